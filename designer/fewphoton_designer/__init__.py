@@ -1,0 +1,1 @@
+"""The mathematics of fewphoton: arrays in, frozen results out."""

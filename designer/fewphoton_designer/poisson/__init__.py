@@ -1,0 +1,1 @@
+"""Photon-counting design and inference: library, model, design, measurement, result."""

@@ -1,0 +1,1 @@
+"""The hardware of fewphoton: mirrors, microseconds and counts."""

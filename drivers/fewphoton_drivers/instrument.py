@@ -1,0 +1,119 @@
+"""The one seam to the hardware: load masks, then play a list of (mask, dwell) and get one count each."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewphoton_drivers.errors import LimitError
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the instrument can play, and what each step costs on the clock."""
+
+    min_dwell_s: float
+    max_dwell_s: float
+    time_step_s: float
+    shared_dwell: bool  # every entry of a list has the same dwell
+    max_list_length: int
+    mask_capacity: int
+    switch_time_s: float  # for each entry
+    readout_time_s: float  # for each entry
+    round_trip_s: float  # for each list
+    reload_time_s: float  # for a full load of masks
+
+
+@dataclass(frozen=True)
+class Description:
+    """All that may be known of an instrument without measuring. It never tells what the sample is."""
+
+    name: str
+    simulated: bool  # true for emulated devices too
+    edges_cm1: tuple[float, ...]  # ascending, one more than there are channels
+    excluded_channels: tuple[int, ...]  # their mirrors stay off whatever the mask says
+    dark_rate_hz: float
+    leakage: float  # share of a channel's light that passes when its mirrors are off
+    dead_time_s: float  # non-paralysable
+    afterpulsing: float  # probability that a count is followed by a false one
+    blur_channels: float  # standard deviation of the Gaussian line shape
+    limits: Limits
+
+    @property
+    def channels(self) -> int:
+        return len(self.edges_cm1) - 1
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive exposures as they really happened."""
+
+    mask: NDArray[np.int64]  # indices into the loaded masks
+    dwell_s: NDArray[np.float64]
+    counts: NDArray[np.int64]
+
+
+class Instrument(ABC):
+    """A mirror array with a photon counter. One thread owns it.
+
+    The public methods check their arguments, so no driver repeats that.
+    """
+
+    _loaded: NDArray[np.bool_] | None = None
+
+    @property
+    @abstractmethod
+    def description(self) -> Description:
+        """Available without touching a device, and from any thread."""
+
+    @property
+    @abstractmethod
+    def clock_s(self) -> float:
+        """A monotonic clock, which is virtual on a simulator that does not run in real time."""
+
+    def load(self, masks: NDArray[np.bool_]) -> None:
+        """Put (masks, channels) on the mirrors, connecting first if need be. Loading the same again is free."""
+        description = self.description
+        if masks.ndim != 2 or masks.shape[1] != description.channels:
+            raise LimitError(f"Masks of shape {masks.shape} do not fit the {description.channels} channels.")
+        if not 0 < len(masks) <= description.limits.mask_capacity:
+            raise LimitError(f"The mirrors hold 1 to {description.limits.mask_capacity} masks, not {len(masks)}.")
+        if self._loaded is None or not np.array_equal(masks, self._loaded):
+            self._loaded = None
+            self._load(masks)
+            self._loaded = masks.copy()
+
+    def play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]:
+        """Play one list that is within the limits. Closing the iterator stops the mirrors.
+
+        `playback.play_all` takes any list and splits it into such ones.
+        """
+        limits = self.description.limits
+        if self._loaded is None:
+            raise LimitError("No masks are loaded.")
+        if not 0 < len(mask) == len(dwell_s) <= limits.max_list_length:
+            raise LimitError(f"A list has 1 to {limits.max_list_length} entries, each a mask and a dwell.")
+        if mask.min() < 0 or mask.max() >= len(self._loaded):
+            raise LimitError(f"The list names a mask outside the {len(self._loaded)} that are loaded.")
+        slack_s = limits.time_step_s / 2
+        if not limits.min_dwell_s - slack_s <= dwell_s.min() <= dwell_s.max() <= limits.max_dwell_s + slack_s:
+            raise LimitError(f"A dwell must be between {limits.min_dwell_s:g} s and {limits.max_dwell_s:g} s.")
+        if limits.shared_dwell and np.ptp(dwell_s) > slack_s:
+            raise LimitError("This instrument plays a whole list with one dwell.")
+        return self._play(mask, dwell_s)
+
+    def close(self) -> None:
+        """Stop the mirrors and release the ports. A second call does nothing; `load` opens them again."""
+        self._loaded = None
+        self._close()
+
+    @abstractmethod
+    def _load(self, masks: NDArray[np.bool_]) -> None: ...
+
+    @abstractmethod
+    def _play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]: ...
+
+    @abstractmethod
+    def _close(self) -> None: ...

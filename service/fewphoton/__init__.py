@@ -1,0 +1,1 @@
+"""The controller for a compressive Raman spectrometer."""
