@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fewphoton_drivers.errors import LimitError
 
@@ -24,6 +25,7 @@ class Limits:
     readout_time_s: float  # for each entry
     round_trip_s: float  # for each list
     reload_time_s: float  # for a full load of masks
+    max_list_time_s: float = 3600.0  # `play_all` starts a new list after this long, so that a run can be cancelled
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,25 @@ class Batch:
     mask: NDArray[np.int64]  # indices into the loaded masks
     dwell_s: NDArray[np.float64]
     counts: NDArray[np.int64]
+
+
+@runtime_checkable
+class SampleHolder(Protocol):
+    """A simulated or emulated instrument, which has to be told what it looks at."""
+
+    def set_sample(
+        self,
+        spectrum_hz: ArrayLike,
+        bleaching_hz: ArrayLike | None = None,
+        half_life_s: float = 1.0,
+        *,
+        edges_cm1: ArrayLike | None = None,
+    ) -> None:
+        """Replace the sample, from any thread. Bad values raise `ConfigurationError` and change nothing.
+
+        `spectrum_hz` is steady. `bleaching_hz` comes on top and halves every `half_life_s` of the instrument's
+        clock. Both are photons a second in each channel or, given `edges_cm1`, in each of those bins.
+        """
 
 
 class Instrument(ABC):

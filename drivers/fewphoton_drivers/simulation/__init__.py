@@ -1,0 +1,5 @@
+"""Instruments without hardware: the photon physics, the simulator, and the devices' emulators."""
+
+from fewphoton_drivers.simulation.simulator import Simulator, SimulatorFaults, SimulatorSettings
+
+__all__ = ["Simulator", "SimulatorFaults", "SimulatorSettings"]

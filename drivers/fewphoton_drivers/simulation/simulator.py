@@ -1,0 +1,188 @@
+"""A photon-counting mirror array in software, with no device protocol in between."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fewphoton_drivers.errors import ConfigurationError, DeviceError
+from fewphoton_drivers.instrument import Batch, Description, Instrument, Limits
+from fewphoton_drivers.simulation.physics import Light, blurred, checked_sample, detected, rebinned
+
+MAX_DWELL_S = 60.0
+REALTIME_MAX_DWELL_S = 0.2  # an exposure cannot be cancelled halfway
+REALTIME_BATCH_S = 0.05
+FLOOD_HZ = 1e10
+
+
+def _require(name: str, value: float, low: float, high: float, kind: type = Real) -> None:
+    if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:
+        noun = "a whole number" if kind is Integral else "a number"
+        raise ConfigurationError(f"{name} must be {noun} from {low:g} to {high:g}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class SimulatorSettings:
+    """The defaults are a DLPC900 with a silicon photon-counting module."""
+
+    channels: int = 256
+    range_cm1: tuple[float, float] = (200.0, 3200.0)
+    dark_rate_hz: float = 200.0
+    leakage: float = 0.003
+    dead_time_s: float = 28e-9
+    afterpulsing: float = 0.005
+    blur_channels: float = 0.5
+    switch_time_s: float = 105e-6
+    round_trip_s: float = 2e-3
+    min_dwell_s: float = 105e-6
+    time_step_s: float = 1e-6
+    mask_capacity: int = 400
+    realtime: bool = False
+    seed: int | None = None  # None draws other photons every time
+
+    def __post_init__(self) -> None:
+        _require("channels", self.channels, 2, 4096, Integral)
+        _require("mask_capacity", self.mask_capacity, 1, 10_000, Integral)
+        if self.seed is not None:
+            _require("seed", self.seed, 0, 2**64, Integral)
+        for name, low, high in [
+            ("dark_rate_hz", 0, 1e9),
+            ("leakage", 0, 0.5),
+            ("dead_time_s", 0, 1e-3),
+            ("afterpulsing", 0, 0.5),
+            ("blur_channels", 0, self.channels),
+            ("switch_time_s", 0, 1),
+            ("round_trip_s", 0, 10),
+            ("min_dwell_s", 1e-9, REALTIME_MAX_DWELL_S / 4),
+            ("time_step_s", 1e-9, REALTIME_MAX_DWELL_S / 4),
+        ]:
+            _require(name, getattr(self, name), low, high)
+        if len(self.range_cm1) != 2:
+            raise ConfigurationError("range_cm1 must be two edges, the lower first.")
+        _require("The lower edge of range_cm1", self.range_cm1[0], -1e5, 1e5)
+        _require("The upper edge of range_cm1", self.range_cm1[1], self.range_cm1[0] + 1e-3, 1e5)
+        object.__setattr__(self, "range_cm1", tuple(map(float, self.range_cm1)))
+
+
+@dataclass(frozen=True)
+class SimulatorFaults:
+    """What is wrong with the simulator, for rehearsing how a client copes."""
+
+    unplugged: bool = False  # every load and play fails
+    lose_reply_after: int | None = None  # this many more exposures succeed, then one list fails and this clears
+    laser_off: bool = False  # dark counts only
+    saturated: bool = False  # room light floods the detector, whatever the mask
+
+    def __post_init__(self) -> None:
+        if self.lose_reply_after is not None:
+            _require("lose_reply_after", self.lose_reply_after, 0, 1e12, Integral)
+
+
+class Simulator(Instrument):
+    """Dark until `set_sample`. Any thread may call that, or assign to `faults`."""
+
+    def __init__(self, settings: SimulatorSettings | None = None) -> None:
+        self.settings = settings = settings or SimulatorSettings()
+        self.faults = SimulatorFaults()
+        self._rng = np.random.default_rng(settings.seed)
+        self._virtual_s = 0.0
+        self._edges_cm1 = np.linspace(*settings.range_cm1, settings.channels + 1)
+        self._light = Light(np.zeros((2, settings.channels)))
+        self._transmission = np.zeros((0, settings.channels))
+        self._description = Description(
+            name="Simulator",
+            simulated=True,
+            edges_cm1=tuple(self._edges_cm1.tolist()),
+            excluded_channels=(),
+            dark_rate_hz=settings.dark_rate_hz,
+            leakage=settings.leakage,
+            dead_time_s=settings.dead_time_s,
+            afterpulsing=settings.afterpulsing,
+            blur_channels=settings.blur_channels,
+            limits=Limits(
+                min_dwell_s=settings.min_dwell_s,
+                max_dwell_s=REALTIME_MAX_DWELL_S if settings.realtime else MAX_DWELL_S,
+                time_step_s=settings.time_step_s,
+                shared_dwell=False,
+                max_list_length=10_000,
+                mask_capacity=settings.mask_capacity,
+                switch_time_s=settings.switch_time_s,
+                readout_time_s=0.0,
+                round_trip_s=settings.round_trip_s,
+                reload_time_s=0.0,
+            ),
+        )
+
+    @property
+    def description(self) -> Description:
+        return self._description
+
+    @property
+    def clock_s(self) -> float:
+        return time.perf_counter() if self.settings.realtime else self._virtual_s
+
+    def set_sample(
+        self,
+        spectrum_hz: ArrayLike,
+        bleaching_hz: ArrayLike | None = None,
+        half_life_s: float = 1.0,
+        *,
+        edges_cm1: ArrayLike | None = None,
+    ) -> None:
+        """See `SampleHolder`."""
+        rates_hz, edges = checked_sample(
+            spectrum_hz, bleaching_hz, half_life_s, self._edges_cm1 if edges_cm1 is None else edges_cm1
+        )
+        if edges_cm1 is not None:
+            rates_hz = rebinned(rates_hz, edges, self._edges_cm1)
+        self._light = Light(blurred(rates_hz, self.settings.blur_channels), half_life_s, self.clock_s)
+
+    def _load(self, masks: NDArray[np.bool_]) -> None:
+        self._require_plugged_in()
+        self._transmission = np.where(masks, 1.0, self.settings.leakage)
+
+    def _play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]:
+        settings = self.settings
+        dwell_s = np.maximum(np.rint(dwell_s / settings.time_step_s), 1) * settings.time_step_s
+        end_s = self.clock_s + settings.round_trip_s + np.cumsum(dwell_s + settings.switch_time_s)
+        first = 0
+        while first < len(mask):
+            self._require_plugged_in()
+            last = len(mask)
+            if settings.realtime:
+                last = int(np.searchsorted(end_s, end_s[first] + REALTIME_BATCH_S))
+            last = first + self._replies_kept(last - first)
+            if settings.realtime:
+                time.sleep(max(0.0, end_s[last - 1] - self.clock_s))
+            self._virtual_s = float(end_s[last - 1])
+            yield self._expose(mask[first:last], dwell_s[first:last], end_s[first:last])
+            first = last
+
+    def _expose(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64], end_s: NDArray[np.float64]) -> Batch:
+        settings, light, faults = self.settings, self._light, self.faults
+        rate_hz, bleaching_hz = light.rates_hz @ self._transmission[mask].T
+        if bleaching_hz.any():
+            rate_hz += bleaching_hz * light.unbleached(end_s - dwell_s, dwell_s)
+        rate_hz = rate_hz * (not faults.laser_off) + (settings.dark_rate_hz + FLOOD_HZ * faults.saturated)
+        return Batch(mask, dwell_s, detected(rate_hz, dwell_s, settings.dead_time_s, settings.afterpulsing, self._rng))
+
+    def _replies_kept(self, wanted: int) -> int:
+        left = self.faults.lose_reply_after
+        if left is None:
+            return wanted
+        self.faults = replace(self.faults, lose_reply_after=max(left - wanted, 0) if left else None)
+        if not left:
+            self.close()
+            raise DeviceError("The counter did not reply (a simulated fault). Start the run again.")
+        return min(left, wanted)
+
+    def _require_plugged_in(self) -> None:
+        if self.faults.unplugged:
+            self.close()
+            raise DeviceError("The instrument is unplugged (a simulated fault). Clear the simulator's faults.")
+
+    def _close(self) -> None:
+        """There is no port to release."""
