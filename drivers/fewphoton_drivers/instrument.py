@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fewphoton_drivers.errors import LimitError
+from fewphoton_drivers.errors import ConfigurationError, LimitError
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,29 @@ class Description:
     @property
     def channels(self) -> int:
         return len(self.edges_cm1) - 1
+
+    def calibrated(
+        self,
+        *,
+        edges_cm1: ArrayLike | None = None,
+        dark_rate_hz: float | None = None,
+        leakage: float | None = None,
+        blur_channels: float | None = None,
+    ) -> "Description":
+        """A copy with measured values in place of the configured ones. Each channel keeps its mirrors."""
+        edges = np.asarray(self.edges_cm1 if edges_cm1 is None else edges_cm1, dtype=np.float64)
+        if edges.shape != (self.channels + 1,) or not np.isfinite(edges).all() or np.diff(edges).min() <= 0:
+            raise ConfigurationError(f"A calibrated axis needs {self.channels + 1} ascending edges.")
+        new = replace(
+            self,
+            edges_cm1=tuple(edges.tolist()),
+            dark_rate_hz=self.dark_rate_hz if dark_rate_hz is None else dark_rate_hz,
+            leakage=self.leakage if leakage is None else leakage,
+            blur_channels=self.blur_channels if blur_channels is None else blur_channels,
+        )
+        if not (0 <= new.dark_rate_hz < np.inf and 0 <= new.leakage < 1 and 0 <= new.blur_channels < np.inf):
+            raise ConfigurationError("A calibrated dark rate, leakage or blur is negative, or the leakage is total.")
+        return new
 
 
 @dataclass(frozen=True)
@@ -101,6 +124,7 @@ class Instrument(ABC):
             raise LimitError(f"Masks of shape {masks.shape} do not fit the {description.channels} channels.")
         if not 0 < len(masks) <= description.limits.mask_capacity:
             raise LimitError(f"The mirrors hold 1 to {description.limits.mask_capacity} masks, not {len(masks)}.")
+        masks = masks.astype(np.bool_, copy=False)
         if self._loaded is None or not np.array_equal(masks, self._loaded):
             self._loaded = None
             self._load(masks)

@@ -55,7 +55,7 @@ def fit(limits: Limits, mask: ArrayLike, dwell_s: ArrayLike) -> list[Exposures]:
         steps = _whole(_raised(wanted, shortest) if least < shortest else wanted)
         if total > longest:
             index, steps = _split(index, steps, longest)
-    return _lists(limits, index, steps * limits.time_step_s)
+    return _lists(limits, index, steps * np.float64(limits.time_step_s))
 
 
 def _whole(steps: NDArray[np.float64]) -> NDArray[np.int64]:

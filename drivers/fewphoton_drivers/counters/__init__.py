@@ -1,0 +1,1 @@
+"""Drivers for photon counters, one module a device."""

@@ -1,0 +1,120 @@
+"""Checks an instrument link by link, and says what to fix. It opens only the devices that are configured."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewphoton_drivers.configuration import open_instrument
+from fewphoton_drivers.errors import DeviceError, InstrumentError
+from fewphoton_drivers.instrument import Instrument, SampleHolder
+from fewphoton_drivers.paired import PairedInstrument
+from fewphoton_drivers.playback import play_all
+
+OFF, ON, LOWER_HALF, UPPER_HALF = range(4)
+DWELL_S = 0.1
+SIGMAS = 5
+MAX_LEAKAGE = 0.2
+
+
+@dataclass(frozen=True)
+class Finding:
+    link: str
+    status: Literal["ok", "failed", "skipped"]
+    detail: str
+    remedy: str = ""
+
+
+def doctor(path: str | Path) -> list[Finding]:
+    """Check a configuration. A real instrument needs a steady, bright sample; an emulated one is given a lamp."""
+    try:
+        instrument = open_instrument(path)
+    except InstrumentError as error:
+        return [Finding("configuration", "failed", error.cause, error.remedy)]
+    description = instrument.description
+    if isinstance(instrument, SampleHolder):
+        instrument.set_sample(np.full(description.channels, 2e5 / description.channels))
+    low_cm1, *_, high_cm1 = description.edges_cm1
+    detail = f"{description.name}: {description.channels} channels from {low_cm1:.0f} to {high_cm1:.0f} cm-1"
+    return [Finding("configuration", "ok", detail + " (emulated)" * description.simulated), *examine(instrument)]
+
+
+def examine(instrument: Instrument) -> list[Finding]:
+    """Check an instrument that the calling thread owns, with the sample that it has. It is left closed."""
+    findings: list[Finding] = []
+    instrument.close()
+    try:
+        if isinstance(instrument, PairedInstrument):
+            for name, device in [("mirrors", instrument.mirrors), ("counter", instrument.counter)]:
+                found = _check(f"{name} found", device.open, after=[])
+                findings += [found, _check(f"{name} reply", device.initialise, after=[found])]
+            instrument.close()
+        for link, step in [("masks load", _load), ("trigger arrives", _trigger), ("light follows the mask", _light)]:
+            findings.append(_check(link, partial(step, instrument), after=findings))
+    finally:
+        instrument.close()
+    return findings
+
+
+def _check(link: str, step: Callable[[], str | None], after: list[Finding]) -> Finding:
+    if blocking := [finding.link for finding in after if finding.status == "failed"]:
+        return Finding(link, "skipped", f"Needs: {', '.join(blocking)}.")
+    try:
+        return Finding(link, "ok", step() or "")
+    except InstrumentError as error:
+        return Finding(link, "failed", error.cause, error.remedy)
+
+
+def _load(instrument: Instrument) -> None:
+    lower = np.arange(instrument.description.channels) < instrument.description.channels // 2
+    instrument.load(np.array([lower & ~lower, lower | ~lower, lower, ~lower]))
+
+
+def _trigger(instrument: Instrument) -> str:
+    exposures = sum(len(batch.counts) for batch in play_all(instrument, [OFF] * 8, [1e-3] * 8))
+    return f"One trigger for each of {exposures} masks."
+
+
+def _rates_hz(instrument: Instrument) -> tuple[NDArray[np.float64], float]:
+    """Each mask's rate, corrected for dead time, and the noise that a sum or difference of them can reach."""
+    counts, time_s = np.zeros(4), np.zeros(4)
+    order = [ON, LOWER_HALF, OFF, UPPER_HALF, UPPER_HALF, OFF, LOWER_HALF, ON]  # a steady drift cancels
+    for batch in play_all(instrument, order, [DWELL_S] * len(order)):
+        np.add.at(counts, batch.mask, batch.counts)
+        np.add.at(time_s, batch.mask, batch.dwell_s)
+    measured_hz = counts / time_s / (1 + instrument.description.afterpulsing)
+    busy = measured_hz * instrument.description.dead_time_s
+    if busy.max() > 0.5:
+        raise DeviceError(f"The detector is saturated at {measured_hz.max():.3g} counts/s.", "Reduce the light.")
+    return measured_hz / (1 - busy), SIGMAS * float(np.sqrt(np.sum(counts / time_s**2)))
+
+
+def _light(instrument: Instrument) -> str:
+    rate_hz, noise_hz = _rates_hz(instrument)
+    off_hz, on_hz, dark_hz = rate_hz[OFF], rate_hz[ON], instrument.description.dark_rate_hz
+    seen = f"{on_hz:.0f} counts/s with all mirrors on, {off_hz:.0f} with all off."
+    if not rate_hz.any():
+        raise DeviceError("There are no counts, not even dark ones.", "Check the detector's power, cable and level.")
+    if off_hz - on_hz > noise_hz:
+        raise DeviceError(f"The mirrors act in reverse: {seen}", "Change inverted under [geometry].")
+    if on_hz - off_hz <= noise_hz and off_hz <= 3 * dark_hz + noise_hz:
+        raise DeviceError(
+            f"No light follows the mirrors: {seen}",
+            "Switch the laser on, put a sample in, and check that [geometry] is where the spectrum falls.",
+        )
+    if on_hz - off_hz <= noise_hz or off_hz - dark_hz > MAX_LEAKAGE * (on_hz - dark_hz) + noise_hz:
+        raise DeviceError(
+            f"Too much light passes whatever the mask: {seen}",
+            "Shut out room light, and check dark_rate_hz under [detector].",
+        )
+    halves_hz = rate_hz[LOWER_HALF] + rate_hz[UPPER_HALF] - off_hz
+    if abs(halves_hz - on_hz) > 0.1 * on_hz + noise_hz:
+        raise DeviceError(
+            f"The spectrum's two halves add up to {halves_hz:.0f} counts/s, but there are {seen}",
+            "Use a steady sample and check dead_time_s. On a DLPC900, try reorder = false under [mirrors].",
+        )
+    return seen

@@ -1,0 +1,1 @@
+"""Drivers for mirror arrays, one module a device."""
