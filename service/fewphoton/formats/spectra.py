@@ -1,6 +1,9 @@
-"""What the readers return, and how they refuse."""
+"""What the readers return, what they accept, and how they refuse."""
 
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -8,10 +11,82 @@ from numpy.typing import NDArray
 
 XUnit = Literal["cm-1", "nm", "pixel"]
 Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+# Limits on one import.
+MAX_BYTES = 512 * 2**20
+MAX_FILES = 20_000
+MAX_SPECTRA = 100_000
+MAX_VALUES = 50_000_000
+# Limits on one text file, one spectrum and one name.
+MAX_LINES = 5_000_000
+MAX_POINTS = 100_000
+MAX_LABEL_LENGTH = 200
+
+EXPORT_AGAIN = "Copy or export the file again."
 
 
 class FormatError(ValueError):
     """A file cannot be read as it is. The message names the file, the line, the cause and the remedy."""
+
+
+class Refusal(Exception):
+    """A reader's cause and remedy, which `naming` turns into a FormatError."""
+
+    def __init__(self, message: str, line: int | np.integer | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"):  # Damaged numbers overflow; they are refused once they are not finite.
+            yield
+    except Refusal as refusal:
+        place = name if refusal.line is None else f"{name}, line {refusal.line}"
+        raise FormatError(f"{place}: {refusal}") from refusal.__cause__
+
+
+@contextmanager
+def unpacking(kind: str) -> Iterator[None]:
+    """Around another project's parser, which may raise anything on a damaged file."""
+    try:
+        yield
+    except Refusal:
+        raise
+    except ImportError as error:
+        raise Refusal(f'{kind} files need an extra. Install it with: pip install ".[formats]"') from error
+    except Exception as error:
+        raise Refusal(f"this {kind} file is cut short or damaged. {EXPORT_AGAIN}") from error
+
+
+def limit(count: float, most: int, things: str) -> None:
+    if count > most:
+        raise Refusal(f"more than {most:,} {things}, which is the limit. Import less at a time.")
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A spectrum as a reader finds it, in the file's order of points. `name` is empty unless the file gives one."""
+
+    x: Floats
+    y: Floats
+    name: str = ""
+
+
+@dataclass(eq=False)
+class Found:
+    """What a reader finds in one file. `x_unit` is None when nothing marks the axis.
+
+    With `labelled`, the names come from a label column, and outrank the request. Otherwise they are headings.
+    """
+
+    format: str
+    x_unit: XUnit | None
+    traces: list[Trace]
+    notes: list[str] = field(default_factory=list)
+    labelled: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,4 +119,4 @@ class LabelledTable:
 
 def label_key(label: str) -> str:
     """Labels with the same key, which ignores case and spacing, are one chemical."""
-    return "".join(label.casefold().split())
+    return "".join(unicodedata.normalize("NFKC", label).casefold().split())

@@ -1,0 +1,46 @@
+import json
+
+import numpy as np
+import pytest
+
+from fewphoton.formats import FormatError, read_files, read_table
+from tests.service.formats.reading import read, zipped
+
+
+def test_instrument_exports_give_their_recorded_answers(data_dir):
+    listing = json.loads((data_dir / "files" / "expected.json").read_text(encoding="utf-8"))
+    assert len(listing) >= 20
+    for want in listing:
+        spectra = read((data_dir / "files" / want["file"]).read_bytes(), want["file"]).spectra
+        x, y = spectra[0].x, spectra[0].y
+        ends = sorted([want[f"x_{end}"], want[f"y_{end}"]] for end in ("first", "last"))
+        assert (len(spectra), len(x), spectra[0].x_unit) == (want["n_spectra"], want["n_points"], want["x_unit"])
+        np.testing.assert_allclose([[x[0], y[0]], [x[-1], y[-1]]], ends, rtol=1e-5, atol=1e-6, err_msg=want["file"])
+        assert y[np.argmin(abs(x - want["x_at_y_max"]))] == y.max()
+        assert len({spectrum.chemical for spectrum in spectra}) == 1
+
+
+@pytest.mark.parametrize("pattern", ["bwtek*", "ocean*", "jcamp*", "*.wdf", "*.spc", "*.spe", "rruff*", "wasatch*"])
+def test_an_export_that_states_its_length_is_refused_when_cut(data_dir, pattern):
+    paths = list((data_dir / "files").glob(pattern))
+    assert paths
+    for path in paths:
+        with pytest.raises(FormatError, match=path.name):
+            read(path.read_bytes()[: path.stat().st_size // 2], path.name)
+
+
+@pytest.mark.parametrize("folder", ["", "solvents-as-exported/"])
+@pytest.mark.parametrize("as_zip", [False, True])
+def test_the_exported_solvents_equal_their_table(data_dir, folder, as_zip):
+    files = {folder + path.name: path.read_bytes() for path in (data_dir / "solvents-as-exported").iterdir()}
+    exported = read_files([("all.zip", zipped(files))] if as_zip else list(files.items()))
+    table = read((data_dir / "solvents.csv.gz").read_bytes(), "solvents.csv.gz")
+    assert len(exported) == 13
+    assert {s.chemical: (s.x.tolist(), s.y.tolist()) for file in exported for s in file.spectra} == {
+        s.chemical: (s.x.tolist(), s.y.tolist()) for s in table.spectra
+    }
+
+
+def test_digit_labels_are_labels(data_dir):
+    table = read_table("usps.csv.gz", (data_dir / "usps-test.csv.gz").read_bytes())
+    assert (table.values.shape, set(table.labels)) == ((2007, 256), set("0123456789"))
