@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from fewphoton_drivers.devices import Counter, DeviceSettings, Mirrors, MirrorSettings, Schedule, Table
 from fewphoton_drivers.geometry import Geometry
 from fewphoton_drivers.instrument import Batch, Description, Instrument, Limits
+from fewphoton_drivers.playback import fit
 from fewphoton_drivers.ports import Ports
 
 # A missed trigger shows only when a list ends, so counts are handed over, and runs cancelled, list by list.
@@ -67,6 +68,15 @@ class PairedInstrument(Instrument):
     def clock_s(self) -> float:
         return self._clock.now_s()
 
+    def clock_time_s(self, mask: ArrayLike, dwell_s: ArrayLike) -> float:
+        """How long `play_all` takes. Unlike the limits, this knows the pauses that grow with the dwell."""
+        limits = self.description.limits
+        return sum(
+            limits.round_trip_s + schedule.duration_s + len(schedule.mask) * limits.readout_time_s
+            for part in fit(limits, mask, dwell_s)
+            for schedule in self._schedules(*part)
+        )
+
     def _limits(self) -> Limits:
         mirrors, counter, timing = self.mirrors.limits, self.counter.limits, self.parts.mirrors
         return Limits(
@@ -93,12 +103,7 @@ class PairedInstrument(Instrument):
             self.mirrors.upload(np.pad(masks, ((0, 0), (0, 1))) ^ self.geometry.inverted)
 
     def _play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]:
-        if self.description.limits.shared_dwell:
-            dwell_s = np.full_like(dwell_s, dwell_s.min())
-        gate_us = self.counter.gate_us(np.maximum(np.rint(dwell_s * 1e6), 1).astype(np.int64))
-        while len(mask):
-            size = self.mirrors.playable(mask, gate_us)
-            schedule = self._schedule(mask[:size], gate_us[:size])
+        for schedule in self._schedules(mask, dwell_s):
             with self._closing_on_error():
                 self.mirrors.prepare(schedule)
                 self.counter.arm(schedule)
@@ -108,6 +113,14 @@ class PairedInstrument(Instrument):
                 finally:  # a fault of the mirrors is the better explanation of missing triggers
                     self.mirrors.finish()
             yield Batch(schedule.mask, schedule.gate_us / 1e6, counts)
+
+    def _schedules(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Schedule]:
+        if self.description.limits.shared_dwell:
+            dwell_s = np.full_like(dwell_s, dwell_s.min())
+        gate_us = self.counter.gate_us(np.maximum(np.rint(dwell_s * 1e6), 1).astype(np.int64))
+        while len(mask):
+            size = self.mirrors.playable(mask, gate_us)
+            yield self._schedule(mask[:size], gate_us[:size])
             mask, gate_us = mask[size:], gate_us[size:]
 
     def _schedule(self, mask: NDArray[np.int64], gate_us: NDArray[np.int64]) -> Schedule:

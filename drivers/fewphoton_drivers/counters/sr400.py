@@ -62,7 +62,7 @@ class Sr400(Counter):
         self.limits = DeviceLimits(
             shared_dwell=True,
             max_list_length=SCAN_POINTS - 1,
-            list_time_s=70 * self._character_s,
+            list_time_s=82 * self._character_s,
             entry_time_s=17 * self._character_s,
             gap_s=settings.rearm_us / 1e6 + 0.5e-3,  # and the rounding of a preset of some milliseconds
         )
@@ -98,13 +98,15 @@ class Sr400(Counter):
         size = len(schedule.mask)
         self._clock.sleep(schedule.duration_s)
         deadline_s = self._clock.now_s() + self._settings.timeout_s
-        while (counts := self._points(size))[size - 1] == NOT_READY and self._clock.now_s() < deadline_s:
-            self._clock.sleep(0.01)
-        *again, status = self._points(size, "SS")
-        if again != counts:
+        while True:
+            counting, *counts = self._reading(size)
+            if (not counting and counts[size - 1] != NOT_READY) or self._clock.now_s() > deadline_s:
+                break
+        *again, status = self._reading(size, "SS")
+        if again != [counting, *counts]:
             raise self._link.garbled("two readings of the counts differ")
         self._check(status | (FULL_COUNT in counts) << OVERFLOW_BIT)
-        if (seen := sum(count != NOT_READY for count in counts)) != size:
+        if (seen := sum(count != NOT_READY for count in counts) + counting) != size:
             raise TriggerError(f"The SR400 saw {seen if seen < size else 'too many'} triggers for {size} masks.")
         if min(counts[:size]) < 0:
             raise self._link.garbled(counts)
@@ -126,9 +128,9 @@ class Sr400(Counter):
             raise TriggerError("The SR400 holds a count from before the first mask.")
         self._in_force |= changes
 
-    def _points(self, size: int, *more: str) -> list[int]:
-        """The scan's first points, and the one after them."""
-        queries = [*(f"QA{point + 1}" for point in range(size + 1)), *more]
+    def _reading(self, size: int, *more: str) -> list[int]:
+        """Whether a period is under way, then the scan's first points and the one after them."""
+        queries = ["SI2", *(f"QA{point + 1}" for point in range(size + 1)), *more]
         lines = [queries[start : start + QUERIES_A_LINE] for start in range(0, len(queries), QUERIES_A_LINE)]
         return [int(value) for line in lines for value in self._ask(line)]
 

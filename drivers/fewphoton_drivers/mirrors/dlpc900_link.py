@@ -124,8 +124,9 @@ class Dlpc900Link:
                 raise DeviceError("The DLPC900 would not report its error code.", RECONNECT)
             self.check(command.name, failed=True)
         size = int.from_bytes(reply[2:4], "little")
-        for _ in range(min(size + 3, 511) // REPORT_BYTES):
-            reply += self._report(self._timeout_s)
+        for _ in range(min(size + 3, 511) // REPORT_BYTES):  # continuation reports, of which no byte is needed
+            if not self._report(self._timeout_s):
+                raise DeviceError(f"The DLPC900's reply to {command.name} is garbled.", RECONNECT)
         return reply[4 : 4 + size]
 
     def _report(self, timeout_s: float) -> bytes:

@@ -95,8 +95,8 @@ class EmulatedSr400(SerialDevice):
         if command == "SS":
             status, self.status = self.status, 0
             return [status]
-        if command == "NN":
-            return [len(self._points)]
+        if command == "SI2":
+            return [int(self._period_start_s is not None)]
         if command == "CR":
             self._reset()
         elif command == "CS":
