@@ -1,0 +1,281 @@
+"""From a goal to a design: the masks by the chosen method, then the exposure, the checking and the bank."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from scipy.linalg import qr
+
+from fewphoton_designer.arrays import Bools, Floats, Progress, no_progress
+from fewphoton_designer.errors import InputError
+from fewphoton_designer.poisson import baselines, search
+from fewphoton_designer.poisson.bank import sorting_masks
+from fewphoton_designer.poisson.checking import checking_masks, checking_plan
+from fewphoton_designer.poisson.design import Design, Reduced
+from fewphoton_designer.poisson.inference import check_plan
+from fewphoton_designer.poisson.instrument import Detector, Exposures, Timing
+from fewphoton_designer.poisson.model import Model
+from fewphoton_designer.poisson.options import DesignGoal
+from fewphoton_designer.poisson.scoring import accuracy_curve, identified_rate, score_masks
+from fewphoton_designer.poisson.variance import fractions_problem, least_variance_masks
+
+LARGEST_BANK = 400
+MOST_PLAN_MASKS = 64  # where the designer chooses
+COMPARISON_MASKS = 10  # for the methods that cannot choose
+IDENTIFIED_TARGET = 0.9  # of the model's samples, dim and fluorescent ones among them
+MIXTURE_CHECKING_MASKS = 16
+MIXTURE_CHECKING_SHARE = 0.25
+RANK_THRESHOLD = 0.1  # of the largest singular value, as in Wang et al.
+ACCURACY_SLACK = 0.003  # about the sampling error of a score
+
+
+def check_goal(model: Model, timing: Timing, goal: DesignGoal) -> None:
+    """Raise `InputError` if no design could follow this goal."""
+    limit_s, chemicals = goal.max_exposure_s if goal.exposure_s is None else goal.exposure_s, len(model.chemicals)
+    if not (np.isfinite([limit_s, goal.beta]).all() and goal.precision > 0 and goal.step_size > 0 and goal.seed >= 0):
+        raise InputError("The exposure, β, precision and step size must be finite, and the last two above zero.")
+    if not 0 < goal.target_accuracy < 1:
+        raise InputError("target_accuracy must be between 0 and 1.")
+    if limit_s < timing.min_dwell_s:
+        raise InputError(f"The exposure must be at least the instrument's shortest dwell, {timing.min_dwell_s:g} s.")
+    if goal.n_masks is not None and not 1 <= goal.n_masks <= timing.mask_capacity:
+        raise InputError(f"n_masks must be from 1 to {timing.mask_capacity}, which is what the mirrors hold.")
+    if goal.method == "ob" and chemicals > min(_most_masks(timing, goal), model.usable.sum()):
+        raise InputError(
+            f"Optimised binary filters take a mask and a channel for each of the {chemicals} chemicals. "
+            "Allow that many masks and the time to show them, or use another method."
+        )
+    if model.task == "quantify" and (goal.method == "paper" or goal.beta):
+        raise InputError("β and the paper's recipe are for naming one chemical. Leave them out for a mixture model.")
+
+
+def _most_masks(timing: Timing, goal: DesignGoal) -> int:
+    playable = int((goal.exposure_s or goal.max_exposure_s) / timing.min_dwell_s + 1e-9)
+    scans = goal.method in ("raster", "hadamard")
+    return min(goal.n_masks or (baselines.MOST_SCAN_MASKS if scans else timing.mask_capacity), playable)
+
+
+def _shortest(reaches: Callable[[float], bool], low_s: float, high_s: float, within: float) -> float:
+    """The least exposure in the range that reaches a goal, to within a factor; the top if none does."""
+    while high_s > low_s * within:
+        middle_s = np.sqrt(low_s * high_s)
+        low_s, high_s = (low_s, middle_s) if reaches(middle_s) else (middle_s, high_s)
+    return high_s
+
+
+def _merged(masks: Bools, dwell_s: Floats) -> tuple[Bools, Floats]:
+    """Each distinct mask once, in the order of first appearance."""
+    first: dict[bytes, int] = {}
+    which = np.array([first.setdefault(mask.tobytes(), index) for index, mask in enumerate(masks)])
+    kept = np.unique(which)
+    return masks[kept], np.bincount(which, dwell_s)[kept]
+
+
+@dataclass(frozen=True, eq=False)
+class _Designer:
+    model: Model
+    detector: Detector
+    timing: Timing
+    goal: DesignGoal
+    rng: np.random.Generator
+    progress: Progress
+
+    @property
+    def limit_s(self) -> float:
+        return self.goal.exposure_s or self.goal.max_exposure_s
+
+    @property
+    def checks(self) -> bool:
+        """Whether the fixed plan is to rule out strangers too."""
+        return (
+            self.goal.method == "itm" and self.goal.n_masks is None and not self.goal.closed_set and self.goal.beta <= 0
+        )
+
+    def part(self, start: float, end: float) -> Progress:
+        return lambda share: self.progress(start + (end - start) * min(share, 1))
+
+    def brief(self, steps: int) -> search.Brief:
+        goal, done, progress = self.goal, count(1), self.part(0, 0.5)
+        error_rate: float | None = search.LEAST_ERROR_RATE
+        if goal.exposure_s is None:
+            error_rate = max(1 - goal.target_accuracy, search.LEAST_ERROR_RATE)
+        elif goal.beta:
+            error_rate = None
+        return search.Brief(
+            self.model,
+            self.detector,
+            self.timing,
+            goal.beta,
+            self.limit_s,
+            error_rate,
+            self.rng,
+            lambda: progress(next(done) / steps),
+        )
+
+    def masks_by_method(self) -> tuple[Bools, Floats]:
+        """The masks, and their shares of the exposure."""
+        model, goal, most = self.model, self.goal, _most_masks(self.timing, self.goal)
+        few = (
+            most
+            if goal.n_masks
+            else min(most, max(COMPARISON_MASKS, 2 * len(model.chemicals) * (model.task == "quantify")))
+        )
+        match goal.method:
+            case "itm":
+                return self.mixture_masks(most) if model.task == "quantify" else self.information_masks(most)
+            case "ob":
+                return baselines.optimised_binary_filters(model, self.detector, self.part(0, 0.5))
+            case "paper":
+                masks = search.paper_recipe(self.brief(search.PAPER_STEPS), few, goal.step_size)
+            case "random":
+                masks = baselines.random_masks(model, few, self.rng)
+            case "raster" | "hadamard":
+                masks = baselines.scanning_masks(model, most, goal.method)
+        return masks, np.ones(len(masks))
+
+    def information_masks(self, most: int) -> tuple[Bools, Floats]:
+        counts = [most] * search.STARTS
+        if self.goal.n_masks is None:
+            bits = np.log2(len(self.model.chemicals))
+            counts = [min(int(np.ceil(bits * factor)) + 1, most) for factor in (0.75, 1.3, 2, 3, 4.5)]
+        masks, dwell_s = search.search(self.brief(len(counts) * search.HEAT_STEPS + search.FINAL_STEPS), counts)
+        if self.goal.beta > 0:
+            return masks, dwell_s
+        masks, dwell_s = _merged(masks, dwell_s)
+        useful = masks.any(1) & (dwell_s > 0.03 * dwell_s.mean())
+        return (masks[useful], dwell_s[useful]) if useful.any() else (self.model.usable[None], np.ones(1))
+
+    def mixture_masks(self, most: int) -> tuple[Bools, Floats]:
+        model, problem = self.model, fractions_problem(self.model, self.detector)
+        wanted = most if self.goal.n_masks else min(most, len(model.chemicals) + len(model.backgrounds_hz) + 4)
+        exposure_s = self.goal.exposure_s or min(self.limit_s, 1e5 / problem.typical_hz.sum())
+        found = []
+        for attempt in range(search.STARTS):
+            start, progress = (
+                0.3 + 0.2 * self.rng.random((wanted, model.channels)),
+                self.part(attempt / 8, (attempt + 1) / 8),
+            )
+            found.append(least_variance_masks(problem, start, model.usable, exposure_s, progress))
+        masks, shares = _merged(*min(found, key=lambda plan: problem.variances(plan[0], plan[1] * exposure_s)[0].sum()))
+        if self.checks and (spare := min(MIXTURE_CHECKING_MASKS, most - len(masks))):
+            # Interleaved combs of narrow bands: a foreign band falls mostly into one of them.
+            comb = (model.bumps.argmax(1) // 2 % spare == np.arange(spare)[:, None]) & model.usable
+            comb = comb[comb.any(1)]
+            extra = np.full(len(comb), MIXTURE_CHECKING_SHARE / (1 - MIXTURE_CHECKING_SHARE) / len(comb))
+            return _merged(np.vstack([masks, comb]), np.append(shares, extra))
+        return masks, shares
+
+    def exposure_for_target(self, masks: Bools, shares: Floats) -> float:
+        """The shortest that reaches the target or, if none does, that does about as well as the longest."""
+        model, goal, timing = self.model, self.goal, self.timing
+
+        def merit(exposure_s: float) -> float:
+            dwell_s = timing.shared_out(shares, exposure_s)
+            if model.task == "quantify":
+                return -float(np.sqrt(fractions_problem(model, self.detector).variances(masks, dwell_s)[0].max()))
+            return float(accuracy_curve(model, self.detector, masks, dwell_s, dwell_s.sum(keepdims=True), goal.seed)[0])
+
+        shortest_s = timing.min_dwell_s * len(masks)
+        # Past this the quick posterior's single precision gives out, and shot noise has long ceased to matter.
+        longest_s = max(shortest_s, min(self.limit_s, 1e7 / np.median(model.mean_hz.sum(1))))
+        if model.task == "quantify":
+            # Half the variance is kept in hand for dimmer and less typical mixtures.
+            target = min(-0.8 * goal.precision, 1.05 * merit(longest_s))
+        else:
+            target = min(
+                goal.target_accuracy + (1 - goal.target_accuracy) / 10,
+                merit(longest_s) - ACCURACY_SLACK * (1 - goal.target_accuracy) * 50,
+            )
+        return _shortest(lambda exposure_s: merit(exposure_s) >= target, shortest_s, longest_s, 1.04)
+
+    def with_checking(self, masks: Bools, dwell_s: Floats, checkers: Bools) -> tuple[Bools, Floats]:
+        model, timing, most = self.model, self.timing, min(_most_masks(self.timing, self.goal), MOST_PLAN_MASKS)
+        if dwell_s.sum() > 0.9 * self.limit_s or len(masks) >= most:
+            return masks, timing.shared_out(dwell_s, self.goal.exposure_s or dwell_s.sum())
+        pool, sorting_s = _merged(np.vstack([masks, checkers]), np.pad(dwell_s, (0, len(checkers))))
+        extra_s = checking_plan(model, self.detector, timing, pool, sorting_s, most, self.rng) - sorting_s
+        used = sorting_s + extra_s > 0
+        pool, sorting_s, extra_s = pool[used], sorting_s[used], extra_s[used]
+        self.progress(0.7)
+
+        def plan_s(stretch: float) -> Floats:
+            """Sorting is stretched with the checking, but never cut for it."""
+            total_s = sorting_s * max(stretch, 1) + extra_s * stretch
+            return timing.shared_out(total_s, min(max(total_s.sum(), len(pool) * timing.min_dwell_s), self.limit_s))
+
+        longest = min(
+            self.limit_s / (sorting_s + extra_s).sum(), (self.limit_s - sorting_s.sum()) / (extra_s.sum() + 1e-30)
+        )
+        if self.goal.exposure_s is not None:
+            return pool, plan_s(longest)
+
+        def rate(stretch: float) -> float:
+            return identified_rate(model, self.detector, pool, plan_s(stretch), self.goal.seed, model)
+
+        longest = min(longest, 8)
+        target = min(IDENTIFIED_TARGET, 0.95 * rate(longest))
+        return pool, plan_s(_shortest(lambda stretch: rate(stretch) >= target, longest / 16, longest, 1.5))
+
+    def reduced(self, masks: Bools, dwell_s: Floats) -> Reduced:
+        weighted = masks * dwell_s[:, None] * np.sqrt(self.model.priors @ self.model.mean_hz[:-1])
+        singular = np.linalg.svd(weighted, compute_uv=False)
+        rank = int(np.sum(singular > RANK_THRESHOLD * singular[0]))
+        kept = np.sort(qr(weighted.T, mode="r", pivoting=True)[1][: max(rank, 1)])
+        kept_s = self.timing.shared_out(dwell_s[kept], dwell_s.sum())
+        accuracy = accuracy_curve(
+            self.model, self.detector, masks[kept], kept_s, kept_s.sum(keepdims=True), self.goal.seed
+        )
+        return Reduced(rank, tuple(kept.tolist()), tuple(kept_s.tolist()), float(accuracy[0]))
+
+    def complete(self, masks: Bools, sorting_s: Floats, add_checking: bool) -> Design:
+        model, goal, dwell_s, bank = self.model, self.goal, sorting_s, masks
+        if model.task == "identify":
+            room = max(min(self.timing.mask_capacity, LARGEST_BANK) - len(masks), 0)
+            checkers = checking_masks(model, room // 2, self.rng)
+            self.progress(0.6)
+            if add_checking:
+                masks, dwell_s = self.with_checking(masks, sorting_s, checkers)
+            self.progress(0.8)
+            sorters = sorting_masks(model, self.detector, room - len(checkers), self.rng)
+            planned = {mask.tobytes() for mask in masks}
+            others = [mask for mask in (*checkers, *sorters) if mask.any() and mask.tobytes() not in planned]
+            bank = np.vstack([masks, *{mask.tobytes(): mask for mask in others}.values()])
+        self.progress(0.9)
+        score = score_masks(model, self.detector, masks, dwell_s, goal.seed + 1)
+        if score.accuracy is None:
+            met = score.fraction_sd is not None and score.fraction_sd <= goal.precision
+        else:
+            met = score.accuracy >= goal.target_accuracy - ACCURACY_SLACK
+        return Design(bank, dwell_s, sorting_s, score, met, self.reduced(masks, dwell_s) if goal.beta > 0 else None)
+
+
+def design_masks(
+    model: Model, detector: Detector, timing: Timing, goal: DesignGoal, progress: Progress = no_progress
+) -> Design:
+    check_goal(model, timing, goal)
+    designer = _Designer(model, detector, timing, goal, np.random.default_rng(goal.seed), progress)
+    masks, shares = designer.masks_by_method()
+    add_checking = designer.checks and model.task == "identify"
+    exposure_s = (
+        goal.exposure_s if goal.exposure_s and not add_checking else designer.exposure_for_target(masks, shares)
+    )
+    return designer.complete(masks, timing.shared_out(shares, exposure_s), add_checking)
+
+
+def adopt_masks(
+    model: Model, detector: Detector, timing: Timing, masks: Bools, dwell_s: Floats, goal: DesignGoal = DesignGoal()
+) -> Design:
+    """A design whose fixed plan is the caller's own."""
+    check_plan(model, masks, Exposures(np.arange(len(masks)), dwell_s))
+    if len(masks) > timing.mask_capacity or dwell_s.min() < timing.min_dwell_s * (1 - 1e-9):
+        raise InputError(
+            f"The instrument holds {timing.mask_capacity} masks, each shown for {timing.min_dwell_s:g} s or more."
+        )
+    if masks[:, ~model.usable].any():
+        raise InputError(
+            "A mask opens channels that the library does not cover or the instrument excludes. Turn those off."
+        )
+    return _Designer(model, detector, timing, goal, np.random.default_rng(goal.seed), no_progress).complete(
+        masks, dwell_s, False
+    )

@@ -1,0 +1,31 @@
+"""How alike two chemicals are."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from fewphoton_designer.arrays import Floats
+from fewphoton_designer.poisson.model import Model
+
+LEAST_SEPARATION = 5.0  # standard deviations; the midpoint is then crossed by one sample in a hundred or so
+NATS_TO_PART = 4.6  # odds of 99 to 1
+
+
+@lru_cache(maxsize=1024)
+def inseparable(model: Model, look: int, other: int) -> bool:
+    """Whether they differ by less than their own samples do, so that no exposure would tell them apart."""
+    scale = model.own_hz[look].sum() / model.own_hz[other].sum()
+    noise = np.sqrt((model.white_variance[look] + scale**2 * model.white_variance[other]) / 2)
+    loadings = np.vstack([model.own_hz[look], model.loadings_hz[look], scale * model.loadings_hz[other]]) / noise
+    loadings /= np.sqrt(2)
+    gap = (model.own_hz[look] - scale * model.own_hz[other]) / noise
+    along = loadings @ gap
+    explained = along @ np.linalg.solve(np.eye(len(loadings)) + loadings @ loadings.T, along)
+    return bool(gap @ gap - explained < LEAST_SEPARATION**2)
+
+
+def photons_to_part(spectra_hz: Floats) -> Floats:
+    """(chemicals, chemicals): roughly what an ideal spectrometer needs for odds of 99 to 1, from shapes alone."""
+    roots = np.sqrt(spectra_hz / spectra_hz.sum(1, keepdims=True))
+    photons: Floats = NATS_TO_PART / np.maximum(4 * (1 - roots @ roots.T), 1e-9)
+    return photons

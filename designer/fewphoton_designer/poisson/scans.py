@@ -1,0 +1,35 @@
+"""Whole spectra measured with the mirrors, a channel or a Hadamard code at a time."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.linalg import hadamard
+
+from fewphoton_designer.arrays import Bools, Floats
+from fewphoton_designer.errors import InputError
+from fewphoton_designer.poisson.instrument import Detector
+from fewphoton_designer.poisson.tally import is_saturated
+
+ScanMethod = Literal["raster", "hadamard"]
+
+
+def scan_masks(channels: int, method: ScanMethod) -> Bools:
+    """A Hadamard scan has the smallest power of two that is enough; its first mask has every mirror on."""
+    if method == "raster":
+        return np.eye(channels, dtype=bool)
+    masks: Bools = hadamard(1 << (channels - 1).bit_length())[:, :channels] > 0
+    return masks
+
+
+def solve_scan(masks: Bools, dwell_s: Floats, counts: Floats, detector: Detector) -> tuple[Floats, Floats]:
+    """The spectrum and its standard deviation, from each mask's total dwell and raw counts.
+
+    It is unbiased, so channels with no light scatter about zero.
+    """
+    if is_saturated(detector, counts, dwell_s):
+        raise InputError(
+            "The detector saturated during the scan. Lower the laser power or add a filter, and scan again."
+        )
+    corrected, live_s = detector.corrected(np.asarray(counts, float), dwell_s)
+    unmixing = np.linalg.pinv(detector.passed(masks))
+    return unmixing @ (corrected / live_s - detector.dark_rate_hz), np.sqrt(unmixing**2 @ ((corrected + 1) / live_s**2))
