@@ -1,0 +1,144 @@
+"""What the routes share: the lab, waiting, paging, and the routes that all long work has."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Depends, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse
+from pydantic import AfterValidator, BaseModel, Field
+
+from fewphoton import limits
+from fewphoton.lab.lab import Lab
+from fewphoton.lab.work import Job
+from fewphoton.schemas import base
+from fewphoton.store import UNFINISHED, Filter, Record
+
+M = TypeVar("M", bound=BaseModel)
+EVENT_INTERVAL_S = 0.1
+_CANCEL_WAIT_S = 5.0
+
+
+async def _lab(request: Request) -> Lab:
+    lab: Lab = request.app.state.lab
+    return lab
+
+
+def _in_utc(time: datetime) -> datetime:
+    try:
+        return time.astimezone(UTC) if time.tzinfo else time
+    except OverflowError:
+        raise ValueError("The time is outside the years 1 to 9999") from None
+
+
+TheLab = Annotated[Lab, Depends(_lab)]
+Wait = Annotated[
+    float, Query(ge=0, le=limits.WAIT_S, description="Seconds to hold the reply for, until the work ends.")
+]
+Time = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class ListQuery(base.Request):
+    limit: int = Field(default=50, ge=1, le=limits.PAGE_ITEMS)
+    before: str = ""
+    """The `next_before` of the page before."""
+    search: base.Text = ""
+    """Words that must all occur, in any case, in the name, sample, notes, chemical or metadata values."""
+    since: Time | None = None
+    """UTC unless it says otherwise, like `until`."""
+    until: Time | None = None
+
+    def filter(self) -> Filter:
+        given = self.model_dump(exclude={"limit"}, exclude_none=True)
+        parents = [given.pop(name) for name in ("library_id", "model_id", "design_id") if name in given]
+        metadata = [tuple(pair.split("=", 1)) for pair in given.pop("metadata", ())]
+        return Filter(**given, parent_id="".join(parents), metadata=metadata)
+
+
+class WorkQuery(ListQuery):
+    status: base.Status | None = None
+
+
+class ByLibrary(WorkQuery):
+    library_id: str = ""
+
+
+class ByModel(WorkQuery):
+    model_id: str = ""
+
+
+class ByDesign(WorkQuery):
+    design_id: str = ""
+
+
+def page_of(lab: Lab, kind: str, summary: type[M], query: ListQuery) -> dict[str, Any]:
+    records = lab.work.page(kind, query.filter(), query.limit + 1)
+    items = [summary.model_validate(record.fields) for record in records[: query.limit]]
+    return {"items": items, "next_before": records[-2].id if len(records) > query.limit else ""}
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A kind of long work, as the API shows it."""
+
+    kind: str
+    summary: type[BaseModel]
+    full: type[BaseModel]
+    query: type[WorkQuery]
+    view: Callable[[Lab, Record], BaseModel] | None = None  # where the record's plain fields are not all
+
+    def shown(self, lab: Lab, record: Record) -> BaseModel:
+        return self.view(lab, record) if self.view else self.full.model_validate(record.fields)
+
+    async def reply(self, lab: Lab, record_id: str, wait_s: float = 0) -> Any:
+        await lab.work.wait(record_id, wait_s)
+        return await run_in_threadpool(lambda: self.shown(lab, lab.work.get(self.kind, record_id)))
+
+    async def started(self, lab: Lab, wait_s: float, start: Callable[..., Job], *arguments: object) -> Any:
+        job = await run_in_threadpool(start, *arguments)
+        return await self.reply(lab, job.record.id, wait_s)
+
+    def router(self) -> APIRouter:
+        """With the routes to list, fetch, follow and cancel."""
+        kind, path = self.kind, f"/{self.kind}s"
+        router = APIRouter(tags=[f"{kind}s"])
+
+        def listing(lab: TheLab, query: ListQuery) -> dict[str, Any]:
+            """Newest first."""
+            return page_of(lab, kind, self.summary, query)
+
+        async def fetch(lab: TheLab, id: str, wait: Wait = 0) -> Any:
+            return await self.reply(lab, id, wait)
+
+        async def cancel(lab: TheLab, id: str) -> Any:
+            """Work that has ended stays as it is."""
+            await run_in_threadpool(lab.work.cancel, kind, id)
+            return await self.reply(lab, id, _CANCEL_WAIT_S)
+
+        def existing(lab: TheLab, id: str) -> None:
+            lab.work.get(kind, id)
+
+        async def events(lab: TheLab, id: str) -> AsyncIterator[Any]:
+            """Server-sent events: the record whenever it has changed, until the work ends."""
+            sent = None
+            while not lab.work.closed:
+                record = await run_in_threadpool(lab.work.get, kind, id)
+                if record.fields != sent:
+                    sent = record.fields
+                    yield await run_in_threadpool(self.shown, lab, record)
+                if record.status not in UNFINISHED:
+                    return
+                if record.status == "waiting":
+                    await asyncio.sleep(EVENT_INTERVAL_S)
+                await lab.work.wait(id, EVENT_INTERVAL_S)
+
+        listing.__annotations__["query"] = Annotated[self.query, Query()]
+        router.get(path, name=f"list_{kind}s", response_model=base.Page[self.summary])(listing)  # type: ignore[name-defined]
+        router.get(path + "/{id}", name=f"get_{kind}", response_model=self.full)(fetch)
+        router.post(path + "/{id}/cancel", name=f"cancel_{kind}", response_model=self.full)(cancel)
+        stream: dict[str, Any] = {"response_class": EventSourceResponse, "dependencies": [Depends(existing)]}
+        router.get(path + "/{id}/events", name=f"follow_{kind}", **stream)(events)
+        return router

@@ -1,0 +1,84 @@
+"""Every error leaves as an RFC 9457 problem document."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fewphoton import limits
+from fewphoton.errors import BusyError, ConflictError, NotFoundError, UnavailableError
+from fewphoton.lab.work import EXPLAINED
+from fewphoton.schemas.base import Problem
+from fewphoton_drivers.errors import DeviceError
+
+MEDIA_TYPE = "application/problem+json"
+_STATUSES = {NotFoundError: 404, ConflictError: 409, BusyError: 429, UnavailableError: 503, DeviceError: 503}
+_ROUTING = {
+    404: "Nothing is at {path}. /docs lists what there is.",
+    405: "{path} does not take {method}. /docs lists what it takes.",
+}
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    for kind in (*EXPLAINED, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _handle)
+    app.add_middleware(_BodyLimit)
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    if isinstance(error, EXPLAINED):
+        return _problem(next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422), str(error))
+    if isinstance(error, RequestValidationError):
+        return _problem(422, " ".join(map(_in_words, error.errors()[:5])))
+    if isinstance(error, HTTPException):
+        routing = _ROUTING.get(error.status_code, "").format(path=request.url.path, method=request.method)
+        return _problem(error.status_code, routing or error.detail, error.headers)
+    return _problem(500, "The service met a fault of its own. Its log has the details.")
+
+
+def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    printable = detail.encode(errors="replace").decode()
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
+    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def _in_words(error: Mapping[str, Any]) -> str:
+    if error["type"] == "json_invalid":
+        return f"The body is not valid JSON: {error['ctx']['error']} at character {error['loc'][-1]}."
+    if error["loc"] == ("body",) and isinstance(error.get("input"), bytes):
+        return "Send the body as JSON, with the header Content-Type: application/json."
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"][1:]).lstrip(".")
+    if error["type"] == "extra_forbidden":
+        return f"{place} is not a field of this request. Check its spelling at /docs."
+    message = error["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}." if place else f"{message}."
+
+
+class _BodyLimit:
+    """Starlette's own limit answers in plain text, and has one size for uploads and JSON alike."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers, received = Headers(scope=scope), 0
+        upload = headers.get("content-type", "").startswith("multipart/") and scope["path"].endswith("/libraries")
+        limit = limits.UPLOAD_BYTES if upload else limits.BODY_BYTES
+
+        async def limited() -> Message:
+            nonlocal received
+            if int(headers.get("content-length", 0)) <= limit:
+                message = await receive()
+                received += len(message.get("body", b""))
+                if received <= limit:
+                    return message
+            raise HTTPException(413, f"The request is larger than {limit // 2**20} MiB. Send it in parts.")
+
+        return await self._app(scope, limited, send)

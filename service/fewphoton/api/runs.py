@@ -1,0 +1,90 @@
+"""Runs and monitors."""
+
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import Depends, Header, Query
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import Field, StringConstraints
+
+from fewphoton import limits
+from fewphoton.api.common import EVENT_INTERVAL_S, ByDesign, Resource, TheLab, Wait
+from fewphoton.lab.lab import Lab
+from fewphoton.schemas import runs as schema
+from fewphoton.schemas.base import Page
+from fewphoton.store import UNFINISHED, Record
+
+
+class RunQuery(ByDesign):
+    monitor_id: str = ""
+    verdict: schema.Verdict = ""
+    chemical: str = ""
+    metadata: list[Annotated[str, StringConstraints(pattern="=")]] = Field(default=[], max_length=limits.METADATA_ITEMS)
+    """KEY=VALUE. Repeat it for several."""
+
+
+RUNS = Resource("run", schema.RunSummary, schema.Run, RunQuery, lambda lab, record: lab.runs.view(record))
+MONITORS = Resource("monitor", schema.Monitor, schema.Monitor, ByDesign)
+runs, monitors = RUNS.router(), MONITORS.router()
+
+
+@runs.post("/runs", status_code=201, response_model=schema.Run)
+async def start_run(lab: TheLab, request: schema.RunRequest, wait: Wait = 0) -> Any:
+    return await RUNS.reply(lab, await run_in_threadpool(lab.runs.start, request), wait)
+
+
+@runs.post("/runs/{id}/counts", response_model=schema.Run)
+async def send_counts(lab: TheLab, id: str, request: schema.CountsRequest) -> Any:
+    """Give an external run the counts of its `next` exposures."""
+    await run_in_threadpool(lab.runs.take_counts, id, request)
+    return await RUNS.reply(lab, id)
+
+
+@runs.post("/runs/{id}/reinfer", status_code=201, response_model=schema.Run)
+async def reinfer_run(lab: TheLab, id: str, request: schema.ReinferRequest, wait: Wait = 0) -> Any:
+    """Answer a run's counts under another model, as a new run."""
+    return await RUNS.started(lab, wait, lab.runs.reinfer, id, request)
+
+
+@monitors.post("/monitors", status_code=201, response_model=schema.Monitor)
+async def start_monitor(lab: TheLab, request: schema.MonitorRequest, wait: Wait = 0) -> Any:
+    return await MONITORS.started(lab, wait, lab.monitors.start, request)
+
+
+def _last_seen(lab: TheLab, id: str, after: str = "", last_event_id: Annotated[str, Header()] = "") -> str:
+    """The id of the last run that the client has. A browser that reconnects sends it as a header."""
+    lab.work.get("monitor", id)
+    run_id = last_event_id or after
+    return run_id and lab.work.get("run", run_id).id
+
+
+LastSeen = Annotated[str, Depends(_last_seen)]
+
+
+@monitors.get("/monitors/{id}/runs", response_model=Page[schema.RunSummary])
+async def poll_monitor(
+    lab: TheLab, id: str, after: LastSeen, limit: Annotated[int, Query(ge=1, le=limits.PAGE_ITEMS)] = 50, wait: Wait = 0
+) -> Any:
+    """The ended runs that follow `after`, oldest first. `wait` holds the reply until there is one."""
+    return {"items": [record.fields for record in await _results(lab, id, after, limit, wait)]}
+
+
+@monitors.get("/monitors/{id}/runs/events", response_class=EventSourceResponse)
+async def follow_monitor_runs(lab: TheLab, id: str, after: LastSeen) -> AsyncIterator[ServerSentEvent]:
+    """Server-sent events: each run in full as it ends, until the monitor ends."""
+    while results := await _results(lab, id, after, limit=50, wait_s=float("inf")):
+        for record in results:
+            after = record.id
+            yield ServerSentEvent(data=await RUNS.reply(lab, after), id=after)
+
+
+async def _results(lab: Lab, monitor_id: str, after: str, limit: int, wait_s: float) -> list[Record]:
+    deadline = time.monotonic() + wait_s
+    while True:
+        going = (await run_in_threadpool(lab.work.get, "monitor", monitor_id)).status in UNFINISHED
+        results = await run_in_threadpool(lab.monitors.results, monitor_id, after, limit)
+        if results or not going or time.monotonic() >= deadline:
+            return results
+        await lab.work.wait(monitor_id, EVENT_INTERVAL_S)

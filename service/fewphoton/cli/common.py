@@ -1,0 +1,107 @@
+"""What the commands share: options, the connection, progress, output and errors."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from fewphoton.client import Client
+    from fewphoton.schemas.base import Stored, Work
+
+T = TypeVar("T")
+Url = Annotated[str, typer.Option(envvar="FEWPHOTON_URL", help="Where the service is.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the API's reply in place of text.")]
+LibraryId = Annotated[str | None, typer.Option("--library", help="A library's id. Default: the newest.")]
+ModelId = Annotated[str | None, typer.Option("--model", help="A model's id. Default: the newest.")]
+DesignId = Annotated[str | None, typer.Option("--design", help="A design's id. Default: the newest.")]
+Metadata = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="May be repeated.")]
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str = "", *, err: bool = False) -> None:
+    """Users' text is printed as it is, without markup or terminal codes."""
+    typer.echo(_CONTROL_CHARACTERS.sub("?", text), err=err)
+
+
+def fail(message: str) -> NoReturn:
+    say(f"Error: {message}", err=True)
+    raise typer.Exit(1)
+
+
+def show(reply: T, as_json: bool, in_words: Callable[[T], Iterable[str]]) -> None:
+    from pydantic_core import to_json
+
+    if as_json:
+        typer.echo(to_json(reply, inf_nan_mode="null"))
+    else:
+        say("\n".join(in_words(reply)))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
+
+
+@contextmanager
+def connected(url: str) -> Iterator["Client"]:
+    """A client that shows a progress bar while it waits, and whose errors end the command with a message."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from fewphoton.client import Client, ServiceError
+
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, redirect_stdout=False)
+    task = bar.add_task("")
+
+    def advance(work: "Work") -> None:
+        bar.update(task, description=f"{work.id} {work.status}", completed=100 * work.progress)
+        (bar.start if work.status in ("queued", "running") else bar.stop)()
+
+    try:
+        with Client(url, on_progress=advance if console.is_terminal else None) as client:
+            try:
+                yield client
+            finally:
+                if bar.live.is_started:
+                    bar.stop()
+    except ServiceError as error:
+        fail(str(error))
+
+
+def chosen(given: str | None, listing: Callable[..., Sequence["Stored"]], remedy: str, **filters: Any) -> str:
+    """The id that was given, or else the newest record's."""
+    if given:
+        return given
+    newest = listing(1, **filters)
+    return newest[0].id if newest else fail(remedy)
+
+
+def library_id(client: "Client", given: str | None) -> str:
+    return chosen(given, client.libraries, "There is no library yet. Make one with `fewphoton import`.")
+
+
+def model_id(client: "Client", given: str | None) -> str:
+    return chosen(given, client.models, "There is no model yet. Make one with `fewphoton learn`.", status="done")
+
+
+def design_id(client: "Client", given: str | None) -> str:
+    return chosen(given, client.designs, "There is no design yet. Make one with `fewphoton design`.", status="done")
+
+
+def pairs(items: Sequence[str] | None) -> dict[str, str] | None:
+    if not all("=" in item for item in items or ()):
+        raise typer.BadParameter("Write each as KEY=VALUE.")
+    return {key: value for key, _, value in (item.partition("=") for item in items)} if items else None
+
+
+def weights(items: Sequence[str] | None) -> dict[str, float] | None:
+    try:
+        return {name: float(value) for name, value in (item.rsplit("=", 1) for item in items)} if items else None
+    except ValueError:
+        raise typer.BadParameter("Write each as CHEMICAL=NUMBER.") from None

@@ -1,0 +1,135 @@
+"""At the instrument: `sample`, `measure`, `monitor` and `scan`."""
+
+from contextlib import closing, suppress
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from fewphoton.address import URL
+from fewphoton.cli import words
+from fewphoton.cli.common import (
+    DesignId,
+    Json,
+    LibraryId,
+    Metadata,
+    Url,
+    connected,
+    design_id,
+    library_id,
+    pairs,
+    show,
+    weights,
+)
+
+app = typer.Typer()
+Mode = Annotated[Literal["fixed", "sequential", "adaptive"], Option()]
+Confidence = Annotated[float, Option(help="How sure an identification must be.")]
+MaxExposure = Annotated[float | None, Option(help="Give up after this much exposure.")]
+ClosedSet = Annotated[bool, Option("--closed-set", help="Assert that the sample is in the library.")]
+SampleName = Annotated[str | None, Option("--sample", help="The sample's name, for the record.")]
+
+
+@app.command()
+def sample(
+    chemicals: Annotated[list[str], typer.Argument(help="One chemical, or a mixture as CHEMICAL=FRACTION ...")],
+    library: LibraryId = None,
+    brightness: Annotated[float, Option(help="Relative to the library.")] = 1,
+    photon_rate_hz: Annotated[float | None, Option(help="Of the library's median chemical.")] = None,
+    url: Url = URL,
+    as_json: Json = False,
+) -> None:
+    """Choose what the simulator looks at."""
+    mixture = {chemicals[0]: 1.0} if len(chemicals) == 1 and "=" not in chemicals[0] else weights(chemicals)
+    with connected(url) as client:
+        source = library_id(client, library)
+        placed = client.set_sample(source, mixture=mixture, brightness=brightness, photon_rate_hz=photon_rate_hz)
+        show(placed, as_json, lambda _: [f"In place: {', '.join(chemicals)}, {placed.photon_rate_hz:,.0f} photons/s"])
+
+
+@app.command()
+def measure(
+    design: DesignId = None,
+    mode: Mode = "adaptive",
+    confidence: Confidence = 0.99,
+    precision: Annotated[float | None, Option(help="To quantify: the standard deviation of a fraction.")] = None,
+    max_exposure_s: MaxExposure = None,
+    closed_set: ClosedSet = False,
+    sample_name: SampleName = None,
+    notes: str | None = None,
+    metadata: Metadata = None,
+    url: Url = URL,
+    as_json: Json = False,
+) -> None:
+    """Measure the sample that is in place."""
+    with connected(url) as client:
+        run = client.measure(
+            design_id(client, design),
+            mode=mode,
+            confidence=confidence,
+            precision=precision,
+            max_exposure_s=max_exposure_s,
+            closed_set=closed_set,
+            sample=sample_name,
+            notes=notes,
+            metadata=pairs(metadata),
+        )
+        show(run, as_json, words.run)
+
+
+@app.command()
+def monitor(
+    design: DesignId = None,
+    interval_s: Annotated[float, Option(help="From the start of one run to the start of the next.")] = 1,
+    max_runs: Annotated[int | None, Option(help="Default: until Ctrl-C.")] = None,
+    mode: Mode = "adaptive",
+    confidence: Confidence = 0.99,
+    max_exposure_s: MaxExposure = None,
+    closed_set: ClosedSet = False,
+    sample_name: SampleName = None,
+    metadata: Metadata = None,
+    url: Url = URL,
+    as_json: Json = False,
+) -> None:
+    """Measure again and again, one line for each run."""
+    with connected(url) as client, suppress(KeyboardInterrupt):
+        options = {"mode": mode, "confidence": confidence, "max_exposure_s": max_exposure_s, "closed_set": closed_set}
+        runs = client.monitor(
+            design_id(client, design),
+            interval_s=interval_s,
+            max_runs=max_runs,
+            sample=sample_name,
+            metadata=pairs(metadata),
+            **options,
+        )
+        with closing(runs):
+            for run in runs:
+                show(run, as_json, lambda run: ["  ".join(filter(None, words.run_row(run)))])
+
+
+@app.command()
+def scan(
+    method: Literal["raster", "hadamard"] = "raster",
+    precision: Annotated[float | None, Option(help="Noise as a share of the tallest band.")] = None,
+    max_exposure_s: MaxExposure = None,
+    add_as: Annotated[str | None, Option(help="Add it under this name to a new version of the library.")] = None,
+    blank: Annotated[bool, Option("--blank", help="Add it as background, not as a chemical.")] = False,
+    library: LibraryId = None,
+    new_library: Annotated[str | None, Option(help="Start a library of this name with it.")] = None,
+    url: Url = URL,
+    as_json: Json = False,
+) -> None:
+    """Measure the whole spectrum with the mirrors."""
+    label = add_as or ("blank" if blank else None)
+    if (library and new_library) or ((library or new_library) and not label):
+        raise typer.BadParameter("Give either --library or --new-library, and with it --add-as or --blank.")
+    with connected(url) as client:
+        # A wrong id must show before minutes of scanning, not after.
+        parent = client.get_library(library_id(client, library)) if label and not new_library else None
+        scanned = client.scan(method=method, precision=precision, max_exposure_s=max_exposure_s, sample=label)
+        if not (label and as_json):
+            show(scanned, as_json, words.scan)
+        if label and parent:
+            show(client.add_scan(parent, scanned, label, blank=blank), as_json, words.library)
+        elif label and new_library:
+            show(client.library_from_scans(new_library, {label: scanned}, [label] * blank), as_json, words.library)

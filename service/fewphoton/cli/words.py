@@ -1,0 +1,137 @@
+"""Records as lines of text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from fewphoton.cli.common import table
+
+if TYPE_CHECKING:
+    from fewphoton.schemas.base import Stored
+    from fewphoton.schemas.designs import Design, Sweep
+    from fewphoton.schemas.libraries import Library, Scan
+    from fewphoton.schemas.models import Model
+    from fewphoton.schemas.runs import Run, RunSummary
+
+_MOST_LINES = 10
+
+
+def seconds(value_s: float) -> str:
+    return f"{value_s:.3g} s" if value_s >= 0.9995 else f"{value_s * 1e3:.3g} ms"
+
+
+def percent(share: float | None) -> str:
+    """Never rounded up to certainty."""
+    return "-" if share is None else ">99.9%" if share > 0.999 else f"{share:.1%}"
+
+
+def marks(record: Stored) -> str:
+    found = [
+        mark for mark, holds in [("simulated", record.simulated), ("synthetic library", record.synthetic)] if holds
+    ]
+    return f" ({', '.join(found)})" if found else ""
+
+
+def _some(lines: Sequence[str]) -> Iterator[str]:
+    yield from (f"  {line}" for line in lines[:_MOST_LINES])
+    if len(lines) > _MOST_LINES:
+        yield f"  and {len(lines) - _MOST_LINES} more (see --json)"
+
+
+def library(library: Library) -> Iterator[str]:
+    yield f"{library.id}{marks(library)}: {library.name}, version {library.version}"
+    yield f"{library.n_spectra} spectra of {library.n_chemicals} chemicals: {', '.join(library.chemicals)}"
+    if library.blanks:
+        yield f"Blanks: {', '.join(library.blanks)}"
+    yield from _some([f"{file.name}: {file.format}. {' '.join(file.notes)}" for file in library.files])
+
+
+def model(model: Model) -> Iterator[str]:
+    yield f"{model.id}{marks(model)}: to {model.task} {model.n_chemicals} chemicals on {model.channels} channels"
+    if not model.report:
+        return
+    if check := model.report.cross_validation:
+        yield (
+            f"Cross-validated on {check.spectra} spectra at {check.photons:,.0f} photons: {percent(check.accuracy)} "
+            f"right, {percent(check.confidently_wrong)} confidently wrong"
+        )
+    pairs = model.report.look_alikes
+    yield from _some([f"{p.chemical} and {p.other} {'seem the same' if p.duplicate else 'look alike'}" for p in pairs])
+    yield from _some(
+        [f"Spectrum {s.index} ({s.chemical}) seems {s.problem}. {s.detail}" for s in model.report.suspects]
+    )
+
+
+def design(design: Design) -> Iterator[str]:
+    yield f"{design.id}{marks(design)}: {design.n_masks} masks in {seconds(design.exposure_s)}, for {design.model_id}"
+    if design.task == "quantify":
+        yield f"Predicted standard deviation of a fraction: {percent(design.predicted_fraction_sd)}"
+    else:
+        yield (
+            f"Predicted for the fixed plan: best match right {percent(design.predicted_accuracy)}, "
+            f"identified {percent(design.predicted_identified_rate)}"
+        )
+    if not design.target_met:
+        yield "The fixed plan falls short of its target. Allow more exposure or more masks."
+    if reduced := design.reduced:
+        yield f"Rank {reduced.rank}: {len(reduced.masks)} of the masks give {percent(reduced.accuracy)}"
+    yield from _some(
+        [f"{p.chemical} and {p.other} are confused {percent(p.error_rate)}" for p in design.confused_pairs]
+    )
+
+
+def sweep(sweep: Sweep) -> Iterator[str]:
+    yield f"{sweep.id}{marks(sweep)}"
+    rows = [
+        [
+            f"{point.goal.beta:g}",
+            str(point.n_masks),
+            seconds(point.exposure_s),
+            *map(percent, (point.predicted_accuracy, point.predicted_spectrum_error, point.predicted_fraction_sd)),
+            str(point.reduced.rank) if point.reduced else "-",
+        ]
+        for point in sweep.points
+    ]
+    yield from table(["beta", "masks", "exposure", "accuracy", "spectrum error", "fraction sd", "rank"], rows)
+
+
+def outcome(run: RunSummary) -> str:
+    if run.status != "done":
+        return f"{run.status} {run.error}".strip()
+    if run.verdict == "identified":
+        return f"{run.chemical}, {percent(run.confidence)} sure" + " among the library's chemicals" * run.closed_set
+    return f"{run.verdict} ({run.reason.replace('_', ' ')})" if run.reason else run.verdict
+
+
+def run(run: Run) -> Iterator[str]:
+    yield outcome(run) + marks(run)
+    if run.advice:
+        yield run.advice
+    if run.verdict == "quantified":
+        parts = sorted(run.abundances, key=lambda part: -part.fraction)
+        yield from _some([f"{part.fraction:6.1%} +/- {part.sd:.1%}  {part.chemical}" for part in parts])
+    yield f"{run.photons:,} photons counted in {seconds(run.exposure_s)}, through {len(run.masks)} masks ({run.mode})"
+    yield f"{run.id} with {run.design_id}, {_when(run)}"
+    labels = [("sample", run.sample), ("notes", run.notes), *((tag.key, tag.value) for tag in run.metadata)]
+    yield from (f"  {key}: {value}" for key, value in labels if value)
+
+
+def run_row(run: RunSummary) -> list[str]:
+    return [run.id, _when(run), seconds(run.exposure_s), " ".join(run.sample.split()), outcome(run) + marks(run)]
+
+
+def runs(runs: Sequence[RunSummary]) -> Iterator[str]:
+    yield from table(["id", "started", "exposure", "sample", "result"], map(run_row, runs)) if runs else ["No runs."]
+
+
+def scan(scan: Scan) -> Iterator[str]:
+    yield f"{scan.id}{marks(scan)}: {scan.photons:,} photons counted in {seconds(scan.exposure_s)}"
+    tallest_cm1 = scan.shift_cm1[scan.spectrum_hz.argmax()]
+    yield f"Noise is {percent(scan.precision_reached)} of the tallest band, which is at {tallest_cm1:.0f} cm-1"
+    if not scan.target_met:
+        yield "The time ran out before the precision was reached."
+
+
+def _when(record: Stored) -> str:
+    return f"{record.created_at.astimezone():%Y-%m-%d %H:%M:%S}"

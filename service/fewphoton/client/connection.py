@@ -1,0 +1,129 @@
+"""Requests, errors and waiting: the client without its vocabulary."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self, TypeVar
+
+import httpx2
+from pydantic import BaseModel
+
+from fewphoton.address import API, URL
+from fewphoton.schemas.base import Page, Work
+
+M = TypeVar("M", bound=BaseModel)
+W = TypeVar("W", bound=Work)
+_WATCHED_WAIT_S = 0.1
+_WAIT_S = 30.0
+
+
+class ServiceError(Exception):
+    """The service refused a request, could not be reached, or ended a piece of work without finishing it."""
+
+    def __init__(self, detail: str, status: int | None = None, record: Work | None = None) -> None:
+        super().__init__(detail)
+        self.status = status
+        """The HTTP status of a refusal."""
+        self.record = record
+        """The work that failed or was cancelled, with whatever it had measured."""
+
+
+class Connection:
+    def __init__(self, url: str | None = None, *, on_progress: Callable[[Work], object] | None = None) -> None:
+        """`url` defaults to FEWPHOTON_URL, then to this machine. `on_progress` sees work while it is waited for."""
+        url = url or os.environ.get("FEWPHOTON_URL") or URL
+        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        self.on_progress = on_progress
+        # An instrument is on the lab's own network, where a web proxy from the environment would only be in the way.
+        self._http = httpx2.Client(timeout=httpx2.Timeout(None, connect=5), trust_env=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(self, method: str, path: str, body: dict[str, Any] | None = None, **options: Any) -> httpx2.Response:
+        """Any call of the API, such as `request("GET", "/health")`. `options` go to httpx2."""
+        if body is not None:
+            options["content"] = json.dumps(body, default=_plain)
+            options["headers"] = {"Content-Type": "application/json", **options.get("headers", {})}
+        try:
+            response = self._http.request(method, self.url + API + path, **options)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.UnsupportedProtocol, httpx2.InvalidURL) as error:
+            remedy = "Start one with `fewphoton serve`, or check the address."
+            raise ServiceError(f"No service answers at {self.url}. {remedy}") from error
+        except httpx2.TransportError as error:
+            raise ServiceError(f"The connection to {self.url} was lost. Check that the service is running.") from error
+        if response.headers.get("content-type") == "application/problem+json":
+            raise ServiceError(response.json()["detail"], response.status_code)
+        if not response.is_success:
+            detail = f"{self.url} answered {response.status_code}, and not as fewphoton does. Check the address."
+            raise ServiceError(detail, response.status_code)
+        return response
+
+    def wait(self, work: W) -> W:
+        """Follow work until it is done or needs counts. Ctrl-C cancels it."""
+        with self._cancelling(work):
+            while work.status in ("queued", "running"):
+                if self.on_progress:
+                    self.on_progress(work)
+                work = self._get(type(work), _path(work), wait=_WATCHED_WAIT_S if self.on_progress else _WAIT_S)
+        if self.on_progress:
+            self.on_progress(work)
+        if work.status in ("failed", "cancelled"):
+            raise ServiceError(work.error or f"{work.id} was cancelled.", record=work)
+        return work
+
+    def cancel(self, work: W) -> W:
+        return self._send(type(work), "POST", _path(work) + "/cancel", {})
+
+    @contextmanager
+    def _cancelling(self, work: Work) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            with suppress(ServiceError):
+                self.cancel(work)
+            raise
+
+    def _get(self, reply: type[M], path: str, **query: Any) -> M:
+        return reply.model_validate_json(self.request("GET", path, params=_given(query)).content)
+
+    def _send(self, reply: type[M], method: str, path: str, body: dict[str, Any]) -> M:
+        return reply.model_validate_json(self.request(method, path, _given(body)).content)
+
+    def _start(self, reply: type[W], path: str, body: dict[str, Any], wait: bool) -> W:
+        work = self._send(reply, "POST", path, body)
+        return self.wait(work) if wait else work
+
+    def _list(self, summary: type[M], path: str, limit: int, **query: Any) -> list[M]:
+        items: list[M] = []
+        while len(items) < limit:
+            page = self._get(Page[summary], path, limit=min(limit - len(items), 500), **query)  # type: ignore[valid-type]
+            items += page.items
+            if not page.next_before:
+                break
+            query["before"] = page.next_before
+        return items
+
+
+def _path(work: Work) -> str:
+    """An id starts with its kind."""
+    return f"/{work.id.partition('-')[0]}s/{work.id}"
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"A {type(value).__name__} cannot be sent. Give numbers, text, lists or NumPy arrays.")

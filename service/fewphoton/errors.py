@@ -1,0 +1,21 @@
+"""Why the service declines a request. Each message names the cause and the remedy."""
+
+
+class RefusedError(Exception):
+    """The request cannot be carried out as it is."""
+
+
+class NotFoundError(RefusedError):
+    """No record has that id."""
+
+
+class ConflictError(RefusedError):
+    """The request is sound, but does not fit the present state of a record, the instrument or the data folder."""
+
+
+class BusyError(RefusedError):
+    """Too much work is unfinished. The same request will do later."""
+
+
+class UnavailableError(RefusedError):
+    """A part of the service has stopped."""

@@ -1,0 +1,78 @@
+"""The parts of the product, put together over one data folder."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from typing import Self
+
+from fewphoton import store
+from fewphoton.errors import UnavailableError
+from fewphoton.lab import demo_spectra
+from fewphoton.lab.bench import Bench
+from fewphoton.lab.designs import Designs
+from fewphoton.lab.libraries import Libraries
+from fewphoton.lab.models import Models
+from fewphoton.lab.monitors import Monitors
+from fewphoton.lab.runs import Runs
+from fewphoton.lab.samples import Samples
+from fewphoton.lab.scans import Scans
+from fewphoton.lab.studies import Studies
+from fewphoton.lab.work import Job, Work
+from fewphoton.lab.workers import Workers
+from fewphoton.schemas.designs import DesignRequest
+from fewphoton.schemas.instrument import SampleRequest
+from fewphoton.schemas.models import ModelRequest
+from fewphoton.settings import Settings
+from fewphoton_drivers.instrument import Instrument, SampleHolder
+
+
+class Lab:
+    def __init__(self, settings: Settings, instrument: Instrument | None = None) -> None:
+        """Without an `instrument`, the simulator is set up as it was last left."""
+        self.database = database = store.Database(settings.data_dir)
+        self.work = work = Work(store.Records(database))
+        self.workers = workers = Workers(settings.workers)
+        # These threads only wait for worker processes. Two spare ones let quick work past a pair of sweeps.
+        self._lane = lane = ThreadPoolExecutor(settings.workers + 2, "work")
+        self.bench = bench = Bench(database, instrument)
+        self.libraries = Libraries(store.Libraries(database), work, workers)
+        self.samples = Samples(bench, self.libraries)
+        self.models = Models(work, workers, lane, bench, self.libraries)
+        self.designs = Designs(work, workers, lane, bench, self.models)
+        self.studies = Studies(work, workers, lane, self.libraries, self.models, self.designs)
+        self.runs = Runs(database, work, lane, bench, self.models, self.designs)
+        self.monitors = Monitors(work, self.runs)
+        self.scans = Scans(work, bench)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.work.close()
+        self.monitors.lane.shutdown()
+        self._lane.shutdown()
+        self.workers.close()
+        self.bench.close()
+        self.database.close()
+
+    def prepare_demo(self) -> None:
+        """Make sure of a demo library, a model and design for the instrument as it is, and a sample in place."""
+        ids = self.database.preference("demo") or {}
+        if not ids:
+            files = [("solvents.csv", BytesIO(demo_spectra.demo_csv()))]
+            ids["library"] = self.libraries.import_files(demo_spectra.NAME, files, synthetic=True, x_unit="cm-1").id
+            self.database.set_preference("demo", ids)
+        instrument = json.dumps(self.bench.describe())
+        if ids.get("instrument") != instrument:
+            model_id = _finished(self.models.start(ModelRequest(name=demo_spectra.NAME, library_id=ids["library"])))
+            _finished(self.designs.start(DesignRequest(name=demo_spectra.NAME, model_id=model_id)))
+            self.database.set_preference("demo", ids | {"instrument": instrument})
+        if isinstance(self.bench.instrument, SampleHolder):
+            self.samples.place(SampleRequest(library_id=ids["library"], chemical="acetone")).result()
+
+
+def _finished(job: Job) -> str:
+    job.ended.wait()
+    if job.record.status != "done":
+        raise UnavailableError(f"The demo's {job.record.kind} could not be made. {job.record.error}")
+    return job.record.id

@@ -1,0 +1,98 @@
+"""Learning a model from a library, on the instrument's channels."""
+
+from concurrent.futures import Executor
+from dataclasses import asdict, dataclass
+from functools import lru_cache, partial
+
+from fewphoton import limits
+from fewphoton.errors import RefusedError
+from fewphoton.lab import tasks
+from fewphoton.lab.bench import Bench, centres
+from fewphoton.lab.libraries import Libraries, spelled
+from fewphoton.lab.results import probabilities
+from fewphoton.lab.training import TrainingSet, training_set
+from fewphoton.lab.work import Job, Work
+from fewphoton.lab.workers import Workers
+from fewphoton.schemas import models as schema
+from fewphoton.schemas.libraries import Library
+from fewphoton.store import Record
+from fewphoton_designer.poisson import Channels, Model, ModelOptions
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    about: schema.ModelSummary
+    channels: Channels  # the instrument's, when the model was learned
+    model: Model
+
+
+class Models:
+    def __init__(self, work: Work, workers: Workers, lane: Executor, bench: Bench, libraries: Libraries) -> None:
+        self._work, self._workers, self._lane, self._bench, self._libraries = work, workers, lane, bench, libraries
+        self.load = lru_cache(8)(self._load)
+
+    def start(self, request: schema.ModelRequest) -> Job:
+        library, description = self._libraries.get(request.library_id), self._bench.instrument.description
+        channels = Channels(self._bench.edges_cm1, description.excluded_channels, description.blur_channels)
+        options = _options(request, library)
+
+        def prepared() -> TrainingSet:
+            """Called again when the work starts, so that a queued model holds no spectra."""
+            return training_set(self._libraries.content(library.id), channels, options)
+
+        def learn(job: Job) -> None:
+            training = prepared()
+            task = partial(tasks.learn, training.spectra, training.channels, training.options)
+            model, report = self._workers.compute(task, job.check, job.progress)
+            job.update({"n_chemicals": len(model.chemicals)}, {"report": asdict(report)}, model.to_arrays())
+
+        summary = {
+            **request.model_dump(include={"library_id", "name", "task"}),
+            **library.model_dump(include={"synthetic", "simulated"}),
+            "channels": description.channels,
+            "range_cm1": (description.edges_cm1[0], description.edges_cm1[-1]),
+            "photon_rate_hz": prepared().photon_rate_hz,
+            "brightness_spread": options.brightness_spread,
+            "allow_for": options.allow_for,
+            "blanks": options.blanks,
+        }
+        detail = {"excluded_channels": channels.excluded, "blur_channels": channels.blur_channels}
+        return self._work.start(Record.new("model", summary, detail=detail, parent_id=library.id), self._lane, learn)
+
+    def view(self, record: Record) -> schema.Model:
+        fields = record.fields
+        if record.status == "done":
+            model = self.load(record.id).model
+            fields |= {
+                "chemicals": model.chemicals,
+                "priors": probabilities(model.chemicals, model.priors),
+                "shift_cm1": centres(model.edges_cm1),
+                "spectra": [
+                    {"chemical": name, "spectrum_hz": row}
+                    for name, row in zip(model.chemicals, model.spectra_hz, strict=True)
+                ],
+            }
+        return schema.Model.model_validate(fields)
+
+    def _load(self, model_id: str) -> LoadedModel:
+        record = self._work.done("model", model_id)
+        model = Model.from_arrays(record.arrays)
+        channels = Channels(model.edges_cm1, tuple(record.detail["excluded_channels"]), record.detail["blur_channels"])
+        return LoadedModel(schema.ModelSummary.model_validate(record.fields), channels, model)
+
+
+def _options(request: schema.ModelRequest, library: Library) -> ModelOptions:
+    given = request.model_dump(include={"task", "photon_rate_hz", "brightness_spread"}, exclude_none=True)
+    if request.allow_for is not None:
+        given["allow_for"] = tuple(dict.fromkeys(request.allow_for))
+    if request.priors:
+        given["priors"] = {spelled(prior.chemical, library): prior.probability for prior in request.priors}
+        if len(given["priors"]) < len(request.priors):
+            raise RefusedError("priors names a chemical twice. Give each one once.")
+    elif library.n_chemicals > limits.CHEMICALS:
+        raise RefusedError(
+            f"A model has at most {limits.CHEMICALS} chemicals, and the library has {library.n_chemicals} labels. "
+            "Give replicates the same label, or choose some with priors."
+        )
+    blanks = library.blanks + [spelled(name, library) for name in request.blanks]
+    return ModelOptions(**given, blanks=tuple(dict.fromkeys(blanks)))

@@ -1,0 +1,48 @@
+"""What worker processes run. Nothing here touches the database or the instrument."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+
+from fewphoton.formats import ReadFile, read_files
+from fewphoton.lab.results import result_fields
+from fewphoton_designer import poisson
+from fewphoton_designer.arrays import Bools, Floats, Ints, Progress
+from fewphoton_designer.poisson import Channels, Criteria, Detector, Exposures, Model, ModelOptions, Spectrum
+
+
+def read_paths(files: Sequence[tuple[str, Path]], **options: Any) -> list[ReadFile]:
+    return read_files([(name, path.read_bytes()) for name, path in files], **options)
+
+
+def learn(
+    spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions, progress: Progress
+) -> tuple[Model, poisson.LibraryReport]:
+    model = poisson.learn_model(spectra, channels, options, lambda share: progress(share / 2))
+    return model, poisson.report_library(spectra, channels, options, lambda share: progress((1 + share) / 2))
+
+
+def curve(model: Model, detector: Detector, masks: Bools, dwell_s: Floats) -> list[dict[str, float]]:
+    """Accuracy from a hundredth of the plan's exposure to a hundred times it."""
+    exposures_s = dwell_s.sum() * np.geomspace(0.01, 100, 17)
+    random = [
+        poisson.accuracy_curve(model, detector, draw, np.ones_like(dwell_s), exposures_s)
+        for draw in np.random.default_rng(0).random((3, *masks.shape)) < 0.5
+    ]
+    designed = poisson.accuracy_curve(model, detector, masks, dwell_s, exposures_s)
+    return [
+        {"exposure_s": float(exposure_s), "accuracy": float(ours), "random_accuracy": float(theirs)}
+        for exposure_s, ours, theirs in zip(exposures_s, designed, np.median(random, axis=0), strict=True)
+    ]
+
+
+def infer_rows(
+    model: Model, detector: Detector, masks: Bools, dwell_s: Floats, counts: Ints, criteria: Criteria
+) -> bytes:
+    """The results as JSON objects between commas. Writing them out is much of the work."""
+    results = poisson.infer(model, detector, masks, Exposures(np.arange(len(masks)), dwell_s), counts, criteria)
+    rows = ({**result_fields(result, model.chemicals), "closed_set": criteria.closed_set} for result in results)
+    return b",".join(to_json(row, inf_nan_mode="null") for row in rows)

@@ -1,0 +1,206 @@
+"""The one lifecycle of long work: queued, running, then done, failed or cancelled."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from fewphoton import limits
+from fewphoton.errors import BusyError, ConflictError, RefusedError, UnavailableError
+from fewphoton.formats import FormatError
+from fewphoton.store import UNFINISHED, Filter, Record, Records, now
+from fewphoton_designer.errors import InputError
+from fewphoton_drivers.errors import InstrumentError
+
+INTERRUPTED = "Interrupted: the service stopped before this work ended. Start it again."
+EXPLAINED = (RefusedError, InputError, FormatError, InstrumentError)
+"""The errors whose messages are written for users."""
+log = logging.getLogger("fewphoton")
+
+
+class CancelledError(Exception):
+    """Unwinds work that was told to stop."""
+
+
+class Job:
+    """Unfinished work. Its own thread alone updates `record`, and any thread may read it."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.stopping = threading.Event()
+        self.ended = threading.Event()
+        self.on_end: set[Callable[[], object]] = set()
+        self.future: Future[None] = Future()
+
+    def check(self) -> None:
+        if self.stopping.is_set():
+            raise CancelledError
+
+    def progress(self, share: float) -> None:
+        self.record = replace(self.record, progress=min(max(share, self.record.progress), 1.0))
+
+    def update(
+        self,
+        summary: Mapping[str, Any] | None = None,
+        detail: Mapping[str, Any] | None = None,
+        arrays: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Show more of the outcome. It is stored when the work ends, however it ends."""
+        self.record = amended(self.record, summary, detail, arrays)
+
+
+def amended(
+    record: Record,
+    summary: Mapping[str, Any] | None = None,
+    detail: Mapping[str, Any] | None = None,
+    arrays: Mapping[str, Any] | None = None,
+) -> Record:
+    """`summary` and `detail` add to the record's own, and `arrays` replaces them."""
+    return replace(
+        record,
+        summary={**record.summary, **(summary or {})},
+        detail={**record.detail, **(detail or {})},
+        arrays=record.arrays if arrays is None else arrays,
+    )
+
+
+def ended(record: Record, status: str, error: str = "") -> Record:
+    progress = 1.0 if status == "done" else record.progress
+    return replace(record, status=status, error=error, progress=progress, finished_at=now())
+
+
+class Work:
+    """A record is stored when it is accepted and when it ends. In between, its job has the latest."""
+
+    def __init__(self, records: Records) -> None:
+        self.records = records
+        self.closed = False
+        self.handover = threading.RLock()  # held to change a `waiting` record, which has no job
+        self._jobs: dict[str, Job] = {}
+        self._unstored: dict[str, Record] = {}
+        self._admission = threading.Lock()
+        records.fail_unfinished(INTERRUPTED)
+
+    def start(self, record: Record, lane: Executor, task: Callable[[Job], None]) -> Job:
+        with self._admission:
+            if self.closed:
+                raise UnavailableError("The service is stopping. Try again once it has restarted.")
+            if len(self._jobs) >= limits.UNFINISHED_WORK:
+                raise BusyError(f"{limits.UNFINISHED_WORK} pieces of work are unfinished. Wait, or cancel some.")
+            job = self._jobs[record.id] = Job(record)
+            try:
+                self.records.add(record)
+            except Exception:
+                del self._jobs[record.id]
+                raise
+            job.future = lane.submit(self._carry_out, job, task)
+        return job
+
+    def get(self, kind: str, record_id: str) -> Record:
+        record = self._in_memory(record_id)
+        return record if record and record.kind == kind else self.records.get(kind, record_id)
+
+    def done(self, kind: str, record_id: str) -> Record:
+        """A record that other work can build on."""
+        record = self.get(kind, record_id)
+        if record.status != "done":
+            remedy = "Wait until it is done." if record.status in UNFINISHED else f"Make another. {record.error}"
+            raise ConflictError(f"The {kind} {record_id} has the status {record.status}. {remedy}".strip())
+        return record
+
+    def unfinished(self, kind: str) -> list[Record]:
+        return [job.record for job in list(self._jobs.values()) if job.record.kind == kind]
+
+    def page(self, kind: str, where: Filter, limit: int, *, oldest_first: bool = False) -> list[Record]:
+        if where.status in ("queued", "running"):
+            ids = [record.id for record in self.unfinished(kind) if record.status == where.status]
+            where = replace(where, status="", ids=ids)
+        stored = self.records.page(kind, where, limit, oldest_first=oldest_first)
+        return [self._in_memory(record.id) or record for record in stored]
+
+    def cancel(self, kind: str, record_id: str) -> None:
+        """Work that has ended stays as it is."""
+        with self.handover:
+            record = self.get(kind, record_id)
+            if record.status == "waiting":
+                self.records.save(ended(record, "cancelled"))
+            elif job := self._jobs.get(record_id):
+                self._stop(job)
+
+    async def wait(self, record_id: str, timeout_s: float) -> None:
+        """Return when the work has ended or the time is up, holding no thread meanwhile."""
+        job = self._jobs.get(record_id)
+        if job is None or timeout_s <= 0:
+            return
+        loop, event = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(event.set)
+
+        job.on_end.add(wake)
+        try:
+            if not job.ended.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(event.wait(), timeout_s)
+        finally:
+            job.on_end.discard(wake)
+
+    def close(self) -> None:
+        """Take no more work, and interrupt what is unfinished."""
+        with self._admission:
+            self.closed = True
+        jobs = list(self._jobs.values())
+        for job in reversed(jobs):
+            self._stop(job)
+        for job in jobs:
+            job.ended.wait()
+
+    def _in_memory(self, record_id: str) -> Record | None:
+        job = self._jobs.get(record_id)
+        return job.record if job else self._unstored.get(record_id)
+
+    def _stop(self, job: Job) -> None:
+        with self.handover:
+            first = not job.stopping.is_set()
+            job.stopping.set()
+        if first and job.future.cancel():
+            self._end(job, *self._stopped())
+
+    def _stopped(self) -> tuple[str, str]:
+        return ("failed", INTERRUPTED) if self.closed else ("cancelled", "")
+
+    def _carry_out(self, job: Job, task: Callable[[Job], None]) -> None:
+        status, message = "done", ""
+        try:
+            job.check()
+            job.record = replace(job.record, status="running")
+            task(job)
+        except CancelledError:
+            status, message = self._stopped()
+        except EXPLAINED as error:
+            status, message = "failed", str(error)
+        except Exception as error:
+            log.exception("%s met a fault", job.record.id)
+            status, message = "failed", f"A fault in fewphoton: {error!r}. The service's log has the details."
+        self._end(job, status, message)
+
+    def _end(self, job: Job, status: str, message: str) -> None:
+        record = ended(job.record, status, message)
+        try:
+            self.records.save(record)
+        except Exception as error:
+            log.exception("%s could not be stored", record.id)
+            message = f"The outcome could not be stored ({getattr(error, 'orig', error)}). Check the disk."
+            record = self._unstored[record.id] = ended(job.record, "failed", message)
+        job.record = record
+        if message:
+            log.warning("%s failed: %s", record.id, message)
+        del self._jobs[record.id]
+        job.ended.set()
+        for wake in list(job.on_end):
+            wake()

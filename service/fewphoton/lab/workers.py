@@ -1,0 +1,143 @@
+"""Worker processes, so that neither a request nor a measurement waits for heavy computation."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from fewphoton.errors import UnavailableError
+
+T = TypeVar("T")
+Progress = Callable[[float], None]
+_POLL_S = 0.05
+
+
+def _carry_on() -> None:
+    """The check of a caller who cannot be cancelled."""
+
+
+class Workers:
+    """Processes are started when needed, and reused. A task is a picklable callable."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._idle: list[_Worker] = []
+        self._lock = threading.Lock()
+        self._closed = False
+        self._long = ThreadPoolExecutor(size, "compute")
+        self._brief = ThreadPoolExecutor(1, "answer")  # so that no open request queues behind a design
+
+    def compute(self, task: Callable[..., T], check: Callable[[], None], progress: Progress | None = None) -> T:
+        """Run long work. `check` is called often, and raises to have it killed. `progress` is passed on by name."""
+        future = self._long.submit(self._run, task, check, progress, keep=True)
+        try:
+            while not (future.running() or future.done()):
+                check()
+                wait([future], _POLL_S)
+        finally:
+            future.cancel()
+        return future.result()
+
+    def answer(self, task: Callable[[], T], *, keep: bool = True) -> T:
+        """Run work that a request is waiting for. Without `keep` the process ends, which frees all its memory."""
+        return self._brief.submit(self._run, task, _carry_on, None, keep=keep).result()
+
+    def close(self) -> None:
+        self._closed = True
+        self._long.shutdown()
+        self._brief.shutdown()
+        while self._idle:
+            self._idle.pop().end()
+
+    def _run(self, task: Callable[..., T], check: Callable[[], None], progress: Progress | None, keep: bool) -> T:
+        worker, reusable = self._take(), False
+        try:
+            worker.pipe.send((task, progress is not None))
+            while True:
+                check()
+                if self._closed:
+                    raise UnavailableError("The service is stopping. Try again once it has restarted.")
+                if not worker.pipe.poll(_POLL_S):
+                    continue
+                kind, value = worker.pipe.recv()
+                if kind != "progress":
+                    break
+                if progress:
+                    progress(value)
+            reusable = keep
+        except (EOFError, OSError):
+            raise UnavailableError("The worker process died, perhaps for lack of memory. Try again.") from None
+        finally:
+            if reusable:
+                with self._lock:
+                    self._idle.append(worker)
+            else:
+                worker.end()
+        if kind == "error":
+            raise value
+        result: T = value
+        return result
+
+    def _take(self) -> "_Worker":
+        with self._lock:
+            while self._idle:
+                worker = self._idle.pop()
+                if worker.process.is_alive():
+                    return worker
+                worker.end()
+            return _Worker()
+
+
+class _Worker:
+    def __init__(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_serve, args=(theirs,), name="fewphoton-worker", daemon=True)
+        self.process.start()
+        theirs.close()
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+
+
+def _serve(pipe: "Connection[Any, Any]") -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process of a terminal; the service decides
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    try:
+        while True:
+            pipe.send(_outcome(pipe, *pipe.recv()))
+    except (EOFError, OSError):
+        return  # the service has gone
+
+
+def _outcome(pipe: "Connection[Any, Any]", task: Callable[..., Any], reports: bool) -> tuple[str, Any]:
+    reported_at = 0.0
+
+    def progress(share: float) -> None:
+        nonlocal reported_at
+        if time.monotonic() - reported_at > _POLL_S:
+            reported_at = time.monotonic()
+            pipe.send(("progress", float(share)))
+
+    try:
+        with threadpool_limits(1):
+            return "result", task(progress=progress) if reports else task()
+    except Exception as error:
+        error.add_note(traceback.format_exc())  # a traceback does not survive pickling
+        return "error", error
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

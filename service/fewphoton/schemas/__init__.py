@@ -1,0 +1,1 @@
+"""What crosses the wire. The service and the client share these, so they import neither."""

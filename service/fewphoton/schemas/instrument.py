@@ -1,0 +1,118 @@
+"""The instrument, the simulator and its sample."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from fewphoton import limits
+from fewphoton.schemas.base import Id, Many, Name, PhotonRate, Rate, Reply, Request, Seconds, Seed, Vector
+
+Delay = Annotated[float, Field(ge=0, le=60)]
+
+
+class Detector(Request):
+    dark_rate_hz: Rate = 0
+    leakage: float = Field(default=0, ge=0, le=0.5)
+    """The share of a channel's light that passes when its mirrors are off."""
+    dead_time_s: float = Field(default=0, ge=0, le=1e-3)
+    afterpulsing: float = Field(default=0, ge=0, le=0.5)
+
+
+class Timing(Request):
+    min_dwell_s: Seconds = 1e-6
+    time_step_s: Seconds = 1e-7
+    shared_dwell: bool = False
+    """Every entry of a list has the same dwell."""
+    mask_capacity: int = Field(default=400, ge=1, le=2**20)
+    switch_time_s: Delay = 0
+    readout_time_s: Delay = 0
+    round_trip_s: Delay = 0
+    reload_time_s: float = Field(default=0, ge=0, le=limits.EXPOSURE_S)
+
+
+class Instrument(Reply):
+    name: str
+    simulated: bool
+    channels: int
+    edges_cm1: Vector
+    excluded_channels: list[int]
+    blur_channels: float
+    detector: Detector
+    timing: Timing
+
+
+class InstrumentState(Instrument):
+    current_id: str
+    """The run or scan that is being measured, if any."""
+    queued: int
+
+
+class Simulator(Reply):
+    channels: int
+    range_cm1: tuple[float, float]
+    dark_rate_hz: float
+    leakage: float
+    dead_time_s: float
+    afterpulsing: float
+    blur_channels: float
+    switch_time_s: float
+    round_trip_s: float
+    min_dwell_s: float
+    time_step_s: float
+    mask_capacity: int
+    realtime: bool
+    seed: int | None
+
+
+class SimulatorRequest(Request):
+    """What is left out stays as it is. The simulator checks the ranges."""
+
+    channels: int | None = Field(default=None, le=limits.CHANNELS)
+    range_cm1: tuple[float, float] | None = None
+    dark_rate_hz: float | None = None
+    leakage: float | None = None
+    dead_time_s: float | None = None
+    afterpulsing: float | None = None
+    blur_channels: float | None = None
+    switch_time_s: float | None = None
+    round_trip_s: float | None = None
+    min_dwell_s: float | None = None
+    time_step_s: float | None = None
+    mask_capacity: int | None = None
+    realtime: bool | None = None
+    seed: Seed | None = None
+    """Null draws other photons every time."""
+
+
+class Part(Request):
+    chemical: Name
+    fraction: float = Field(ge=0, le=1000)
+
+
+class SampleRequest(Request):
+    spectrum_hz: Many[Rate] | None = Field(default=None, max_length=limits.CHANNELS)
+    library_id: Id | None = None
+    chemical: Name | None = None
+    mixture: Many[Part] | None = Field(default=None, min_length=1, max_length=limits.CHEMICALS)
+    """Each chemical's spectrum times its fraction, summed."""
+    photon_rate_hz: PhotonRate | None = None
+    """As for a model: the rate of the library's median chemical."""
+    brightness: float = Field(default=1, ge=0, le=1e6)
+    at_once: bool = False
+    """Swap the sample now, even during a run. Otherwise the runs already queued are measured first."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(source is not None for source in (self.spectrum_hz, self.chemical, self.mixture)) != 1:
+            raise ValueError("Give exactly one of spectrum_hz, chemical and mixture")
+        if self.spectrum_hz is None and self.library_id is None:
+            raise ValueError("A chemical or mixture needs the library_id of its library")
+        if self.spectrum_hz is not None and (self.library_id or self.photon_rate_hz):
+            raise ValueError("spectrum_hz is taken as it is: leave out library_id and photon_rate_hz")
+        return self
+
+
+class Sample(Reply):
+    spectrum_hz: Vector
+    photon_rate_hz: float
+    """With every mirror on."""

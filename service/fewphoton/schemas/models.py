@@ -1,0 +1,94 @@
+"""Models learned from a library."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from fewphoton import limits
+from fewphoton.schemas.base import Id, Many, Name, PhotonRate, Reply, Request, Text, Vector, Work, empty
+
+Task = Literal["identify", "quantify"]
+Allowance = Literal["fluorescence", "drift"]
+
+
+class Prior(Request):
+    chemical: Name
+    probability: float = Field(ge=0, le=1e6)
+
+
+class ModelRequest(Request):
+    library_id: Id
+    name: Text = ""
+    task: Task = "identify"
+    photon_rate_hz: PhotonRate | None = None
+    """What the median imported chemical gives with every mirror on; 100,000 if left out. Scans keep their rates."""
+    brightness_spread: float | None = Field(default=None, ge=0, le=10)
+    allow_for: Many[Allowance] | None = None
+    priors: Many[Prior] | None = Field(default=None, min_length=1, max_length=limits.CHEMICALS)
+    """A chemical left out is excluded."""
+    blanks: Many[Name] = Field(default=[])
+    """Labels that are background, besides the blanks of the library."""
+
+
+class Probability(Reply):
+    chemical: str
+    probability: float
+
+
+class CrossValidation(Reply):
+    spectra: int
+    photons: float
+    accuracy: float
+    mean_confidence: float
+    confidently_wrong: float
+
+
+class LookAlike(Reply):
+    chemical: str
+    other: str
+    photons: float | None
+    """What an ideal spectrometer needs to tell them apart; null if no number would do."""
+    duplicate: bool
+
+
+class Suspect(Reply):
+    index: int
+    """Of the spectrum in the library."""
+    chemical: str
+    problem: str
+    detail: str
+
+
+class Report(Reply):
+    cross_validation: CrossValidation | None
+    look_alikes: list[LookAlike]
+    suspects: list[Suspect]
+
+
+class ChemicalSpectrum(Reply):
+    chemical: str
+    spectrum_hz: Vector
+
+
+class ModelSummary(Work):
+    library_id: str
+    name: str
+    task: Task
+    channels: int
+    range_cm1: tuple[float, float]
+    photon_rate_hz: float | None
+    """Null when the library was measured on this instrument and not scaled."""
+    brightness_spread: float
+    allow_for: list[Allowance]
+    blanks: list[str]
+    n_chemicals: int = 0
+
+
+class Model(ModelSummary):
+    excluded_channels: list[int]
+    chemicals: list[str] = Field(default_factory=list)
+    priors: list[Probability] = Field(default_factory=list)
+    shift_cm1: Vector = empty()
+    """The channels' centres."""
+    spectra: list[ChemicalSpectrum] = Field(default_factory=list)
+    report: Report | None = None

@@ -1,0 +1,19 @@
+"""How the service is run. Each setting is also an environment variable, such as FEWPHOTON_PORT."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from fewphoton.address import HOST, PORT
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FEWPHOTON_")
+
+    data_dir: Path = user_data_path("fewphoton", appauthor=False)
+    host: str = HOST
+    port: int = Field(default=PORT, ge=0, le=65535)  # 0 takes any free one
+    workers: int = Field(default=2, ge=1, le=32)  # processes that learn and design
+    demo: bool = False

@@ -1,0 +1,187 @@
+"""Records of every kind: saved, fetched and searched in one way."""
+
+import io
+import secrets
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, bindparam, exists, func, insert, select, update
+
+from fewphoton.errors import NotFoundError
+from fewphoton.store.database import Database
+from fewphoton.store.tables import contents, records, tags
+
+Arrays = Mapping[str, NDArray[Any]]
+UNFINISHED = ("queued", "running", "waiting")
+_SEARCHED = ("name", "sample", "notes", "chemical")
+_LIFECYCLE = ("id", "kind", "status", "progress", "error", "created_at", "finished_at", "parent_id")
+_LISTED = [column for column in (*records.c, *contents.c) if column.name in (*_LIFECYCLE, "summary")]
+_GET = (
+    select(*_LISTED, contents.c.detail, contents.c.arrays)
+    .join_from(records, contents)
+    .where(records.c.id == bindparam("id"), records.c.kind == bindparam("kind"))
+)
+
+
+def now() -> str:
+    return _stamp(datetime.now(UTC))
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Lists carry `summary` alone. It is also what filters look at."""
+
+    kind: str
+    id: str
+    summary: Mapping[str, Any]
+    detail: Mapping[str, Any] = field(default_factory=dict)
+    arrays: Arrays = field(default_factory=dict)
+    parent_id: str = ""
+    status: str = "queued"
+    progress: float = 0.0
+    error: str = ""
+    created_at: str = field(default_factory=now)
+    finished_at: str | None = None
+
+    @classmethod
+    def new(cls, kind: str, summary: Mapping[str, Any], **rest: Any) -> "Record":
+        return cls(kind, f"{kind}-{secrets.token_hex(7)}", summary, **rest)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """All but the arrays, as one mapping."""
+        return {**{name: getattr(self, name) for name in _LIFECYCLE}, **self.summary, **self.detail}
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Every condition that is given must hold."""
+
+    status: str = ""
+    ids: Collection[str] | None = None
+    parent_id: str = ""
+    monitor_id: str = ""
+    verdict: str = ""
+    chemical: str = ""
+    search: str = ""
+    metadata: Sequence[tuple[str, str]] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    before: str = ""  # a record's id
+    after: str = ""
+
+
+class Records:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, record: Record) -> None:
+        with self._database.writing() as connection:
+            add(connection, record)
+
+    def save(self, record: Record) -> None:
+        """Replace an unfinished record. A finished one never changes."""
+        index, content = _index_row(record), _content_row(record)
+        unfinished = update(records).where(records.c.id == record.id, records.c.status.in_(UNFINISHED))
+        with self._database.writing() as connection:
+            number = connection.execute(unfinished.returning(records.c.number), index).scalar_one()
+            connection.execute(update(contents).where(contents.c.record == number), content)
+
+    def fail_unfinished(self, error: str) -> None:
+        """Records that wait for a client's counts are left, as they hold all that they need to go on."""
+        stopped = records.c.status.in_(("queued", "running"))
+        theirs = contents.c.record.in_(select(records.c.number).where(stopped))
+        with self._database.writing() as connection:
+            connection.execute(update(contents).where(theirs), {"error": error, "finished_at": now()})
+            connection.execute(update(records).where(stopped), {"status": "failed"})
+
+    def get(self, kind: str, record_id: str) -> Record:
+        with self._database.reading() as connection:
+            row = connection.execute(_GET, {"id": record_id, "kind": kind}).first()
+        if row is None:
+            raise NotFoundError(f"There is no {kind} with the id {record_id!r}. List them to find the right id.")
+        return _record(row)
+
+    def page(self, kind: str, where: Filter, limit: int, *, oldest_first: bool = False) -> list[Record]:
+        """Without `detail` and `arrays`."""
+        for cursor in filter(None, (where.before, where.after)):
+            self.get(kind, cursor)
+        query = (
+            select(*_LISTED)
+            .join_from(records, contents)
+            .where(records.c.kind == kind, *_conditions(where))
+            .order_by(records.c.number if oldest_first else records.c.number.desc())
+            .limit(limit)
+        )
+        with self._database.reading() as connection:
+            return [_record(row) for row in connection.execute(query)]
+
+
+def add(connection: Connection, record: Record) -> None:
+    number = connection.execute(insert(records).returning(records.c.number), _index_row(record)).scalar_one()
+    connection.execute(insert(contents), {"record": number, **_content_row(record)})
+    if metadata := record.summary.get("metadata"):
+        connection.execute(insert(tags).prefix_with("OR IGNORE"), [{"record": number, **tag} for tag in metadata])
+
+
+def _conditions(where: Filter) -> Iterator[ColumnElement[bool]]:
+    for name in ("status", "parent_id", "monitor_id", "verdict"):
+        if value := getattr(where, name):
+            yield records.c[name] == value
+    if where.ids is not None:
+        yield records.c.id.in_(where.ids)
+    if where.chemical:
+        yield records.c.chemical == where.chemical.casefold()
+    for word in where.search.casefold().split():
+        yield func.instr(records.c.words, word) > 0
+    for key, value in where.metadata:
+        yield exists().where(tags.c.key == key, tags.c.value == value, tags.c.record == records.c.number)
+    if where.since:
+        yield records.c.created_at >= _stamp(where.since)
+    if where.until:
+        yield records.c.created_at < _stamp(where.until)
+    if where.before:
+        yield records.c.number < _number_of(where.before)
+    if where.after:
+        yield records.c.number > _number_of(where.after)
+
+
+def _number_of(record_id: str) -> ScalarSelect[int]:
+    other = records.alias()
+    return select(other.c.number).where(other.c.id == record_id).scalar_subquery()
+
+
+def _stamp(time: datetime) -> str:
+    utc = time.astimezone(UTC) if time.tzinfo else time
+    return utc.replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
+
+
+def _index_row(record: Record) -> dict[str, str]:
+    summary = record.summary
+    words = [summary.get(name, "") for name in _SEARCHED] + [tag["value"] for tag in summary.get("metadata", ())]
+    return {
+        **{name: getattr(record, name) for name in ("id", "kind", "status", "created_at", "parent_id")},
+        **{name: summary.get(name, "") for name in ("monitor_id", "verdict")},
+        "chemical": summary.get("chemical", "").casefold(),
+        "words": " ".join(filter(None, words)).casefold(),
+    }
+
+
+def _content_row(record: Record) -> dict[str, Any]:
+    packed = io.BytesIO()
+    if record.arrays:
+        np.savez_compressed(packed, allow_pickle=False, **record.arrays)
+    plain = {name: getattr(record, name) for name in ("progress", "error", "finished_at", "summary", "detail")}
+    return {**plain, "arrays": packed.getvalue()}
+
+
+def _record(row: Row[*tuple[Any, ...]]) -> Record:
+    values = row._asdict()
+    if packed := values.pop("arrays", b""):
+        with np.load(io.BytesIO(packed)) as arrays:
+            values["arrays"] = dict(arrays)
+    return Record(**values)

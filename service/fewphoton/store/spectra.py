@@ -1,0 +1,81 @@
+"""The spectra of libraries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import insert, select
+
+from fewphoton.store import records
+from fewphoton.store.database import Database, share
+from fewphoton.store.tables import members, spectra
+
+_FLOAT = np.dtype("<f8")
+
+
+@dataclass(frozen=True, eq=False)
+class StoredSpectrum:
+    chemical: str
+    source: str
+    x_unit: str
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    sd: NDArray[np.float64] | None = None  # only a scan has it, and its `y` is photons a second in each channel
+    number: int | None = None  # None until it is stored
+
+
+class Libraries:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, library: records.Record, content: Sequence[StoredSpectrum]) -> None:
+        """Store a library whole, or not at all."""
+        with self._database.writing() as connection:
+            records.add(connection, library)
+            digest_of = cache(lambda axis: share(connection, axis))
+            rows = []
+            for position, spectrum in enumerate(content):
+                number = spectrum.number
+                if number is None:
+                    row = {
+                        "source": spectrum.source,
+                        "x_unit": spectrum.x_unit,
+                        "x": digest_of(_packed(spectrum.x)),
+                        "y": _packed(spectrum.y),
+                        "sd": None if spectrum.sd is None else _packed(spectrum.sd),
+                    }
+                    number = connection.execute(insert(spectra).returning(spectra.c.number), row).scalar_one()
+                rows.append({"position": position, "chemical": spectrum.chemical, "spectrum": number})
+            connection.execute(insert(members).values(library=library.id), rows)
+
+    def spectra(
+        self, library_id: str, chemical: str = "", offset: int = 0, limit: int | None = None
+    ) -> dict[int, StoredSpectrum]:
+        """By position in the library."""
+        query = select(members, spectra).join_from(members, spectra).where(members.c.library == library_id)
+        if chemical:
+            query = query.where(members.c.chemical == chemical)
+        axis = cache(lambda digest: _unpacked(self._database.shared(digest)))
+        with self._database.reading() as connection:
+            return {
+                row.position: StoredSpectrum(
+                    chemical=row.chemical,
+                    source=row.source,
+                    x_unit=row.x_unit,
+                    x=axis(row.x),
+                    y=_unpacked(row.y),
+                    sd=None if row.sd is None else _unpacked(row.sd),
+                    number=row.number,
+                )
+                for row in connection.execute(query.order_by(members.c.position).offset(offset).limit(limit))
+            }
+
+
+def _packed(values: NDArray[np.float64]) -> bytes:
+    return np.asarray(values, _FLOAT).tobytes()
+
+
+def _unpacked(content: bytes) -> NDArray[np.float64]:
+    return np.frombuffer(content, _FLOAT)

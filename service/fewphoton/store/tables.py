@@ -1,0 +1,84 @@
+"""The tables. A change here needs a migration in migrations/versions."""
+
+from sqlalchemy import JSON, Column, Float, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text
+
+schema = MetaData()
+
+# One row for each library, model, design, run and so on. It is narrow, so that searching all of history is quick.
+records = Table(
+    "records",
+    schema,
+    Column("number", Integer, primary_key=True),  # the order of creation
+    Column("id", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("created_at", Text, nullable=False),  # ISO 8601 in UTC, of fixed width
+    Column("parent_id", Text, nullable=False),  # what it was made from
+    Column("monitor_id", Text, nullable=False),
+    Column("verdict", Text, nullable=False),
+    Column("chemical", Text, nullable=False),  # case-folded, like `words`
+    Column("words", Text, nullable=False),
+    Index("records_by_id", "id", unique=True),
+    Index("records_by_kind", "kind"),
+    Index("records_by_parent", "kind", "parent_id"),
+    Index("records_by_monitor", "kind", "monitor_id"),
+    Index("records_by_verdict", "kind", "verdict"),
+    Index("records_by_chemical", "kind", "chemical"),
+)
+
+contents = Table(
+    "contents",
+    schema,
+    Column("record", ForeignKey("records.number"), primary_key=True),
+    Column("progress", Float, nullable=False),
+    Column("error", Text, nullable=False),
+    Column("finished_at", Text),
+    Column("summary", JSON, nullable=False),
+    Column("detail", JSON, nullable=False),
+    Column("arrays", LargeBinary, nullable=False),  # NumPy's .npz, without pickles; empty for none
+)
+
+tags = Table(
+    "tags",
+    schema,
+    Column("key", Text, primary_key=True),
+    Column("value", Text, primary_key=True),
+    Column("record", ForeignKey("records.number"), primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# Bytes that many rows have in common, such as an axis or an instrument's description, under their SHA-256.
+shared = Table(
+    "shared",
+    schema,
+    Column("digest", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# Values are little-endian float64. The versions of a library share their spectra.
+spectra = Table(
+    "spectra",
+    schema,
+    Column("number", Integer, primary_key=True),
+    Column("source", Text, nullable=False),  # a file's name or a scan's id
+    Column("x_unit", Text, nullable=False),
+    Column("x", ForeignKey("shared.digest"), nullable=False),
+    Column("y", LargeBinary, nullable=False),
+    Column("sd", LargeBinary),
+)
+
+members = Table(
+    "members",
+    schema,
+    Column("library", ForeignKey("records.id"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("chemical", Text, nullable=False),
+    Column("spectrum", ForeignKey("spectra.number"), nullable=False),
+)
+
+preferences = Table(
+    "preferences",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)

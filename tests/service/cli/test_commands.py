@@ -1,0 +1,56 @@
+import json
+import shlex
+
+import pytest
+from typer.testing import CliRunner
+
+from fewphoton.cli import app
+from tests.service import toy
+
+
+@pytest.fixture
+def fewphoton(api):
+    def run(line, status=0):
+        result = CliRunner().invoke(app, shlex.split(line), env={"FEWPHOTON_URL": api.url}, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.stderr if status else result.stdout
+
+    return run
+
+
+def test_the_whole_job_takes_the_newest_of_each_record(fewphoton, tmp_path):
+    name = "[bold]a[/oops]"
+    (tmp_path / "toy.csv").write_bytes(toy.csv({name: toy.STRANGER, **toy.RATES}))
+    assert name in fewphoton(f"import '{tmp_path / 'toy.csv'}'")
+    assert "4 chemicals" in fewphoton("learn")
+    assert "best match right" in fewphoton("design --n-masks 6 --exposure-s 0.1")
+    fewphoton(f"sample '{name}'")
+    assert fewphoton("measure --sample 'vial\x1b[2J' --meta well=D4").startswith(name)
+    (row,) = fewphoton("runs list --meta well=D4 --since 2020-01-01").splitlines()[1:]
+    assert "vial?[2J" in row
+    assert "(simulated)" in row
+    assert json.loads(fewphoton("runs show --json"))["id"] == row.split()[0]
+    lines = fewphoton("monitor --interval-s 0 --max-runs 3 --json").splitlines()
+    assert [json.loads(line)["chemical"] for line in lines] == [name] * 3
+    assert "5 chemicals" in fewphoton("scan --add-as delta")
+    assert json.loads(fewphoton("scan --blank --new-library mine --json"))["blanks"] == ["blank"]
+
+
+def test_a_sweep_prints_a_row_for_each_point(fewphoton, ids):
+    lines = fewphoton(f"sweep --model {ids.model} --method random --n-masks 2 --n-masks 3 --exposure-s 0.01")
+    assert [line.split()[1] for line in lines.splitlines()[2:]] == ["2", "3"]
+
+
+def test_errors_are_one_line(fewphoton, api, ids, tmp_path):
+    assert fewphoton(f"sample alfa --library {ids.library}", 1).startswith("Error: The library has no 'alfa'")
+    assert "Cannot listen" in fewphoton(f"serve --data-dir '{tmp_path}' --port {api.base_url.port}", 1)
+    assert "KEY=VALUE" in fewphoton("runs list --meta well", 2)
+
+
+def test_the_demo_names_the_solvents_and_not_the_stranger(fewphoton):
+    text = fewphoton("demo")
+    answers = dict(line.split()[:2] for line in text.partition("photons counted")[2].splitlines()[1:11])
+    assert answers.pop("dioxane") == "unknown"
+    assert answers == {name: f"{name}," for name in answers}
+    assert len(answers) == 9
+    assert "synthetic" in text

@@ -1,0 +1,86 @@
+"""What is left after the service has been killed, or its instrument has failed."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import psutil
+
+from fewphoton.lab.lab import Lab
+from fewphoton.schemas.runs import MonitorRequest, RunRequest
+from fewphoton.settings import Settings
+from fewphoton.store import Filter
+from fewphoton_drivers.simulation import Simulator, SimulatorFaults, SimulatorSettings
+from tests.service import toy
+from tests.service.toy import counts_for
+
+
+@contextmanager
+def killed_afterwards(folder):
+    command = [sys.executable, "-m", "fewphoton", "serve", "--data-dir", folder, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().partition(" at ")[2].partition(". ")[0]
+            assert url.startswith("http://127.0.0.1:")
+            with toy.Api(url) as api:
+                yield api
+            workers = psutil.Process(process.pid).children()
+        finally:
+            process.kill()
+    _, left = psutil.wait_procs(workers, timeout=3)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
+
+
+def test_a_kill_loses_nothing_that_was_reported(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def answered(run):
+        return api.ok("POST", f"/runs/{run['id']}/counts", {"counts": counts_for(run["next"], toy.RATES["beta"], rng)})
+
+    with killed_afterwards(tmp_path) as api:
+        ids = api.prepare()
+        api.show(toy.RATES["alpha"])
+        kept = {
+            f"/runs/{(done := api.make('/runs', design_id=ids.design))['id']}": done,
+            f"/designs/{ids.design}": api.ok("GET", f"/designs/{ids.design}"),
+            f"/models/{ids.model}": api.ok("GET", f"/models/{ids.model}"),
+        }
+        waiting = answered(api.ok("POST", "/runs", {"design_id": ids.design, "external": True}))
+        unfinished = [api.slow_run(ids.slow), api.ok("POST", "/runs", {"design_id": ids.design})]
+
+    with killed_afterwards(tmp_path) as api:
+        assert {path: api.ok("GET", path) for path in kept} == kept
+        assert api.ok("GET", "/instrument/simulator") == toy.SIMULATOR | {"realtime": True}
+        for run in (api.ok("GET", f"/runs/{run['id']}") for run in unfinished):
+            assert (run["status"], run["error"][:11]) == ("failed", "Interrupted")
+        assert (api.ok("GET", f"/runs/{waiting['id']}"), waiting["status"]) == (waiting, "waiting")
+        while waiting["status"] == "waiting":
+            waiting = answered(waiting)
+        assert waiting["chemical"] == "beta"
+
+
+def test_the_demo_is_made_once_and_a_device_fault_fails_only_its_run(tmp_path):
+    def finished(job):
+        assert job.ended.wait(60)
+        return job.record
+
+    for _ in range(2):
+        simulator = Simulator(SimulatorSettings(channels=48, seed=0))
+        with Lab(Settings(data_dir=tmp_path), simulator) as lab:
+            lab.prepare_demo()
+            library, model, design = (lab.work.page(kind, Filter(), 5) for kind in ("library", "model", "design"))
+            assert len(library) == len(model) == len(design) == 1
+            request = RunRequest(design_id=design[0].id)
+
+            simulator.faults = SimulatorFaults(lose_reply_after=2)
+            failed = lab.runs.view(finished(lab.runs.measure(request)))
+            assert (failed.status, failed.verdict, len(failed.exposures)) == ("failed", "", 2)
+            assert "did not reply" in failed.error
+            run = lab.runs.view(finished(lab.runs.measure(request)))
+            assert (run.chemical, run.synthetic) == ("acetone", True)
+
+            simulator.faults = SimulatorFaults(unplugged=True)
+            monitor = finished(lab.monitors.start(MonitorRequest(design_id=design[0].id, interval_s=0)))
+            assert (monitor.status, monitor.summary["n_runs"]) == ("failed", 3)
+            assert "unplugged" in monitor.error

@@ -1,0 +1,98 @@
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy.exc import IntegrityError, NoResultFound
+
+from fewphoton.errors import ConflictError, NotFoundError
+from fewphoton.store import Database, Filter, Libraries, Record, Records, StoredSpectrum, tables
+from fewphoton.store.database import FILE_NAME
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(Database(tmp_path)) as database:
+        yield database
+
+
+def test_migrations_make_the_tables_that_the_code_uses(database):
+    with database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.schema) == []
+
+
+def test_commits_are_durable(database):
+    with database.reading() as connection:
+        pragmas = [connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("journal_mode", "synchronous")]
+    assert pragmas == ["wal", 2]
+
+
+def test_a_folder_has_one_service_at_a_time(database, tmp_path):
+    with pytest.raises(ConflictError, match="Another service"):
+        Database(tmp_path)
+
+
+def test_a_database_from_a_newer_version_is_refused(tmp_path):
+    Database(tmp_path).close()
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(ConflictError, match="newer"):
+        Database(tmp_path)
+
+
+def test_a_finished_record_cannot_be_changed(database):
+    records, record = Records(database), Record.new("run", {"sample": "a"}, arrays={"x": np.arange(3)})
+    records.add(record)
+    records.save(replace(record, status="done"))
+    with pytest.raises(NoResultFound):
+        records.save(replace(record, summary={"sample": "b"}))
+    kept = records.get("run", record.id)
+    assert (kept.status, kept.summary, kept.arrays["x"].tolist()) == ("done", {"sample": "a"}, [0, 1, 2])
+
+
+def test_a_library_is_stored_whole_or_not_at_all(database):
+    axis, library = np.arange(3.0), Record.new("library", {})
+    spectra = [StoredSpectrum("a", "file", "cm-1", axis, axis), StoredSpectrum(None, "file", "cm-1", axis, axis)]
+    with pytest.raises(IntegrityError):
+        Libraries(database).add(library, spectra)
+    with pytest.raises(NotFoundError):
+        Records(database).get("library", library.id)
+    with database.reading() as connection:
+        assert connection.execute(tables.spectra.select()).all() == []
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        (Filter(), [2, 1, 0]),
+        (Filter(search="STRASSE well"), [0]),
+        (Filter(search="100%"), [1]),
+        (Filter(search="%"), [1]),
+        (Filter(search="b7"), [2]),
+        (Filter(chemical="ACETONE"), [2, 0]),
+        (Filter(chemical="acetone", metadata=[("well", "A1")]), [0]),
+        (Filter(metadata=[("well", "A1"), ("well", "B7")]), []),
+        (Filter(verdict="unknown"), [1]),
+        (Filter(since=datetime(2030, 1, 2, tzinfo=UTC)), [2, 1]),
+        (Filter(until=datetime(2030, 1, 2, 1, tzinfo=timezone(timedelta(hours=1)))), [0]),
+    ],
+)
+def test_filters(database, where, expected):
+    summaries = [
+        {
+            "sample": "Straße",
+            "notes": "first well",
+            "chemical": "Acetone",
+            "metadata": [{"key": "well", "value": "A1"}],
+        },
+        {"sample": "100% pure", "verdict": "unknown", "metadata": [{"key": "well", "value": "A1"}]},
+        {"chemical": "acetone", "metadata": [{"key": "well", "value": "B7"}]},
+    ]
+    records = Records(database)
+    for index, summary in enumerate(summaries):
+        records.add(Record("run", str(index), summary, created_at=f"2030-01-0{index + 1}T00:00:00.000000Z"))
+    assert [int(record.id) for record in records.page("run", where, 10)] == expected
