@@ -1,84 +1,38 @@
 """Tables whose spectra run downwards: x and y, one column a spectrum, or long, with one spectrum after another."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .axes import Tracer, disorder, is_axis, is_counter
+from .extent import Header, find_body, find_header, with_unfinished_rows
 from .grid import Grid
-from .headings import X_ALONE, axis_rank, intensity_rank, is_auxiliary, is_key, is_statistic, label_rank, unit_in
+from .headings import (
+    X_ALONE,
+    axis_rank,
+    intensity_rank,
+    is_auxiliary,
+    is_key,
+    is_remark,
+    is_statistic,
+    label_rank,
+    unit_in,
+)
 from .labels import is_anonymous
 from .spectra import EXPORT_AGAIN, MAX_SPECTRA, Floats, Found, Indices, Refusal, Trace, XUnit, label_key, limit
-from .text import SPACES, why_not_a_number
+from .text import SPACES
 from .vendors import Preamble
 
 _MANY_POINTS = 8
 
 
-@dataclass(frozen=True)
-class Header:
-    """`headings` say what each column is, and `titles`, from a second header row, whose it is."""
-
-    row: int
-    headings: list[str]
-    titles: list[str]
-
-    @property
-    def names_an_axis(self) -> bool:
-        return any(axis_rank(heading) is not None for heading in self.headings)
-
-
-def find_body(grid: Grid) -> range:
-    """From the first to the last row that is shaped like the table's final rows."""
-    full = grid.n_numbers > 1
-    rows = np.flatnonzero(full)
-    ending = [grid.numbers(row) for row in rows[-9:]]
-    edge = int(np.median([np.argmax(~np.isnan(numbers)) for numbers in ending]))
-    rows = np.flatnonzero(full & grid.numeric_in(edge)) if grid.numeric_in(edge)[rows].any() else rows
-    typical = rows[grid.n_texts[rows] <= np.median(grid.n_texts[rows[-9:]])]
-    return range(typical[0], rows[-1] + 1)
-
-
-def find_header(grid: Grid, body: range) -> Header | None:
-    """The row of headings above the body. Rows that lack a value, or are damaged, may lie between."""
-    filled = int(grid.n_numbers[body.start] + grid.n_texts[body.start])
-    with_text = np.flatnonzero(grid.n_texts[: body.start])[::-1][:4].tolist()
-    candidates = []
-    for row in with_text:
-        words = _headings(grid, row, body)
-        first = next(filter(None, words), "")
-        is_setting = first.endswith(("=", ":")) or (grid.n_numbers[row] == 1 and grid.n_texts[row] == 1 and words[0])
-        if not is_setting and sum(map(bool, words)) >= max(2 - (not words[0]), filled / 2):
-            candidates.append(Header(row, words, []))
-    named = next((header for header in candidates if header.names_an_axis), None)
-    header = named or next((h for h in candidates if h.row == with_text[0] and not grid.n_numbers[h.row]), None)
-    if header is None or header.row == 0 or grid.lines[header.row - 1] + 1 < grid.lines[header.row]:
-        return header
-    above = _headings(grid, header.row - 1, body)
-    if any(axis_rank(word) is not None for word in above) and not grid.n_numbers[header.row - 1]:
-        units = header.headings + [""] * len(above)  # WITec and Origin put the units in a row of their own.
-        merged = [f"{a} ({u})" if axis_rank(a) is not None else a or u for a, u in zip(above, units, strict=False)]
-        return Header(header.row, merged, [])
-    return Header(header.row, header.headings, above if sum(map(bool, above)) > 1 else [])
-
-
-def _headings(grid: Grid, row: int, body: range) -> list[str]:
-    words = grid.words(row)
-    if grid.separator == SPACES and len(words) > grid.widths[body.start]:
-        words = re.split(r" (?![(\[/]|shift|cts|cm|nm|1/)", " ".join(words).lstrip("#% "), flags=re.I)
-        return words if len(words) == grid.widths[body.start] else [" ".join(words)]
-    if len(words) > grid.widths[body.start] == sum(map(bool, words)):  # Renishaw doubles the tabs of its header.
-        return list(filter(None, words))
-    return words
-
-
 def read_columns(grid: Grid) -> Found:
     body = find_body(grid)
     header = find_header(grid, body)
-    body = _with_unfinished_rows(grid, body, header)
+    body = with_unfinished_rows(grid, body, header)
     grid.require_whole_ending(body)
     block = grid.block(body, len(header.headings) if header else 0)
     lines, width = grid.lines[body.start : body.stop], block.shape[1]
@@ -94,17 +48,26 @@ def read_columns(grid: Grid) -> Found:
     if label_column is not None and len(numeric) > 3 and not (header and header.names_an_axis):
         raise Refusal("no axis was found. Put the Raman shifts, in order, in a row above the spectra.", lines[0])
     x_columns = _x_columns(block, headings, numeric)
+    if label_column is not None and label_rank(headings[label_column]) is None and headings[label_column]:
+        label_column = None if is_axis(block[:, x_columns[0]]) else label_column  # Text that tells nothing apart.
     is_long = label_column is not None or (len(x_columns) == 1 and not is_axis(block[:, x_columns[0]]))
     y_columns = _y_columns(block, headings, numeric, x_columns, is_long)
-    if not y_columns or x_columns[-1] > y_columns[-1] > x_columns[0] or not np.all(np.diff(x_columns) > 1):
+    if not y_columns or any(axis_rank(heading) is not None for heading in headings[max(numeric) + 1 :][1:]):
+        raise Refusal("the intensities are missing, or not below their heading. Export the file again.", lines[0])
+    if x_columns[-1] > y_columns[-1] > x_columns[0] or not np.all(np.diff(x_columns) > 1):
         raise Refusal("it is unclear which intensities belong to which axis. Put each after its axis.", lines[0])
     grid.require_numbers(body, x_columns + y_columns)
+    grid.require_unsplit_labels(body, headings, label_column)
     _require_even_rows(grid, body, block, header, y_columns)
 
     labels = None if label_column is None else grid.labels(body, label_column)
-    keys = [c for c in numeric if c not in x_columns + y_columns and axis_rank(headings[c]) in (None, X_ALONE)]
+    if labels and len(y_columns) > 1 and intensity_rank(headings[y_columns[0]]) is None:
+        raise Refusal("several columns could hold the intensities. Head one of them 'intensity'.", lines[0])
+    unused = sorted({*numeric} - {*x_columns, *y_columns})
+    keys = [c for c in unused if axis_rank(headings[c]) in (None, X_ALONE)]
     key_values = [block[:, c] for c in keys if c < x_columns[0] or is_key(headings[c])]
-    key_values += [_codes(grid.labels(body, c)) for c in range(width) if n_texts[c] == len(body) and c != label_column]
+    worded = [c for c in range(width) if n_texts[c] == len(body) and c != label_column and not is_remark(headings[c])]
+    key_values += [_codes(grid.labels(body, c)) for c in worded]
     key_values = [key for key in key_values if len(np.unique(key)) < len(key)]  # A row number is no key.
     key_values += [_codes(labels)] if labels else []
     groups = list(_groups(block[:, x_columns[0]], key_values, lines)) if is_long else [np.arange(len(body))]
@@ -116,13 +79,15 @@ def read_columns(grid: Grid) -> Found:
     for rows in groups:
         xs, group_lines = {c: block[rows, c] for c in x_columns}, lines[rows]
         for column, name in zip(y_columns, names, strict=True):
-            x = xs[max((c for c in x_columns if c < column), default=x_columns[0])]
+            x = xs[x_columns[max(bisect(x_columns, column) - 1, 0)]]
             traces.append(tracer.trace(x, block[rows, column], labels[rows[0]] if labels else name, group_lines))
 
     preamble = Preamble(grid, body)
     shown = [repr(headings[c]) if headings[c] else f"column {c + 1}" for c in (x_columns[0], y_columns[0])]
     more = f" and {len(y_columns) - 1} more columns" * (len(y_columns) > 1)
     notes = [f"Lines {lines[0]} to {lines[-1]} were read: the axis from {shown[0]}, intensities from {shown[1]}{more}."]
+    left_out = ", ".join(headings[c] or f"column {c + 1}" for c in unused[:12])
+    notes += [f"Not taken as spectra: {left_out}."] * bool(unused)
     notes += [f"The rows hold {len(groups)} spectra, point by point."] * (len(groups) > 1)
     notes += tracer.notes + preamble.require_complete(len(body))
     units = {unit_in(headings[c]) for c in x_columns} - {None}
@@ -130,38 +95,6 @@ def read_columns(grid: Grid) -> Found:
         raise Refusal("its axes are in different units. Save them as separate files.", lines[0])
     x_unit = next(iter(units), None) or preamble.x_unit(traces[0].x) or _unit_in_caption(grid, body)
     return Found(preamble.format, x_unit, traces, notes, labelled=labels is not None)
-
-
-def _with_unfinished_rows(grid: Grid, body: range, header: Header | None) -> range:
-    """Take in the rows at either end that lack a value. A damaged row there must not pass for a title or a footer."""
-    start, stop = body.start, body.stop
-    if header:
-        start = header.row + 1
-        while start < body.start and grid.n_texts[start] and not grid.n_numbers[start]:
-            start += 1
-    while not header and start and not grid.n_texts[start - 1] and grid.widths[start - 1] == grid.widths[start]:
-        start -= 1
-    while stop < len(grid) and grid.n_numbers[stop] and grid.n_texts[stop] <= grid.n_texts[stop - 1]:
-        stop += 1
-    for row, end, inner in ((start - 1, start, start + 1), (stop, stop - 1, stop - 2)):
-        if stop - start < 2 or not 0 <= row < len(grid) or (header and row <= header.row) or not grid.n_texts[row]:
-            continue
-        step = grid.numbers(end)[0] - grid.numbers(inner)[0]
-        digits = re.search(r"\d+(?:[.,]\d+)?", grid.words(row)[0])
-        follows = digits and abs(float(digits[0].replace(",", ".")) - abs(grid.numbers(end)[0] + step)) < abs(step) / 2
-        is_error = re.fullmatch(r"#.*[!?]", grid.words(row)[0]) and grid.n_numbers[row]
-        if is_error or (follows and grid.n_numbers[row]) or (row == stop and _is_same_kind(grid, row, end)):
-            column, text = next(iter(grid.texts(row).items() - grid.texts(end).items()), (0, ""))
-            raise Refusal(f"in column {column + 1}, {why_not_a_number(text)}", grid.lines[row])
-    for row in range(stop, len(grid)):
-        if grid.n_numbers[row] > 1 and not grid.n_texts[row]:
-            raise Refusal("more numbers follow the table. Save each table as a file of its own.", grid.lines[row])
-    return range(start, stop)
-
-
-def _is_same_kind(grid: Grid, row: int, other: int) -> bool:
-    """Whether both rows start with a number, or with the same label."""
-    return bool(grid.n_numbers[row]) and (0 not in grid.texts(row) or grid.words(row)[0] == grid.words(other)[0])
 
 
 def _require_no_split_decimals(grid: Grid, values: Floats, line: int) -> None:
@@ -186,12 +119,12 @@ def _require_even_rows(grid: Grid, body: range, block: Floats, header: Header | 
 def _label_column(headings: list[str], has_text: NDArray[np.bool_], line: int) -> int | None:
     ranks = [(label_rank(heading), column) for column, heading in enumerate(headings) if heading]
     has_y = any(intensity_rank(heading) is not None and label_rank(heading) is None for heading in headings)
-    ranked = [(rank, column) for rank, column in ranks if rank is not None and (has_text[column] or has_y)]
-    ranked = [(rank, column) for rank, column in ranked if has_text[column] or not any(map(is_auxiliary, headings))]
+    may_be_numbers = has_y and not any(map(is_auxiliary, headings))  # Beside "dark", "sample" is an intensity.
+    ranked = [(rank, column) for rank, column in ranks if rank is not None and (has_text[column] or may_be_numbers)]
     if ranked:
         return min(ranked)[1]
     unnamed = [c for c in np.flatnonzero(has_text).tolist() if axis_rank(headings[c]) is None]
-    unnamed = [c for c in unnamed if intensity_rank(headings[c]) is None]
+    unnamed = [c for c in unnamed if intensity_rank(headings[c]) is None and not is_remark(headings[c])]
     if len(unnamed) > 1:
         raise Refusal("several columns could hold the names. Head one of them 'label'.", line)
     return next(iter(unnamed), None)
@@ -220,9 +153,11 @@ def _x_columns(block: Floats, headings: list[str], numeric: list[int]) -> list[i
 def _y_columns(
     block: Floats, headings: list[str], numeric: list[int], x_columns: list[int], is_long: bool
 ) -> list[int]:
-    others = [c for c in numeric if c not in x_columns and axis_rank(headings[c]) is None]
+    others = [c for c in sorted({*numeric} - {*x_columns}) if axis_rank(headings[c]) is None]
     after = [c for c in others if c > x_columns[0]]
-    ranks = {c: rank for c in others if (rank := intensity_rank(headings[c])) is not None and (c in after or rank < 2)}
+    ranks = {
+        c: rank for c in others if (rank := intensity_rank(headings[c])) is not None and (c > x_columns[0] or rank < 2)
+    }
     if ranks:
         best = min(ranks.values())
         if best < 2 or all(c in ranks or is_auxiliary(headings[c]) or is_statistic(headings[c]) for c in after):
@@ -234,22 +169,24 @@ def _y_columns(
 def _names(headings: list[str], titles: list[str], x_columns: list[int], y_columns: list[int]) -> list[str]:
     names, known = [], set(headings)
     titles = titles + [""] * len(headings)
-    for column in y_columns:
+    # Whose a column is may stand above it, or above its own axis.
+    owners = [titles[c] or (titles[c - 1] if len(x_columns) > 1 else "") for c in y_columns]
+    for column, owner in zip(y_columns, owners, strict=True):
         name = headings[column]
-        if not name or intensity_rank(name) is not None:  # Whose it is may stand above it, or above its axis.
-            axis = max((c for c in x_columns if c < column), default=column) if len(x_columns) > 1 else column
-            name = (titles[column] or titles[axis]) if len(y_columns) > 1 else ""
+        if not name or intensity_rank(name) is not None:
+            name = owner if len(owners) > 1 and all(owners) else ""
         repeated = re.sub(r"\.\d+$", "", name)  # pandas writes acetone, acetone.1, acetone.2.
         names.append(repeated if repeated in known and not repeated.isdigit() else name)
-    numbered = all(name.isdigit() for name in names) and names not in (
-        [str(i + j) for i in range(len(names))] for j in (0, 1)
-    )
+    numbered = all(name.isdecimal() for name in names)
+    if numbered and label_rank(headings[x_columns[0]]) is None:
+        numbered = not is_counter(np.array(names, float))
     return names if numbered else ["" if is_anonymous(name) else name for name in names]
 
 
 def _codes(labels: list[str]) -> Floats:
-    codes: dict[str, int] = {}
-    return np.array([codes.setdefault(label_key(label), len(codes)) for label in labels], float)
+    keys: dict[str, int] = {}
+    codes = {label: keys.setdefault(label_key(label), len(keys)) for label in dict.fromkeys(labels)}
+    return np.array([codes[label] for label in labels], float)
 
 
 def _groups(x: Floats, keys: list[Floats], lines: Indices) -> Iterator[Indices]:

@@ -5,7 +5,7 @@ import math
 import sys
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -15,6 +15,11 @@ from .spectra import EXPORT_AGAIN, MAX_POINTS, MAX_VALUES, Floats, Indices, Refu
 from .text import SPACES, Text, dialect, number, why_not_a_number
 
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", SPACES: "spaces"}
+
+
+def _open_quote() -> Iterator[str]:
+    yield ""
+    raise csv.Error
 
 
 class Grid:
@@ -61,7 +66,8 @@ class Grid:
                 yield line, matrix
                 line += len(chunk)
                 continue
-            source: Iterable[str] = chain(chunk, iter(stream.readline, ""))  # A quoted cell may run past the chunk.
+            # A quoted cell may run past the chunk, but not past the file.
+            source: Iterable[str] = chain(chunk, iter(stream.readline, ""), _open_quote())
             if self.separator == SPACES:
                 source = (each.replace("\t", " ").strip() for each in source)
             reader = csv.reader(source, delimiter=self.separator, skipinitialspace=True)
@@ -69,7 +75,7 @@ class Grid:
                 try:
                     cells = next(reader)
                     if reader.line_num - done > 8 and any(cell.count("\n") > 8 for cell in cells):
-                        raise csv.Error
+                        raise csv.Error  # Closed, but by another stray mark.
                 except csv.Error:
                     raise Refusal("a quotation mark is never closed. Remove it.", line + done) from None
                 yield line + done, cells
@@ -157,21 +163,33 @@ class Grid:
             raise Refusal("the label is empty. Give every row one.", self.lines[rows[labels.index("")]])
         return labels
 
-    def require_numbers(self, rows: range, columns: Iterable[int]) -> None:
+    def require_numbers(
+        self, rows: range, columns: Iterable[int], why: Callable[[str], str] = why_not_a_number
+    ) -> None:
         start, stop = self._text_span(rows)
         for i in start + np.flatnonzero(np.isin(self._text_columns[start:stop], list(columns)))[:1]:
-            cause = f"in column {self._text_columns[i] + 1}, {why_not_a_number(self._texts[i])}"
-            raise Refusal(cause, self.lines[self._text_rows[i]])
+            raise Refusal(
+                f"in column {self._text_columns[i] + 1}, {why(self._texts[i])}", self.lines[self._text_rows[i]]
+            )
+
+    def require_unsplit_labels(self, rows: range, headings: list[str], label_column: int | None) -> None:
+        """An unquoted "N,N-dimethylformamide" leaves text in a column that has no heading."""
+        if label_column is not None and headings[label_column]:
+            unheaded = [column for column in range(label_column, len(headings)) if not headings[column]]
+            self.require_numbers(rows, unheaded, "{!r:.40} has no heading. Quote names that hold the separator.".format)
 
     def require_whole_ending(self, rows: range) -> None:
         """Refuse a file that stops in mid-line, with fewer cells or fewer digits than the lines before."""
         if rows.stop < len(self) or len(rows) < 2 or not self.text.ends_in_mid_line:
             return
         separator = None if self.separator == SPACES else self.separator
-        tail = [line.split(separator) for line in deque(filter(str.strip, self.text.open()), min(20, len(rows)))]
-        cells = tail[-1][-20:] if len(tail[-1]) > 20 else [row[-1] for row in tail]
-        *before, last = (len(cell.strip().partition(self.decimal_mark or ".")[2]) for cell in cells)
-        if self.widths[-1] < self.widths[-2] or (len(before) > 15 and len(set(before)) == 1 and last < before[0]):
+        tail = deque(filter(str.strip, self.text.open()), min(60, len(rows)))
+        cells = tail[-1].split(separator)[-60:]
+        cells = cells if len(cells) > 16 else [line.split(separator)[-1] for line in tail]
+        *before, last = (cell.strip().partition(self.decimal_mark or ".")[2] for cell in cells)
+        # Only a writer with a fixed number of decimals keeps a final zero.
+        is_fixed = len(before) > 15 and len(set(map(len, before))) == 1 and any("0" in cell[-1:] for cell in before)
+        if self.widths[-1] < self.widths[-2] or (is_fixed and len(last) < len(before[0])):
             raise Refusal(f"the file is cut short in this line. {EXPORT_AGAIN}", self.lines[-1])
 
     def describe(self) -> str:

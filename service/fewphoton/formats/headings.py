@@ -87,6 +87,16 @@ def is_statistic(heading: str) -> bool:
     return bool(re.fullmatch(f"(?:{words}):?", _plain(heading)))
 
 
+def is_remark(heading: str) -> bool:
+    return bool(
+        re.match(r"(?:note|comment|remark|metadata|operator|user|date|timestamp|status|unit)s?\b", _plain(heading))
+    )
+
+
+def is_unit(heading: str) -> bool:
+    return bool(re.fullmatch(rf"[(\[]?(?:rel\.? )?(?:{_PER_CM}|{_NM}|px|pixels)[)\]]?", _plain(heading)))
+
+
 def is_key(heading: str) -> bool:
     """Whether a column with this heading tells the spectra of a long table apart."""
     words = r"[xyzt]|time|id|rep(?:licate|eat)?|run|scan|frame|spectrum|sample|measurement|position|point|file|well"

@@ -14,7 +14,7 @@ from .spectra import EXPORT_AGAIN, MAX_POINTS, MAX_SPECTRA, MAX_VALUES, Floats, 
 from .text import Text
 
 _TABLES = ("XYDATA", "XYPOINTS", "DATATABLE")
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)"
 _PLAIN_TOKEN = re.compile(rf"{_NUMBER}(?:[Ee][-+]?\d+)?|[^\s,;]")
 # In a compressed table, E and e are digits: only a sign after them makes an exponent.
 _COMPRESSED_TOKEN = re.compile(rf"{_NUMBER}(?:[Ee][-+]\d+)?|[@%A-Za-s]\d*\.?\d*|[^\s,;]")
@@ -79,19 +79,21 @@ def _unit(table: _Table) -> XUnit | None:
 
 def _tables(text: Text) -> Iterator[_Table]:
     blocks: list[dict[str, str]] = []
-    table, label, line, ended = None, "", 0, False
+    table, label, line, ended, size = None, "", 0, False, 0
     for line, content in enumerate(text.open(), 1):
         content = content.partition("$$")[0].strip().strip("\0\x1a")
         if not content.startswith("##"):
             if table and content:
                 table.rows.append((line, content))
                 limit(len(table.rows), MAX_POINTS + 1, "points in a spectrum")
+                limit(size := size + len(content), 64 * MAX_POINTS, "characters in a table")
             elif blocks and content and blocks[-1].get(label, "").endswith(","):
                 blocks[-1][label] = (blocks[-1][label] + content)[:1000]
             continue
         if table:
             yield table
-        label, _, value = content[2:].partition("=")
+        size = 0
+        label, _, value = content[2:1000].partition("=")
         table, label, value = None, re.sub(r"[\s/_-]", "", label).upper(), value.strip()
         if label == "TITLE" or (not blocks and label != "END"):
             blocks.append({})

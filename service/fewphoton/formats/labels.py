@@ -45,7 +45,7 @@ def is_anonymous(name: str) -> bool:
 
 
 def stem(path: str) -> str:
-    name = re.sub(r"(?:\.(?:gz|zip|csv|txt))*(?:\.[a-z][a-z\d]{1,4})?$", "", path.rpartition("/")[2], flags=re.I)
+    name = re.sub(r"(?:\.(?:gz|zip|csv|txt))*(?:\.[a-z][a-z\d]{1,4})?$", "", path.rpartition("/")[2][-300:], flags=re.I)
     return re.sub(r"__[RDX]\d{5,}.*", "", name).strip() or path  # RRUFF appends its catalogue entry.
 
 

@@ -118,5 +118,5 @@ class LabelledTable:
 
 
 def label_key(label: str) -> str:
-    """Labels with the same key, which ignores case and spacing, are one chemical."""
-    return "".join(unicodedata.normalize("NFKC", label).casefold().split())
+    """Labels with the same key, which ignores case, spacing and a final full stop, are one chemical."""
+    return "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")

@@ -5,9 +5,10 @@ import re
 import numpy as np
 
 from .axes import Tracer, is_axis, is_counter
-from .columns import find_body, find_header, read_columns
+from .columns import read_columns
+from .extent import find_body, find_header
 from .grid import Grid
-from .headings import axis_rank, intensity_rank, is_statistic, label_rank, position_in, unit_in
+from .headings import axis_rank, intensity_rank, is_key, is_remark, is_statistic, label_rank, position_in, unit_in
 from .labels import is_anonymous
 from .spectra import EXPORT_AGAIN, MAX_SPECTRA, Floats, Found, Refusal, XUnit, limit
 from .text import why_not_a_number
@@ -38,27 +39,34 @@ def _spelled_axis(grid: Grid, row: int) -> tuple[Floats, XUnit | None] | None:
     positions = [position_in(word) for word in grid.words(row)]
     x = np.array([position[0] if position else np.nan for position in positions])
     units = [position[1] for position in positions if position]
-    below = grid.block(range(row + 1, len(grid)))
-    if len(units) < max(3, len(x) / 2) or not is_axis(x) or (not positions[0] and _has_axis_column(below, grid, row)):
+    if len(units) < max(3, len(x) / 2) or not is_axis(x):
         return None
+    if not positions[0] and label_rank(grid.words(row)[0]) is None and _has_axis_column(grid, row, 0):
+        return None  # Such as one spectrum a column, each headed by its laser's wavelength.
     return x, units[0]
 
 
-def _has_axis_column(below: Floats, grid: Grid, row: int) -> bool:
-    return label_rank(grid.words(row)[0]) is None and is_axis(below[:, 0]) and not is_counter(below[:, 0])
+def _has_axis_column(grid: Grid, header_row: int, column: int) -> bool:
+    if header_row + 1 == len(grid) or not grid.numeric_in(column)[header_row + 1]:
+        return False
+    down = grid.block(range(header_row + 1, len(grid)))[:, column]
+    return is_axis(down) and not is_counter(down)
 
 
 def _is_axis_row(grid: Grid, top: int) -> bool:
     """Whether the first row of numbers is the axis, and not the first point of spectra that run downwards."""
     x, texts = grid.numbers(top), grid.texts(top)
-    n_points = int(grid.n_numbers[top])
+    across = x[~np.isnan(x)]
+    n_points = len(across)
     below = range(top + 1, int(np.flatnonzero(grid.n_numbers > 1)[-1]) + 1)
     body = find_body(grid)
     header = find_header(grid, body)
     if header and header.names_an_axis and header.row != top:
         return False
     if any(label_rank(text) is not None for text in texts.values()):
-        return True
+        # A table with numbers for labels keeps its corner when it is transposed.
+        could_be_labels = len(below) >= _MANY_POINTS and (not is_axis(x) or is_counter(across))
+        return not (could_be_labels and np.isnan(x[: min(texts)]).all() and _has_axis_column(grid, top, min(texts)))
     if not below or not is_axis(x):
         return False
     block = grid.block(below, len(x))
@@ -75,7 +83,6 @@ def _is_axis_row(grid: Grid, top: int) -> bool:
         return False
     if not is_axis(down):
         return True
-    across = x[~np.isnan(x)]
     if has_corner and is_counter(down) != is_counter(across):
         return is_counter(down)
     if len(down) > n_points >= 4 * _MANY_POINTS and Preamble(grid, below).maker != "Horiba":
@@ -92,11 +99,20 @@ def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
     if not body:
         raise Refusal("there is an axis, but no spectrum below it. Export the file again.", grid.lines[top])
     limit(len(body), MAX_SPECTRA, "spectra")
+    if top and grid.n_numbers[top - 1] > 1 and all(label_rank(t) is not None for t in grid.texts(top - 1).values()):
+        raise Refusal("these numbers do not fit the table. Put the whole axis on one line.", grid.lines[top - 1])
     headings = [text if np.isnan(value) else "" for value, text in zip(x, _texts_of(grid, top), strict=True)]
-    if not any(headings) and not np.isnan(x[0]):  # R, and columns aligned with spaces, leave out the corner.
-        extra = int(grid.n_numbers[body.start] + grid.n_texts[body.start]) - len(x)
-        if extra > 0 and grid.widths[body.start] - 1 not in grid.texts(body.start):
-            x, headings = np.r_[np.full(extra, np.nan), x], [""] * extra + headings
+    filled = np.flatnonzero([bool(word) for word in grid.words(body.start)])
+    extra = len(filled) - grid.n_numbers[top]
+    if (
+        extra > 0
+        and not any(headings)
+        and filled[0] == np.argmax(~np.isnan(x))
+        and filled[-1] not in grid.texts(top + 1)
+    ):
+        # R, and columns aligned with spaces, leave out the corner.
+        x = np.r_[np.full(extra, np.nan), x[: np.flatnonzero(~np.isnan(x))[-1] + 1]]
+        headings = [""] * len(x)
     block = grid.block(body, len(x))
     headings += [""] * (block.shape[1] - len(x))
     first, last = np.flatnonzero(~np.isnan(x))[[0, -1]].tolist()
@@ -109,6 +125,7 @@ def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
 
     beside = [*range(first), *range(last + 1, block.shape[1])]
     label_column = _label_column(grid, body, headings, beside)
+    grid.require_unsplit_labels(body, headings, label_column)
     notes = [f"One spectrum a row, below the axis in line {grid.lines[top]}."]
     for column in beside:
         if column != label_column and not np.isnan(block[:, column]).all():
@@ -119,7 +136,11 @@ def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
         if name and (is_statistic(name) or (axis_rank(name) is not None and is_axis(block[row - body.start, points]))):
             raise Refusal(f"the row {name!r} is not a spectrum. Delete it, or rename it.", grid.lines[row])
     labelled = label_column is not None and label_rank(headings[label_column]) is not None
-    if not labelled and all(is_anonymous(name) or intensity_rank(name) is not None for name in set(names)):
+    if (
+        not labelled
+        and not "".join(names).isdigit()
+        and all(is_anonymous(name) or intensity_rank(name) is not None for name in set(names))
+    ):
         names = [""] * len(body)
 
     axis, tracer, preamble = x[points], Tracer(), Preamble(grid, range(top, body.stop))
@@ -154,12 +175,16 @@ def _require_whole_rows(grid: Grid, body: range, width: int) -> None:
 def _label_column(grid: Grid, body: range, headings: list[str], beside: list[int]) -> int | None:
     ranked = [(rank, column) for column in beside if (rank := label_rank(headings[column])) is not None]
     counts = grid.text_counts(body, len(headings))
-    with_text = [column for column in beside if counts[column]]
+    with_text = [column for column in beside if counts[column] and not is_remark(headings[column])]
     if ranked:
         return min(ranked)[1]
     if len(with_text) > 1:
         raise Refusal("several columns could hold the names. Head one of them 'label'.", grid.lines[body.start - 1])
-    return next(iter(with_text), None) if with_text else next((c for c in beside[-1:] if headings[c] == "y"), None)
+    headed = [column for column in beside if headings[column]]
+    if not with_text and len(headed) == 1 and (heading := headings[headed[0]]).isalpha():  # Numbers for labels.
+        is_other = (is_key(heading) and heading != "y") or axis_rank(heading) is not None or is_remark(heading)
+        return None if is_other else headed[0]
+    return next(iter(with_text), None)
 
 
 def _require_no_stray_values(

@@ -19,7 +19,7 @@ _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--"}
 _SPELLINGS = {
     mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}\s'’]\d{{3}})+)(?:[{mark}]\d+)?|[{mark}]\d+)(?:e[-+]?\d+)?"
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}([{group}\s'’])\d{{3}}(?:\1\d{{3}})*)(?:[{mark}]\d+)?|[{mark}]\d+)(?:e[-+]?\d+)?"
     )
     for mark, group in (".,", ",.")
 }

@@ -1,5 +1,7 @@
 """Synthetic tables in the layouts of people and of instrument software. A | stands for a line end."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -37,12 +39,17 @@ LAYOUTS = {
     "more columns": ("id,name,100.5,200.5,300.5,mW|r1,acetone,5,1.5,7,50|r2,toluene,2,9,4.25,60", NAMED),
     "units in headings": (WIDE.replace("00.5", "00.5 cm-1"), NAMED),
     "R headings": ("label,X100.5,X200.5,X300.5|acetone,5,1.5,7|toluene,2,9,4.25", NAMED),
-    "title and gaps": ("Solvents, May 2020||Operator,Kim|Runs,2|" + WIDE.replace("|", "|,,,|") + "End|", NAMED),
+    "title and gaps": ("Solvents, May 2020||Operator,Kim|Runs,2|" + WIDE.replace("|", "|,,,|"), NAMED),
     "semicolons": (WIDE.replace(",", ";").replace(".", ","), NAMED),
     "spaces": (WIDE.replace(",", "   "), NAMED),
     "numeric labels": (WIDE.replace("acetone", "007").replace("toluene", "1.10"), [("007", X, A), ("1.10", X, B)]),
     "odd labels": (WIDE.replace("acetone", "1_2").replace("toluene", "NA"), [("1_2", X, A), ("NA", X, B)]),
     "numeric labels last": ("100.5,200.5,300.5,label|5,1.5,7,1|2,9,4.25,2", [("1", X, A), ("2", X, B)]),
+    "numeric labels, unknown corner": ("digit,100.5,200.5,300.5|7,5,1.5,7|7,2,9,4.25", [("7", X, A), ("7", X, B)]),
+    "numeric labels, transposed": (
+        "label,1,2|" + "".join(f"{x}.5,{x % 3},7|" for x in range(8)),
+        [(name, [x + 0.5 for x in range(8)], y) for name, y in [("1", [0, 1, 2, 0, 1, 2, 0, 1]), ("2", [7] * 8)]],
+    ),
     "one chemical, two spellings": (WIDE.replace("toluene", " ACE tone"), [("acetone", X, A), ("acetone", X, B)]),
     "empty ends": (WIDE.replace("4.25", ""), [NAMED[0], ("toluene", X[:2], B[:2])]),
     "columns": ("shift,acetone,toluene|" + XYY, NAMED),
@@ -70,6 +77,17 @@ LAYOUTS = {
     "two columns, spaces and commas": (XY.replace("\t", " ").replace(".", ","), ONE),
     "two columns, settings around": ("Laser Wavelength\t785|" + XY + "|Exposure\t5|", ONE),
     "two columns, indented": ("\t" + XY.replace("|", "|\t"), ONE),
+    "two columns and a remark": ("shift\tcounts\tchecked by|" + XY.replace("|", "\tKim|"), ONE),
+    "setting above the header": (
+        "wl,532nm|Pixels,Wavenumbers,Raman_Shift,Raw_Data,Processed_Data|"
+        "0,14000,100.5,9,5|1,14001,200.5,9,1.5|2,14002,300.5,9,7|",
+        ONE,
+    ),
+    "setting above numbered columns": ("Operator,Kim|x,y1,y2|" + XYY, TWO),
+    "Wasatch collated": (
+        "WP-1,Processed,,Raw,|Wavenumber,acetone,toluene,acetone,toluene|" + XYY.replace("|", ",8,8|"),
+        NAMED,
+    ),
     "Horiba map": ("#AxisType[0]=Intens|\t\t100.5\t200.5\t300.5|-1\t4\t5\t1.5\t7|-1\t6\t2\t9\t4.25|", TWO),
     "Horiba series": ("\t100.5\t200.5\t300.5|0\t5\t1.5\t7|2.5\t2\t9\t4.25|", TWO),
     "Renishaw series": ("#Time\t\t#Wave\t\t#Intensity|" + long("{n}\t{x}\t{y}"), TWO),
@@ -103,6 +121,30 @@ def test_layouts(text, expected):
     assert spectra(lines(text)) == expected
 
 
+RESPELLINGS = {
+    "separator at the end": lambda text, mark: text.replace("|", f"{mark}|") + mark * (text[-1] != "|"),
+    "empty first column": lambda text, mark: mark + text.rstrip("|").replace("|", f"|{mark}"),
+    "empty rows": lambda text, mark: text.replace("|", f"||{mark * 3}|"),
+    "title": lambda text, mark: f"Bench 2, 3 May||{text}",
+    "footer": lambda text, mark: f"{text}||Exported by Kim|",
+    "no last line end": lambda text, mark: text.rstrip("|"),
+    "quotes": lambda text, mark: re.sub(f"[^|{mark}]+", r'"\g<0>"', text),
+    "padding": lambda text, mark: text.replace(mark, f" {mark} "),
+    "decimal commas": lambda text, mark: re.sub(r"(?<![a-z])\.(?=\d)", ",", text.replace(mark, ";")),
+}
+
+
+@pytest.mark.parametrize("respell", RESPELLINGS.values(), ids=RESPELLINGS)
+def test_respelling_changes_no_layout(respell):
+    for name, (text, expected) in LAYOUTS.items():
+        if not re.search("spaces|spaced|semicolons|one short|^numeric labels$", name):
+            assert spectra(lines(respell(text, "\t" if "\t" in text else ","))) == expected, name
+
+
+def test_a_last_number_may_be_short_when_the_others_have_no_fixed_length():
+    assert spectra("".join(f"{i}\t{i}.125\n" for i in range(30)) + "30\t1.5")[0][2][-1] == 1.5
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends(encoding, line_end):
@@ -134,6 +176,7 @@ def test_wasatch_rows_take_their_axis_from_the_calibration():
         ("Pixel\tCounts", "pixel"),
         ("Raman shift (cm⁻¹)\tacetone 785 nm", "cm-1"),
         ("Wavelength: 785 nm", "cm-1"),
+        ("Wavelength\t785 nm", "cm-1"),
         ("Wavelength (nm)\t785", "cm-1"),
     ],
 )
@@ -163,6 +206,8 @@ REFUSALS = {
     "short row": (WIDE.replace("1.5,", ""), "line 2: 3 cells"),
     "long row": (WIDE.replace("1.5", "1,5"), "line 2"),
     "unquoted comma": (WIDE.replace("toluene", "1,2-dichloroethane"), "line 3"),
+    "unquoted comma, label last": ("1,2,3,label|5,1,7,water|2,9,4,N,N-dimethylformamide|", "line 3: .*no heading"),
+    "unquoted comma, long": ("x,y,label|1,5,water|2,6,water|1,7,N,N-DMF|2,8,N,N-DMF|", "line 4: .*no heading"),
     "cut row": (WIDE + "water,3", "line 4"),
     "cut label": (WIDE + "wat", "line 4"),
     "word in a row": (WIDE.replace("1.5", "high"), "line 2: in column 3, 'high'"),
@@ -175,14 +220,17 @@ REFUSALS = {
     "axis out of order": (WIDE.replace("200.5", "900"), "line 1: the axis repeats or turns back"),
     "no axis": ("acetone,5,1,7,3|toluene,2,9,4,8|", "axis"),
     "open quote": (WIDE.replace("acetone", '"acetone') + "water,1,2,3|" * 20, "line 2: a quotation mark"),
+    "open quote near the end": (XY + '"400.5\t1|500.5\t1|', "line 4: a quotation mark"),
+    "wrapped axis": ("label,1,2|3,4,5,6|acetone,1,5,2,6,3,7|", "line 1"),
     "damaged first y": ("0.5\t#DIV/0!|" + XY, "line 1"),
     "damaged first x": ("O.5x0.5\t3|" + XY.replace("100.5", "ca. 100.5") + "400.5\t1|", "line 2"),
     "damaged last y": (XY + "400.5\t3x|", "line 4"),
     "damaged last x": (XY + "400.5x\t3|", "line 4"),
+    "damaged last rows": (XY + "about 900\t3|1 0000\t3|", "line 5"),
     "remark inside": (XY + "next one|400.5\t1|500.5\t1|", "line 4"),
     "second axis": (XY + "150\t1|250\t1|", "line 4: the axis"),
     "cut in x": (XY + "40", "line 4: the file is cut short"),
-    "cut in y": ("".join(f"{i}\t{i}.125|" for i in range(30))[:-2], "line 30: the file is cut short"),
+    "cut in y": ("".join(f"{i}\t{i}.250|" for i in range(30))[:-2], "line 30: the file is cut short"),
     "cut series": ("#Time\t#Wave\t#Intensity|" + long("{n}\t{x}\t{y}").rsplit("|", 2)[0] + "|", "2 of 3 points"),
     "fewer points than stated": ("Number of Pixels in Spectrum: 4|>>>>>Begin|" + XY, "3 of the 4 points"),
     "comma of unknown meaning": ("100\t1,234|200\t5|300\t6|", "line 1: .*could be 1.234 or 1234"),
