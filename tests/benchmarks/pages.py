@@ -19,8 +19,8 @@ def write_section(page, name, text):
     """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
     path = DOCS / page
     pattern = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    content, found = pattern.subn(lambda _: f"\n{text}\n\n", path.read_text(encoding="utf-8"))
-    if found != 1:
+    content, found = pattern.subn(lambda _: f"\n{text}\n\n", path.read_text(encoding="utf-8"), count=1)
+    if not found:
         raise LookupError(f"{page} needs one section marked {name}.")
     path.write_text(content, encoding="utf-8")
     print(text, end="\n\n", flush=True)

@@ -94,16 +94,17 @@ def _expectation_maximisation(rows: Floats, count: int, seed: int) -> tuple[Floa
 def _choose_ridge(table: Floats, members: list[Floats], counts: list[int], seed: int) -> Floats:
     """The diagonal (n,) under which k-means clusters, standing in for the components, best predict held-out samples."""
     clusters = []
-    for rows, count in zip(members, counts, strict=True):
+    for repeated, count in zip(members, counts, strict=True):
+        rows = np.random.default_rng(seed).permutation(np.unique(repeated, axis=0))  # A copy would predict itself.
         nearest = scikit_learn("cluster").KMeans(count, random_state=seed).fit_predict(rows)
         clusters += [rows[nearest == index] for index in range(count) if np.sum(nearest == index) > 1]
     if not clusters:
         return np.full(table.shape[1], 0.01 * table.var(axis=0).mean())
     ranges = np.ptp(table, axis=0)
-    varying = ranges > 0
+    varying = ranges > 1e-12 * ranges.max()
     best_loss, best = np.inf, ranges
     # Features in one unit want one ridge, and features in different units want one each.
-    for unit in (np.ones_like(ranges), np.where(varying, ranges, ranges.max())):
+    for unit in (np.ones_like(ranges), ranges.clip(ranges[varying].min())):
         ridges = RIDGES * (table / unit).var(axis=0).mean()
         losses = sum(_held_out_losses((rows / unit)[:, varying], ridges) for rows in clusters)
         losses = losses + 2 * np.log(unit[varying]).sum() * sum(map(len, clusters))

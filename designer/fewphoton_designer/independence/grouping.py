@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import combinations
 
 import numpy as np
+from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.optimize import linear_sum_assignment
 
 from fewphoton_designer.arrays import Floats, Ints
@@ -64,6 +65,12 @@ def normalised_cut(dependence: Floats, sizes: Sequence[int], rng: np.random.Gene
             grouping = _fill(embedding @ centres.T, slots)
             centres = np.array([embedding[grouping == group].mean(axis=0) for group in range(len(sizes))])
         found.append(_mended(dependence, grouping))
+    # With unequal sizes those starts can all put a cluster in the wrong slot. So also match clusters to slots by size.
+    for method in ("single", "average"):
+        tree = linkage(dependence.max() - dependence[np.triu_indices(len(slots), 1)], method)
+        clusters = np.eye(len(sizes))[cut_tree(tree, len(sizes))[:, 0]]
+        matched = clusters[:, np.argsort(clusters.sum(axis=0))[np.argsort(np.argsort(sizes))]]
+        found.append(_mended(dependence, _fill(matched, slots)))
     return min(found, key=lambda grouping: dependence[grouping[:, None] != grouping].sum())
 
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from fewphoton.cli.common import fail
+
 if TYPE_CHECKING:
     from fewphoton.formats import LabelledTable
     from fewphoton_designer.arrays import Floats
@@ -96,8 +98,7 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except (InputError, FormatError, OSError, ModuleNotFoundError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from error
+        fail(str(error))
 
 
 def _read(source: Path, *outputs: Path) -> "LabelledTable":

@@ -83,6 +83,16 @@ def test_a_table_wider_than_it_is_long_generalises():
     assert LinearDiscriminantAnalysis().fit(features[:30], labels[:30]).score(features[30:], labels[30:]) > 0.95
 
 
+@pytest.mark.parametrize("features", [5, 300])
+def test_repeated_samples_and_constant_features_attract_no_rows(features):
+    samples, labels = np.random.default_rng(0).normal(size=(30, features)), np.arange(30) % 3
+    samples *= np.logspace(1, -1, features)
+    samples[:, -1] = 7
+    matrix = design_from_samples(np.tile(samples, (2, 1)), np.tile(labels, 2), 2, -1000, steps=60).matrix
+    assert np.abs(matrix[:, -1]).max() < 0.02
+    assert (samples @ matrix.T).var(axis=0).sum() > 0.8 * np.linalg.eigvalsh(np.cov(samples.T))[-2:].sum()
+
+
 def test_one_row_classifies_satellite_better_than_the_paper(data_dir):
     (samples, labels), (held_out, truth) = load("satellite-train"), load("satellite-test")
     fitted = fit_mixture(samples, labels)

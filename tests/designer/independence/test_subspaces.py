@@ -13,6 +13,7 @@ from fewphoton_designer.independence import (
     geometric,
     greedy_swaps,
     hinton_svg,
+    normalised_cut,
     separate,
     spherical,
 )
@@ -51,6 +52,15 @@ def test_projections_do_not_regroup_signals_by_their_shape(rng):
 
     observations, mixing = mixed([pair(), pair()], rng)
     assert amari_index(separate(observations, [2, 2]).unmixing @ mixing, [2, 2]) < 0.05
+
+
+def test_ncut_puts_each_cluster_in_the_slot_of_its_size(rng):
+    sizes = [3, 1, 5, 2, 4]
+    for _ in range(30):
+        truth = rng.permutation(np.repeat(range(5), sizes))
+        ties = (truth[:, None] == truth) * rng.choice([100, 3000], 5)[truth] * rng.uniform(0.3, 1, (15, 15))
+        graph = np.triu(ties + rng.chisquare(1, (15, 15)), 1)
+        assert list(normalised_cut(graph + graph.T, sizes, rng)) == list(truth)
 
 
 def test_wrong_sizes_are_reported(rng):
