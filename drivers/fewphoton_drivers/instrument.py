@@ -91,11 +91,13 @@ class SampleHolder(Protocol):
         half_life_s: float = 1.0,
         *,
         edges_cm1: ArrayLike | None = None,
+        blur: bool = True,
     ) -> None:
         """Replace the sample, from any thread. Bad values raise `ConfigurationError` and change nothing.
 
         `spectrum_hz` is steady. `bleaching_hz` comes on top and halves every `half_life_s` of the instrument's
         clock. Both are photons a second in each channel or, given `edges_cm1`, in each of those bins.
+        `blur=False` is for a spectrum that has this instrument's line shape already.
         """
 
 

@@ -1,8 +1,6 @@
 """What is left after the service has been killed, or its instrument has failed."""
 
-import subprocess
-import sys
-from contextlib import contextmanager
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -16,29 +14,13 @@ from tests.service import toy
 from tests.service.toy import counts_for
 
 
-@contextmanager
-def killed_afterwards(folder):
-    command = [sys.executable, "-m", "fewphoton", "serve", "--data-dir", folder, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            url = process.stdout.readline().partition(" at ")[2].partition(". ")[0]
-            assert url.startswith("http://127.0.0.1:")
-            with toy.Api(url) as api:
-                yield api
-            workers = psutil.Process(process.pid).children()
-        finally:
-            process.kill()
-    _, left = psutil.wait_procs(workers, timeout=3)
-    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
-
-
 def test_a_kill_loses_nothing_that_was_reported(tmp_path):
     rng = np.random.default_rng(0)
 
     def answered(run):
         return api.ok("POST", f"/runs/{run['id']}/counts", {"counts": counts_for(run["next"], toy.RATES["beta"], rng)})
 
-    with killed_afterwards(tmp_path) as api:
+    with toy.serving(tmp_path) as (api, process):
         ids = api.prepare()
         api.show(toy.RATES["alpha"])
         kept = {
@@ -48,8 +30,13 @@ def test_a_kill_loses_nothing_that_was_reported(tmp_path):
         }
         waiting = answered(api.ok("POST", "/runs", {"design_id": ids.design, "external": True}))
         unfinished = [api.slow_run(ids.slow), api.ok("POST", "/runs", {"design_id": ids.design})]
+        workers = process.children()
+    assert workers
+    for worker in psutil.wait_procs(workers, timeout=2)[1]:
+        with suppress(psutil.NoSuchProcess):
+            assert worker.status() == psutil.STATUS_ZOMBIE
 
-    with killed_afterwards(tmp_path) as api:
+    with toy.serving(tmp_path) as (api, process):
         assert {path: api.ok("GET", path) for path in kept} == kept
         assert api.ok("GET", "/instrument/simulator") == toy.SIMULATOR | {"realtime": True}
         for run in (api.ok("GET", f"/runs/{run['id']}") for run in unfinished):

@@ -1,9 +1,13 @@
 """A small synthetic library on a small instrument, and a plain way to call the service."""
 
+import subprocess
+import sys
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import httpx2
 import numpy as np
+import psutil
 
 CHANNELS = 32
 SIMULATOR = {
@@ -96,6 +100,20 @@ class Api(httpx2.Client):
         self.ok("PUT", "/instrument/simulator", {"realtime": True})
         run = self.ok("POST", "/runs", {"design_id": design_id, "mode": "fixed"})
         return self.until(f"/runs/{run['id']}", lambda run: run["exposures"])
+
+
+@contextmanager
+def serving(folder):
+    """`fewphoton serve` as a process of its own, which is killed afterwards with no warning."""
+    command = [sys.executable, "-m", "fewphoton", "serve", "--data-dir", folder, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().partition(" at ")[2].partition(". ")[0]
+            assert url.startswith("http://127.0.0.1:")
+            with Api(url) as api:
+                yield api, psutil.Process(process.pid)
+        finally:
+            process.kill()
 
 
 def problem(reply, status):

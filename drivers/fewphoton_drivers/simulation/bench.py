@@ -75,11 +75,15 @@ class Bench:
         self._rates_hz = np.zeros(0)
         self._triggers_s = np.zeros(0)
 
-    def set_light(self, rates_hz: NDArray[np.float64], edges_cm1: NDArray[np.float64], half_life_s: float) -> None:
+    def set_light(
+        self, rates_hz: NDArray[np.float64], edges_cm1: NDArray[np.float64], half_life_s: float, *, blur: bool = True
+    ) -> None:
         geometry, fwhm_cm1 = self.geometry, self.settings.blur_fwhm_cm1
         mirror_edges_cm1 = geometry.shift_cm1(np.arange(geometry.length + 1))
         blur_mirrors = self.detector.blur_channels * geometry.length / geometry.channels
-        if fwhm_cm1 is not None:
+        if not blur:
+            blur_mirrors = 0.0
+        elif fwhm_cm1 is not None:
             blur_mirrors = fwhm_cm1 / FWHM_PER_SD * geometry.length / np.ptp(mirror_edges_cm1)
         elif rates_hz.shape[1] == geometry.channels:  # binned already: blur it as the simulator does
             rates_hz, blur_mirrors = blurred(rates_hz, self.detector.blur_channels), 0.0

@@ -74,7 +74,8 @@ class EmulatedInstrument(PairedInstrument):
         half_life_s: float = 1.0,
         *,
         edges_cm1: ArrayLike | None = None,
+        blur: bool = True,
     ) -> None:
         """See `SampleHolder`. The light lies at these shifts, and lands where the bench's true axis puts them."""
         edges_cm1 = self.description.edges_cm1 if edges_cm1 is None else edges_cm1
-        self.bench.set_light(*checked_sample(spectrum_hz, bleaching_hz, half_life_s, edges_cm1), half_life_s)
+        self.bench.set_light(*checked_sample(spectrum_hz, bleaching_hz, half_life_s, edges_cm1), half_life_s, blur=blur)

@@ -131,6 +131,7 @@ class Simulator(Instrument):
         half_life_s: float = 1.0,
         *,
         edges_cm1: ArrayLike | None = None,
+        blur: bool = True,
     ) -> None:
         """See `SampleHolder`."""
         rates_hz, edges = checked_sample(
@@ -138,7 +139,7 @@ class Simulator(Instrument):
         )
         if edges_cm1 is not None:
             rates_hz = rebinned(rates_hz, edges, self._edges_cm1)
-        self._light = Light(blurred(rates_hz, self.settings.blur_channels), half_life_s, self.clock_s)
+        self._light = Light(blurred(rates_hz, self.settings.blur_channels * blur), half_life_s, self.clock_s)
 
     def _load(self, masks: NDArray[np.bool_]) -> None:
         self._require_plugged_in()

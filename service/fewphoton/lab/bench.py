@@ -76,20 +76,25 @@ class Bench:
 
         return self.lane.submit(apply)
 
-    def set_sample(self, spectrum_hz: Floats, edges_cm1: Floats | None = None) -> None:
+    def set_sample(self, spectrum_hz: Floats, edges_cm1: Floats | None = None, *, blur: bool = True) -> None:
         """Safe from any thread. The sample stays in place when the simulator's settings change."""
         if not isinstance(self.instrument, SampleHolder):
             raise ConflictError("This instrument is real: it looks at whatever you put in front of it.")
-        self.instrument.set_sample(spectrum_hz, edges_cm1=edges_cm1)
-        self._sample = {"spectrum_hz": spectrum_hz, "edges_cm1": self.edges_cm1 if edges_cm1 is None else edges_cm1}
+        self.instrument.set_sample(spectrum_hz, edges_cm1=edges_cm1, blur=blur)
+        edges_cm1 = self.edges_cm1 if edges_cm1 is None else edges_cm1
+        self._sample = {"spectrum_hz": spectrum_hz, "edges_cm1": edges_cm1, "blur": blur}
 
     def play(self, bank: Bools, mask: Ints, dwell_s: Floats) -> Generator[Batch, None, None]:
         """Play any list from any bank, reloading the mirrors where they cannot hold it all. Only on `lane`."""
-        for loaded, part in _loads(len(bank), mask, self.instrument.description.limits.mask_capacity):
-            self.instrument.load(bank[loaded])
-            with closing(play_all(self.instrument, np.searchsorted(loaded, mask[part]), dwell_s[part])) as batches:
-                for batch in batches:
-                    yield replace(batch, mask=loaded[batch.mask])
+        try:
+            for loaded, part in _loads(len(bank), mask, self.instrument.description.limits.mask_capacity):
+                self.instrument.load(bank[loaded])
+                with closing(play_all(self.instrument, np.searchsorted(loaded, mask[part]), dwell_s[part])) as batches:
+                    for batch in batches:
+                        yield replace(batch, mask=loaded[batch.mask])
+        except BaseException:  # a fault, or a caller who stopped early: leave the mirrors still and the ports closed
+            self.instrument.close()
+            raise
 
 
 def centres(edges_cm1: Floats) -> Floats:

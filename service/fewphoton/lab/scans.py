@@ -3,7 +3,6 @@
 from contextlib import closing
 
 import numpy as np
-from fewphoton_designer.poisson.scans import scan_masks, solve_scan
 
 from fewphoton.errors import RefusedError
 from fewphoton.lab.bench import Bench, centres
@@ -11,6 +10,7 @@ from fewphoton.lab.runs import VERSION
 from fewphoton.lab.work import Job, Work
 from fewphoton.schemas.libraries import Scan, ScanRequest
 from fewphoton.store import Record
+from fewphoton_designer.poisson.scans import scan_masks, solve_scan
 
 # Short dwells and many sweeps spread a drifting laser evenly over the channels.
 _FIRST_DWELL_S = 1e-3

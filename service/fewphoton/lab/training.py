@@ -30,78 +30,58 @@ class TrainingSet:
 
 def training_set(library: Sequence[StoredSpectrum], channels: Channels, options: ModelOptions) -> TrainingSet:
     """What to learn from. Raises if that cannot make a model."""
-    _require_raman_shifts(library)
-    axis = centres(channels.edges_cm1)
-    origins = {(_is_scan(spectrum, axis), same_axis(spectrum.x, axis)) for spectrum in library}
-    sharp, rate_hz = replace(channels, blur_channels=0.0), options.photon_rate_hz
-    if len(origins) > 1:
-        rates_hz, rate_hz = channel_rates(library, channels, rate_hz, options.blanks)
-        spectra = [
-            Spectrum(spectrum.chemical, axis, row, spectrum.sd if _is_scan(spectrum, axis) else None)
-            for spectrum, row in zip(library, rates_hz, strict=True)
-        ]
-        training = TrainingSet(spectra, sharp, replace(options, photon_rate_hz=None), rate_hz)
-    else:
-        ((scanned, on_centres),) = origins
-        rate_hz = rate_hz or (None if scanned else DEFAULT_PHOTON_RATE_HZ)
-        spectra = [Spectrum(s.chemical, axis if on_centres else s.x, s.y, s.sd if scanned else None) for s in library]
-        options = replace(options, photon_rate_hz=rate_hz)
-        training = TrainingSet(spectra, sharp if on_centres else channels, options, rate_hz)
-    poisson.check_library(training.spectra, training.channels, training.options)
-    return training
+    spectra, rate_hz = as_spectra(library, channels.edges_cm1), options.photon_rate_hz
+    poisson.check_library(spectra, channels, options)
+    scans = sum(spectrum.sd is not None for spectrum in spectra)
+    if 0 < scans < len(spectra):  # the designer would scale them all alike
+        spectra, rate_hz = in_photons(spectra, channels.edges_cm1, rate_hz, options.blanks)
+        return TrainingSet(spectra, channels, replace(options, photon_rate_hz=None), rate_hz)
+    rate_hz = rate_hz or (None if scans else DEFAULT_PHOTON_RATE_HZ)
+    return TrainingSet(spectra, channels, replace(options, photon_rate_hz=rate_hz), rate_hz)
 
 
-def channel_rates(
-    library: Sequence[StoredSpectrum], channels: Channels, photon_rate_hz: float | None, blanks: Collection[str]
-) -> tuple[Floats, float | None]:
-    """Each spectrum in photons a second per channel, and the rate that the median imported chemical was given.
+def as_spectra(library: Sequence[StoredSpectrum], edges_cm1: Floats) -> list[Spectrum]:
+    """Only scans on these channels keep their `sd`. One on other channels counts as imported."""
+    remedies = {"nm": "Import it again with laser_nm.", "pixel": "Export it with a calibrated axis."}
+    spectra, axis = [], centres(edges_cm1)
+    for stored in library:
+        if remedy := remedies.get(stored.x_unit):
+            raise RefusedError(f"The axis of {stored.source} is in {stored.x_unit}, not Raman shift. {remedy}")
+        local = same_axis(stored.x, axis)
+        spectra.append(Spectrum(stored.chemical, stored.x, stored.y, stored.sd if local else None, local=local))
+    return spectra
+
+
+def in_photons(
+    spectra: Sequence[Spectrum], edges_cm1: Floats, photon_rate_hz: float | None, blanks: Collection[str]
+) -> tuple[list[Spectrum], float | None]:
+    """The spectra scaled to photons a second, and the rate that the median imported chemical was given.
 
     Without `photon_rate_hz`, chemicals that were both imported and scanned tell the scale.
     """
-    _require_raman_shifts(library)
-    axis = centres(channels.edges_cm1)
-    rates = np.array([_on_channels(spectrum, channels) for spectrum in library])
-    scanned = np.array([_is_scan(spectrum, axis) for spectrum in library])
-    if scanned.all() and photon_rate_hz is None:
-        return rates, None
-    scaled = scanned if scanned.all() else ~scanned
-    labels = np.array([spectrum.chemical for spectrum in library], dtype=object)
-    imported, measured = (mean_spectra(labels[rows], np.maximum(rates[rows], 0)) for rows in (scaled, ~scaled))
-    median = float(np.median([imported[name].sum() for name in imported.keys() - blanks or imported]))
+    only_scans = all(spectrum.sd is not None for spectrum in spectra)
+    if only_scans and photon_rate_hz is None:
+        return list(spectra), None
+    unscaled = _totals([spectrum for spectrum in spectra if only_scans or spectrum.sd is None], edges_cm1)
+    median = float(np.median([unscaled[name] for name in unscaled.keys() - blanks or unscaled]))
     if not median > 0:
-        raise RefusedError(f"The library's spectra have no light on the instrument's {in_words(channels.edges_cm1)}.")
-    ratios = [measured[name].sum() / row.sum() for name, row in imported.items() if name in measured and row.any()]
-    photon_rate_hz = photon_rate_hz or (median * float(np.median(ratios)) if ratios else DEFAULT_PHOTON_RATE_HZ)
-    rates[scaled] *= photon_rate_hz / median
-    return rates, photon_rate_hz
+        raise RefusedError(f"The library has no light on the instrument's {in_words(edges_cm1)}. Check its axis.")
+    if photon_rate_hz is None:
+        scanned = _totals([spectrum for spectrum in spectra if spectrum.sd is not None], edges_cm1)
+        ratios = [scanned[name] / unscaled[name] for name in scanned.keys() - blanks if unscaled.get(name)]
+        photon_rate_hz = median * float(np.median(ratios)) if ratios else DEFAULT_PHOTON_RATE_HZ
+    factor = photon_rate_hz / median
+    scaled = [replace(s, intensity=s.intensity * factor) if only_scans or s.sd is None else s for s in spectra]
+    return scaled, photon_rate_hz
 
 
-def mean_spectra(labels: Collection[str], rates: Floats) -> dict[str, Floats]:
-    rows = defaultdict(list)
-    for label, row in zip(labels, rates, strict=True):
-        rows[label].append(row)
-    return {label: np.mean(replicates, axis=0) for label, replicates in rows.items()}
+def binned(spectrum: Spectrum, edges_cm1: Floats) -> Floats:
+    return np.maximum(poisson.rebin(spectrum.shift_cm1, spectrum.intensity, edges_cm1), 0)
 
 
-def _is_scan(spectrum: StoredSpectrum, axis: Floats) -> bool:
-    """A scan on other channels counts as imported."""
-    return spectrum.sd is not None and same_axis(spectrum.x, axis)
-
-
-def _on_channels(spectrum: StoredSpectrum, channels: Channels) -> Floats:
-    edges = channels.edges_cm1
-    if same_axis(spectrum.x, centres(edges)):
-        return spectrum.y
-    if spectrum.x[-1] <= edges[0] or spectrum.x[0] >= edges[-1]:
-        raise RefusedError(
-            f"{spectrum.chemical} in {spectrum.source} lies outside the instrument's {in_words(edges)}. "
-            "Drop it from the library, or change the instrument's range."
-        )
-    return np.asarray(poisson.on_channels([Spectrum(spectrum.chemical, spectrum.x, spectrum.y)], channels)[0])
-
-
-def _require_raman_shifts(library: Sequence[StoredSpectrum]) -> None:
-    remedies = {"nm": "Import it again with laser_nm.", "pixel": "Export it with a calibrated axis."}
-    for spectrum in library:
-        if remedy := remedies.get(spectrum.x_unit):
-            raise RefusedError(f"The axis of {spectrum.source} is in {spectrum.x_unit}, not Raman shift. {remedy}")
+def _totals(spectra: Sequence[Spectrum], edges_cm1: Floats) -> dict[str, float]:
+    """Each label's mean light with every mirror on."""
+    replicates = defaultdict(list)
+    for spectrum in spectra:
+        replicates[spectrum.label].append(binned(spectrum, edges_cm1).sum())
+    return {label: float(np.mean(totals)) for label, totals in replicates.items()}
