@@ -45,7 +45,7 @@ def read_columns(grid: Grid) -> Found:
         raise Refusal("a spectrum needs a column for its axis and one for its intensities. Export both.", lines[0])
     if not header:
         _require_no_split_decimals(grid, block[:, numeric], lines[0])
-    if label_column is not None and len(numeric) > 3 and not (header and header.names_an_axis):
+    if label_column is not None and len(numeric) > 2 + (not header) and not (header and header.names_an_axis):
         raise Refusal("no axis was found. Put the Raman shifts, in order, in a row above the spectra.", lines[0])
     x_columns = _x_columns(block, headings, numeric)
     if label_column is not None and label_rank(headings[label_column]) is None and headings[label_column]:
@@ -64,7 +64,8 @@ def read_columns(grid: Grid) -> Found:
     if labels and len(y_columns) > 1 and intensity_rank(headings[y_columns[0]]) is None:
         raise Refusal("several columns could hold the intensities. Head one of them 'intensity'.", lines[0])
     unused = sorted({*numeric} - {*x_columns, *y_columns})
-    keys = [c for c in unused if axis_rank(headings[c]) in (None, X_ALONE)]
+    # LightField's "Column" is the pixel.
+    keys = [c for c in unused if axis_rank(headings[c]) in (None, X_ALONE) and headings[c] != "Column"]
     key_values = [block[:, c] for c in keys if c < x_columns[0] or is_key(headings[c])]
     worded = [c for c in range(width) if n_texts[c] == len(body) and c != label_column and not is_remark(headings[c])]
     key_values += [_codes(grid.labels(body, c)) for c in worded]

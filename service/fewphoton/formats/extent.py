@@ -78,7 +78,7 @@ def _names_an_intensity(headings: list[str]) -> bool:
 def _could_head(words: list[str], n_columns: int) -> bool:
     """False for a title, and for a setting such as "Wavelength, 785 nm"."""
     cells = list(filter(None, words))
-    if len(cells) < max(1 + bool(words[0]), n_columns / 2) or cells[0].endswith(("=", ":")):
+    if len(cells) < max(1 + bool(words[0]), n_columns / 2) or cells[0].lower().endswith(("=", ":", "xunits")):
         return False
     return not (len(cells) == 2 and re.fullmatch(r"[-\d.,]+ ?[a-z]{0,3}", cells[1]))
 

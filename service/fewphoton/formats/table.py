@@ -67,7 +67,9 @@ def _is_axis_row(grid: Grid, top: int) -> bool:
         # A table with numbers for labels keeps its corner when it is transposed.
         could_be_labels = len(below) >= _MANY_POINTS and (not is_axis(x) or is_counter(across))
         return not (could_be_labels and np.isnan(x[: min(texts)]).all() and _has_axis_column(grid, top, min(texts)))
-    if not below or not is_axis(x):
+    above = grid.texts(top - 1).values() if top else []
+    is_headed = len(above) > n_points and any(label_rank(text) is not None for text in above)
+    if not below or not is_axis(x) or is_headed:
         return False
     block = grid.block(below, len(x))
     text_columns = np.flatnonzero(grid.text_counts(below, block.shape[1]) > len(below) / 2)
@@ -79,7 +81,7 @@ def _is_axis_row(grid: Grid, top: int) -> bool:
     if axis_rank(texts.get(edge, "")) is not None:
         return not is_axis(down) and n_points > max(len(down), _MANY_POINTS)
     has_corner = bool(np.isnan(x[edge : edge + 1]).all())
-    if n_points < _MANY_POINTS and (not has_corner or body.start != below.start):
+    if n_points < (_MANY_POINTS if len(below) > 1 else 4) and (not has_corner or body.start != below.start):
         return False
     if not is_axis(down):
         return True
@@ -133,7 +135,8 @@ def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
             notes.append(f"Column {column + 1} ({headings[column] or 'no heading'}) was left out.")
     names = [""] * len(body) if label_column is None else grid.labels(body, label_column)
     for row, name in zip(body, names, strict=True):
-        if name and (is_statistic(name) or (axis_rank(name) is not None and is_axis(block[row - body.start, points]))):
+        is_header = name and (axis_rank(name) is not None or name in headings[:1] + headings[last + 1 :])
+        if is_statistic(name) or (is_header and is_axis(block[row - body.start, points])):
             raise Refusal(f"the row {name!r} is not a spectrum. Delete it, or rename it.", grid.lines[row])
     labelled = label_column is not None and label_rank(headings[label_column]) is not None
     if (
