@@ -118,7 +118,9 @@ def design_from_samples(
         if rows > len(basis):
             raise InputError(f"A table of this size supports at most {len(basis)} rows. Ask for fewer.")
         table = table @ basis.T
-    mixture = fit_mixture(table, labels, components, seed=seed)
+    # Numbered by their first rows, the classes get the same random draws however they are spelled.
+    _, first_rows, indices = np.unique(np.asarray(labels), return_index=True, return_inverse=True)
+    mixture = fit_mixture(table, first_rows[indices], components, seed=seed)
     found = design_projection(mixture, rows, beta, constraint, noise=noise, steps=steps, seed=seed)
     return found if basis is None else replace(found, matrix=found.matrix @ basis, reduced=found.reduced @ basis)
 

@@ -95,7 +95,8 @@ def _choose_ridge(table: Floats, members: list[Floats], counts: list[int], seed:
     """The diagonal (n,) under which k-means clusters, standing in for the components, best predict held-out samples."""
     clusters = []
     for repeated, count in zip(members, counts, strict=True):
-        rows = np.random.default_rng(seed).permutation(np.unique(repeated, axis=0))  # A copy would predict itself.
+        distinct = np.sort(np.unique(repeated, axis=0, return_index=True)[1])  # A copy would predict itself.
+        rows = np.random.default_rng(seed).permutation(repeated[distinct])
         nearest = scikit_learn("cluster").KMeans(count, random_state=seed).fit_predict(rows)
         clusters += [rows[nearest == index] for index in range(count) if np.sum(nearest == index) > 1]
     if not clusters:

@@ -86,11 +86,13 @@ def audit_counts(
         "divergence": float(np.mean(surprise.sum(axis=0) >= surprise.sum(axis=0)[0])),
         "brightness": float(2 * ndtr(-abs(brightness_score))),
     }
+    ceiling = float(sizes @ np.log2(len(real) / sizes) / len(real))
+    bits = bits.clip(0, ceiling)  # With few runs the estimate can overshoot what is possible.
     return Audit(
         measured_bits=float(bits[0]),
         predicted_bits=float(bits[1:].mean()),
         predicted_spread_bits=float(bits[1:].std()),
-        ceiling_bits=float(sizes @ np.log2(len(real) / sizes) / len(real)),
+        ceiling_bits=ceiling,
         divergence_bits=float(surprise[:, 0].mean()),
         divergence_by_chemical_bits={
             str(name): float(surprise[indices == i, 0].mean()) for i, name in enumerate(names)

@@ -33,6 +33,12 @@ def test_finds_a_feature_that_second_moments_miss_in_any_units(units):
     assert abs(row[0]) / np.linalg.norm(row) > 0.99
 
 
+def test_renaming_the_classes_changes_nothing():
+    samples, labels = shifted(60, 3)
+    first, second = (design_from_samples(samples, names, 1, steps=20).matrix for names in (labels, 2 - labels))
+    assert np.array_equal(first, second)
+
+
 def test_em_recovers_a_known_mixture():
     samples, labels = interleaved(2)
     fitted = fit_mixture(samples, labels, 2)
