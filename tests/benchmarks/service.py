@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,13 +43,15 @@ def peak_memory(process, what):
     print(f"Peak memory, {what}: {peak / 1e6:.0f} MB")
 
 
-def median_ms(call, times):
-    taken_s = []
+def timed(what, process, call, times):
+    """The service's CPU time tells more than the clock on a machine that is busy with other work."""
+    taken_s, cpu_s = [], sum(process.cpu_times()[:4])
     for _ in range(times):
         started = time.perf_counter()
         call()
         taken_s.append(time.perf_counter() - started)
-    return 1e3 * np.median(taken_s)
+    cpu_s = (sum(process.cpu_times()[:4]) - cpu_s) / times
+    print(f"{what}: {1e3 * np.median(taken_s):.0f} ms on the clock (median), {1e3 * cpu_s:.0f} ms of CPU (mean)")
 
 
 def stored_bytes(folder):
@@ -92,7 +95,7 @@ def runs_and_history(api, process, folder):
         api.ok("PUT", "/instrument/sample", {"library_id": library["id"], "chemical": library["chemicals"][0]})
         run = {"design_id": design["id"], "mode": "fixed", "sample": "vial", "metadata": {"key": "well", "value": "A1"}}
     before = stored_bytes(folder)
-    print(f"A fixed run beyond its exposure, median: {median_ms(lambda: api.make('/runs', **run), RUNS):.1f} ms")
+    timed("A fixed run beyond its exposure", process, lambda: api.make("/runs", **run), RUNS)
     print(f"A fixed run on disk: {(stored_bytes(folder) - before) / RUNS / 1e3:.1f} kB")
 
     last = api.make("/runs", **run, closed_set=True)
@@ -108,9 +111,9 @@ def runs_and_history(api, process, folder):
         {"status": "failed"},
         {"status": "running"},
         {**common, "search": "nowhere"},
+        {**common, "metadata": "well=A1", "search": "nowhere"},
     ]:
-        taken_ms = median_ms(lambda where=where: api.ok("GET", "/runs", **where), 5)
-        print(f"A page of {HISTORY:,} runs by {', '.join(where) or 'nothing'}: {taken_ms:.0f} ms")
+        timed(f"A page of {HISTORY:,} runs, {where}", process, partial(api.ok, "GET", "/runs", **where), 10)
 
 
 def large_import(api, process, folder):
@@ -120,8 +123,7 @@ def large_import(api, process, folder):
         for row in range(10_000):
             print(f"c{row % 50}", *(rng.integers(10**6, size=2000) / 100).tolist(), sep=",", file=file)
     with peak_memory(process, "that import"), path.open("rb") as file:
-        taken_ms = median_ms(lambda: api.library(file), 1)
-        print(f"Importing 10,000 spectra of 2,000 points ({path.stat().st_size / 1e6:.0f} MB): {taken_ms / 1e3:.1f} s")
+        timed("Importing 10,000 spectra of 2,000 points", process, lambda: api.library(file), 1)
 
 
 if __name__ == "__main__":

@@ -56,6 +56,7 @@ def test_a_library_that_cannot_make_a_model(api, content, fields, options, cause
         ("/designs", {"exposure_s": limits.EXPOSURE_S + 1}, "3600"),
         ("/designs", {"masks": [[1, 0]], "dwell_s": 1}, "needs 32"),
         ("/designs", {"masks": [[1] * 32]}, "dwell_s"),
+        ("/designs", {"masks": [1] * 32, "dwell_s": 1e-8}, "shortest dwell"),
         ("/designs", {"masks": [[2] * 32], "dwell_s": 1}, "masks[0][0]"),
         ("/sweeps", {"beta": list(range(30)), "n_masks": list(range(1, 30))}, "at most 200"),
     ],

@@ -1,6 +1,6 @@
 """What is left after the service has been killed, or its instrument has failed."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import numpy as np
 import psutil
@@ -8,13 +8,13 @@ import psutil
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas.runs import MonitorRequest, RunRequest
 from fewphoton.settings import Settings
-from fewphoton.store import Filter
+from fewphoton.store import Database, Filter, Records
 from fewphoton_drivers.simulation import Simulator, SimulatorFaults, SimulatorSettings
 from tests.service import toy
 from tests.service.toy import counts_for
 
 
-def test_a_kill_loses_nothing_that_was_reported(tmp_path):
+def test_a_kill_loses_nothing_reported_and_a_stop_keeps_the_counts_so_far(tmp_path):
     rng = np.random.default_rng(0)
 
     def answered(run):
@@ -45,6 +45,14 @@ def test_a_kill_loses_nothing_that_was_reported(tmp_path):
         while waiting["status"] == "waiting":
             waiting = answered(waiting)
         assert waiting["chemical"] == "beta"
+
+        live = api.slow_run(ids.slow)
+        process.terminate()
+        assert process.wait(20) == 0 or psutil.WINDOWS
+
+    with closing(Database(tmp_path)) as database:
+        stopped = Records(database).get("run", live["id"])
+    assert psutil.WINDOWS or (stopped.status, stopped.summary["photons"] >= live["photons"]) == ("failed", True)
 
 
 def test_the_demo_is_made_once_and_a_device_fault_fails_only_its_run(tmp_path):

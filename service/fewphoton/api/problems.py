@@ -50,8 +50,8 @@ def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None)
 def _in_words(error: Mapping[str, Any]) -> str:
     if error["type"] == "json_invalid":
         return f"The body is not valid JSON: {error['ctx']['error']} at character {error['loc'][-1]}."
-    if error["loc"] == ("body",) and isinstance(error.get("input"), bytes):
-        return "Send the body as JSON, with the header Content-Type: application/json."
+    if error["loc"] == ("body",) and not isinstance(error.get("input"), dict):
+        return "Send the body as a JSON object, with the header Content-Type: application/json."
     place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"][1:]).lstrip(".")
     if error["type"] == "extra_forbidden":
         return f"{place} is not a field of this request. Check its spelling at /docs."

@@ -1,10 +1,11 @@
 """The service under uvicorn: in the foreground, or on a thread of a program that uses it."""
 
 import asyncio
+import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from threadpoolctl import threadpool_limits
@@ -31,7 +32,9 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings, on_ready: Callable[[str], object], instrument: Instrument | None = None) -> None:
     """Serve until Ctrl-C or SIGTERM. `on_ready` is given the address."""
-    with threadpool_limits(1), _prepared(settings, instrument) as server:
+    # uvicorn raises the signal again when it has stopped, which by default would skip closing the instrument.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), threadpool_limits(1), _prepared(settings, instrument) as server:
         on_ready(server.url)
         server.run([server.listener])
 

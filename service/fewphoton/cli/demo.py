@@ -41,12 +41,12 @@ def _tour(client: "Client") -> None:
     model = client.learn(library, priors={name: 1 for name in library.chemicals if name != _STRANGER})
     say(f"\n2. Learn a model on {model.channels} channels. We leave {_STRANGER} out, to meet it as a stranger.")
 
-    design = client.design(model)
+    design = client.design(model, n_masks=8, closed_set=True)
     say(f"\n3. Design masks: {design.n_masks}, and a bank of {design.bank_size} for adaptive runs.")
     say("   How often the best match is right:\n")
     shares = [
         [words.seconds(point.exposure_s), words.percent(point.accuracy), words.percent(point.random_accuracy)]
-        for point in client.curve(design)[:11:2]
+        for point in client.curve(design)[4:15:2]
     ]
     say("\n".join(f"   {line}" for line in table(["exposure", "designed masks", "random masks"], shares)))
 

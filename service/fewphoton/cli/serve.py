@@ -1,6 +1,5 @@
 """`fewphoton serve`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +34,6 @@ def serve(
     except ValidationError as error:
         fail(" ".join(f"{fault['loc'][0]}: {fault['msg']}." for fault in error.errors()))
     try:
-        with suppress(KeyboardInterrupt):
-            server.serve(settings, lambda url: say(f"Serving {settings.data_dir} at {url}. The API is at {url}/docs."))
+        server.serve(settings, lambda url: say(f"Serving {settings.data_dir} at {url}. The API is at {url}/docs."))
     except (*EXPLAINED, OSError) as error:
         fail(str(error))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -44,7 +45,13 @@ def library(library: Library) -> Iterator[str]:
     yield f"{library.n_spectra} spectra of {library.n_chemicals} chemicals: {', '.join(library.chemicals)}"
     if library.blanks:
         yield f"Blanks: {', '.join(library.blanks)}"
-    yield from _some([f"{file.name}: {file.format}. {' '.join(file.notes)}" for file in library.files])
+    files = [] if library.parent_id else library.files
+    names_by_note = defaultdict(list)
+    for file in files:
+        for note in (f"Read as {file.format}.", *file.notes):
+            names_by_note[note].append(file.name)
+    notes = sorted(names_by_note.items(), key=lambda item: -len(item[1]))
+    yield from _some([f"{names[0] if len(names) == 1 else f'{len(names)} files'}: {note}" for note, names in notes])
 
 
 def model(model: Model) -> Iterator[str]:

@@ -19,11 +19,11 @@ from fewphoton.schemas import designs as schema
 from fewphoton.schemas.runs import InferRequest
 from fewphoton.store import Record
 from fewphoton_designer import poisson
-from fewphoton_designer.arrays import Ints
-from fewphoton_designer.poisson import Criteria, Design, DesignGoal, Detector, Score, Timing
+from fewphoton_designer.arrays import Bools, Floats, Ints
+from fewphoton_designer.poisson import Criteria, Design, DesignGoal, Detector, Model, Score, Timing
 
 _ROWS_IN_REQUEST = 8  # more go to a worker process
-_ROWS_AT_A_TIME = 250
+_ROWS_AT_A_TIME = 32
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ class Designs:
         (detector, timing), goal = self.hardware(request), goal_of(request)
         if request.masks:
             masks = _table(request.masks, loaded.about.channels, "masks", "one for each channel").astype(bool)
-            task = partial(poisson.adopt_masks, loaded.model, detector, timing, masks, np.array(request.dwell_s), goal)
+            dwell_s = np.array(request.dwell_s)
+            _check_own_masks(loaded.model, timing, masks, dwell_s)
+            task = partial(poisson.adopt_masks, loaded.model, detector, timing, masks, dwell_s, goal)
         else:
             poisson.check_goal(loaded.model, timing, goal)
             task = partial(poisson.design_masks, loaded.model, detector, timing, goal)
@@ -138,6 +140,15 @@ def confusions(score: Score, chemicals: Sequence[str]) -> dict[str, Any]:
         ],
         "confused_pairs": [asdict(pair) for pair in score.confused_pairs],
     }
+
+
+def _check_own_masks(model: Model, timing: Timing, masks: Bools, dwell_s: Floats) -> None:
+    if len(masks) > timing.mask_capacity:
+        raise RefusedError(f"The mirrors hold {timing.mask_capacity} masks, not {len(masks)}. Send fewer.")
+    if dwell_s.min() < timing.min_dwell_s * (1 - 1e-9):
+        raise RefusedError(f"dwell_s[{dwell_s.argmin()}] is under the shortest dwell, {timing.min_dwell_s:g} s.")
+    if blind := np.flatnonzero(masks.any(axis=0) & ~model.usable).tolist():
+        raise RefusedError(f"The masks open channels that the model does not cover, such as {blind[:5]}. Close them.")
 
 
 def _table(rows: Sequence[Sequence[int]], width: int, name: str, meaning: str) -> Ints:

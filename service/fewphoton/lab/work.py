@@ -118,7 +118,7 @@ class Work:
     def page(self, kind: str, where: Filter, limit: int, *, oldest_first: bool = False) -> list[Record]:
         if where.status in ("queued", "running"):
             ids = [record.id for record in self.unfinished(kind) if record.status == where.status]
-            where = replace(where, status="", ids=ids)
+            where = replace(where, status="queued", ids=ids)  # as both are stored
         stored = self.records.page(kind, where, limit, oldest_first=oldest_first)
         return [self._in_memory(record.id) or record for record in stored]
 

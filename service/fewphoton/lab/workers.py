@@ -76,11 +76,11 @@ class Workers:
         except (EOFError, OSError):
             raise UnavailableError("The worker process died, perhaps for lack of memory. Try again.") from None
         finally:
-            if reusable:
-                with self._lock:
+            with self._lock:
+                if reusable and len(self._idle) < self.size:
                     self._idle.append(worker)
-            else:
-                worker.end()
+                else:
+                    worker.end()
         if kind == "error":
             raise value
         result: T = value

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, bindparam, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, bindparam, func, insert, select, update
 
 from fewphoton.errors import NotFoundError
 from fewphoton.store.database import Database
@@ -110,13 +110,13 @@ class Records:
         """Without `detail` and `arrays`."""
         for cursor in filter(None, (where.before, where.after)):
             self.get(kind, cursor)
-        query = (
-            select(*_LISTED)
-            .join_from(records, contents)
-            .where(records.c.kind == kind, *_conditions(where))
-            .order_by(records.c.number if oldest_first else records.c.number.desc())
-            .limit(limit)
-        )
+        query = select(*_LISTED).join_from(records, contents).where(records.c.kind == kind, *_conditions(where))
+        order: ColumnElement[int] = records.c.number
+        for key, value in where.metadata:
+            tag = tags.alias()
+            query = query.join(tag, tag.c.record == records.c.number).where(tag.c.key == key, tag.c.value == value)
+            order = tag.c.record  # the same order, but SQLite now walks the matching tags and not every record
+        query = query.order_by(order if oldest_first else order.desc()).limit(limit)
         with self._database.reading() as connection:
             return [_record(row) for row in connection.execute(query)]
 
@@ -138,8 +138,6 @@ def _conditions(where: Filter) -> Iterator[ColumnElement[bool]]:
         yield records.c.chemical == where.chemical.casefold()
     for word in where.search.casefold().split():
         yield func.instr(records.c.words, word) > 0
-    for key, value in where.metadata:
-        yield exists().where(tags.c.key == key, tags.c.value == value, tags.c.record == records.c.number)
     if where.since:
         yield records.c.created_at >= _stamp(where.since)
     if where.until:

@@ -19,7 +19,8 @@ records = Table(
     Column("chemical", Text, nullable=False),  # case-folded, like `words`
     Column("words", Text, nullable=False),
     Index("records_by_id", "id", unique=True),
-    Index("records_by_kind", "kind"),
+    Index("records_by_kind", "kind", "number", "created_at", "words"),  # all that a search by time or word reads
+    Index("records_by_status", "kind", "status"),
     Index("records_by_parent", "kind", "parent_id"),
     Index("records_by_monitor", "kind", "monitor_id"),
     Index("records_by_verdict", "kind", "verdict"),

@@ -13,8 +13,8 @@ def upgrade() -> None:
         "records", Column("number", Integer, primary_key=True), *(Column(name, Text, nullable=False) for name in texts)
     )
     op.create_index("records_by_id", "records", ["id"], unique=True)
-    op.create_index("records_by_kind", "records", ["kind"])
-    for column in ["parent_id", "monitor_id", "verdict", "chemical"]:
+    op.create_index("records_by_kind", "records", ["kind", "number", "created_at", "words"])
+    for column in ["status", "parent_id", "monitor_id", "verdict", "chemical"]:
         op.create_index(f"records_by_{column.removesuffix('_id')}", "records", ["kind", column])
     op.create_table(
         "contents",
