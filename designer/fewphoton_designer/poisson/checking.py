@@ -1,144 +1,155 @@
-"""Masks and dwell times that rule out a look's relatives, the strangers that are hardest to tell from it."""
+"""Masks and dwell times that rule out a chemical's relatives, the strangers that are hardest to tell from it.
 
-from copy import copy
-from functools import lru_cache
+They maximise the log odds that a true sample is expected to earn: the divergence between two Gaussians over the
+masks' rates. The masks are found together, since each also pins down brightness and background for the others.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.special import softmax
 
-from fewphoton_designer.arrays import Bools, Floats
-from fewphoton_designer.poisson.instrument import Detector, Timing
-from fewphoton_designer.poisson.model import TAIL_SCALES, Model
+from fewphoton_designer.arrays import Bools, Floats, Ints
+from fewphoton_designer.ascent import Adam
+from fewphoton_designer.poisson.instrument import Detector
+from fewphoton_designer.poisson.model import Misfit, Model
 from fewphoton_designer.poisson.strangers import relative_difference
 
-MOST_MASKS_A_LOOK = 20
-OPEN_ABOVE = 0.25  # of a direction's largest relative change
-# A relative's variance over the shot noise of one exposure. About 2 tells most for its photons.
-CONTRASTS = np.array([[1.0], [2.5], [6.0], [15.0]])
-BRIGHTNESS_SD = 1.0
-PLAN_NATS = 6.0
-LEAST_STEP_NATS = 0.02
-MOST_LOOKS_A_PLAN = 48
+MASKS_A_GROUP = 14
+PLAN_MASKS = 28
+GOAL_NATS = 3.5  # about what the default confidence asks
+MOST_BINS = 256
+MOST_LOOKS = 96  # to shape masks on; more only get dwell times
+STEPS = 160
+DWELL_STEPS = 50
+LONGEST_PHOTONS = 3e5  # past this a chemical is limited by its own scatter
 
 
-def _features(model: Model, look: int, passed: Floats) -> tuple[Floats, Floats]:
-    """Through the masks: how the look itself varies, and how a relative differs on top of that."""
-    free = np.vstack([BRIGHTNESS_SD * model.own_hz[look], model.loadings_hz[look, : len(model.backgrounds_hz)]])
-    usual = np.hstack([passed @ free.T, model.misfit(look).scaled(TAIL_SCALES[0] + 0.3).through(passed)])
-    return usual, relative_difference(model, look).through(passed)
+def usual_variation(model: Model, look: int) -> Misfit:
+    """All that a true sample may do: its misfit, its backgrounds and any brightness."""
+    free = np.vstack([model.own_hz[look], model.loadings_hz[look, : len(model.backgrounds_hz)]])
+    return model.misfit(look) + Misfit(free, np.zeros(model.channels), model.bumps)
 
 
-def checking_masks(model: Model, count: int, rng: np.random.Generator) -> Bools:
-    """For each chemical, both sides of the directions in which its relatives stand out most from its shot noise."""
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """For each chemical, the masks that check it and their dwell times at unit brightness."""
+
+    masks: Bools  # (masks, channels)
+    which: Ints  # (chemicals, masks a chemical)
+    dwell_s: Floats
+
+
+class _Contrast:
+    """Some looks against their relatives, on bins of channels."""
+
+    def __init__(self, model: Model, detector: Detector, looks: Ints) -> None:
+        self.detector = detector
+        self.bin_of = np.arange(model.channels) * min(model.channels, MOST_BINS) // model.channels
+        starts = np.unique(self.bin_of, return_index=True)[1]
+        self.usable = np.minimum.reduceat(model.usable, starts)
+        self.total_hz = model.own_hz[looks].sum(1)
+        # Each look is in units of its own total, which keeps single precision enough.
+        typical_hz = model.own_hz[looks] + np.exp(model.background_log_mean[looks]) @ model.backgrounds_hz
+        self.spectra = np.add.reduceat(typical_hz, starts, axis=1) / self.total_hz[:, None]
+        self.covariances = np.empty((2, len(looks), len(starts), len(starts)), np.float32)
+        for index, look in enumerate(looks):
+            for kind, misfit in enumerate([usual_variation(model, look), relative_difference(model, look)]):
+                features = np.add.reduceat(misfit.on_channels(), starts) / self.total_hz[index]
+                self.covariances[kind, index] = features @ features.T
+
+    def odds(self, masks: Floats, photons: Floats) -> tuple[Floats, Floats, Floats]:
+        """For (looks, masks, bins), each shown for (looks, masks) photons: nats, and their gradient in both."""
+        passed = self.detector.passed(masks)
+        reach = (passed.astype(np.float32) @ self.covariances).astype(float)
+        rates = (passed @ self.spectra[..., None])[..., 0] + (self.detector.dark_rate_hz / self.total_hz)[:, None]
+        usual, extra = reach @ passed.mT
+        usual = (usual + usual.mT) / 2 + (rates / photons + 1e-6 * rates**2 + 1e-15)[..., None] * np.eye(masks.shape[1])
+        against = np.linalg.inv(usual + extra)
+        ratio = against @ usual
+        nats = (np.trace(ratio, axis1=1, axis2=2) - masks.shape[1] - np.linalg.slogdet(ratio)[1]) / 2
+        by_extra = (against - ratio @ against) / 2
+        by_usual = by_extra + (against - np.linalg.inv(usual)) / 2
+        by_noise = np.diagonal(by_usual, axis1=1, axis2=2) / photons
+        by_masks = 2 * (by_usual @ reach[0] + by_extra @ reach[1]) + by_noise[..., None] * self.spectra[:, None]
+        return nats, by_masks, -by_noise * rates / photons
+
+
+def _towards_goal(photons: Floats, nats: Floats) -> Floats:
+    nearer: Floats = np.minimum(photons * np.clip(GOAL_NATS / (nats + 1e-9), 0.5, 2) ** 0.3, LONGEST_PHOTONS)
+    return nearer
+
+
+def _first_masks(contrast: _Contrast, groups: int, count: int, rng: np.random.Generator) -> Floats:
+    """Grey masks that lean towards a few narrow bands each, so that between them every band is seen."""
+    bins = len(contrast.usable)
+    owner = rng.integers(count, size=(groups, 1, bins // 3 + 1)).repeat(3, axis=2)[..., :bins]
+    masks: Floats = np.where(owner == np.arange(count)[:, None], 0.7, 0.05) * contrast.usable
+    return masks
+
+
+def _stepped(masks: Floats, step: Floats, done: float, usable: Bools) -> Floats:
+    to_corners = 0.5 if done > 0.93 else 0.1 * max(done - 0.5, 0)
+    return np.clip(masks + step + to_corners * np.sign(masks - 0.5), 0, usable)
+
+
+def _climb(contrast: _Contrast, masks: Floats, group: Ints, steps: int, mask_rate: float) -> tuple[Floats, Floats]:
+    """Masks for each group and dwell times for each look, at the exposure that just earns the goal."""
+    logits, photons = np.zeros((len(group), masks.shape[1])), np.full(len(group), 1e4)
+    mask_steps, dwell_steps, member = Adam(mask_rate), Adam(0.08), group == np.arange(len(masks))[:, None]
+    for done in np.linspace(0, 1, steps):
+        shares = 0.97 * softmax(logits, axis=1) + 0.03 / masks.shape[1]
+        nats, by_masks, by_photons = contrast.odds(masks[group], shares * photons[:, None])
+        # Weighted so as to shorten the mean exposure.
+        by_masks = np.tensordot(member * np.sqrt(photons / contrast.total_hz), by_masks, 1)
+        masks = _stepped(masks, mask_steps.step(by_masks), done, contrast.usable)
+        logits += dwell_steps.step(
+            shares * photons[:, None] * (by_photons - (shares * by_photons).sum(1, keepdims=True))
+        )
+        photons = _towards_goal(photons, nats)
+    return masks, shares * (photons / contrast.total_hz)[:, None]
+
+
+def own_checks(model: Model, detector: Detector, most: int, rng: np.random.Generator) -> Checks:
+    """At most `most` masks, for adaptive runs. Where they do not go round, similar chemicals share a set."""
+    chemicals, count = len(model.chemicals), min(MASKS_A_GROUP, most)
     if count == 0:
-        return np.zeros((0, model.channels), bool)
-    looks = rng.permutation(len(model.chemicals))[: max(count // 2, 1)]
-    each, masks = min(max(count // len(looks) // 2, 1), MOST_MASKS_A_LOOK // 2), []
-    for look in looks:
-        noise = np.sqrt(
-            model.mean_hz[look]
-            + 0.05 * model.mean_hz[look].mean()
-            + 1e4 * model.white_variance[look] / model.mean_hz[look].sum()
-        )
-        free = np.vstack([model.own_hz[look], model.loadings_hz[look]]) / noise
-        free = np.linalg.qr(free.T)[0][:, : model.usable.sum() // 2]
-        differences = relative_difference(model, look).on_channels() / noise[:, None]
-        differences -= free @ (free.T @ differences)
-        if each < 4:  # so few masks should each reach into many directions
-            directions = differences @ (differences.T @ differences @ rng.standard_normal((differences.shape[1], each)))
+        return Checks(np.zeros((0, model.channels), bool), np.zeros((chemicals, 0), int), np.zeros((chemicals, 0)))
+    groups = min(chemicals, most // count)
+    shapes = np.sqrt(model.own_hz[:-1] / model.own_hz[:-1].sum(1, keepdims=True))
+    group = cut_tree(linkage(shapes, "ward"), groups)[:, 0]
+    # Each group's first member comes first, so that every group is among those that shape the masks.
+    first = np.isin(np.arange(chemicals), np.unique(group, return_index=True)[1])
+    order = np.lexsort((rng.random(chemicals), ~first))
+    dwell_s, masks = np.zeros((chemicals, count)), None
+    for looks in np.split(order, range(MOST_LOOKS, chemicals, MOST_LOOKS)):
+        contrast = _Contrast(model, detector, looks)
+        if masks is None:
+            masks, dwell_s[looks] = _climb(
+                contrast, _first_masks(contrast, groups, count, rng), group[looks], STEPS, 0.08
+            )
         else:
-            directions = differences @ np.linalg.eigh(differences.T @ differences)[1][:, -each:]
-        relative_change = (directions / noise[:, None]).T * model.usable
-        for side in (relative_change, -relative_change):
-            # The threshold is set by the bright channels, as the others say little.
-            level = np.sqrt((np.maximum(side, 0) ** 4 @ noise**2) / (np.maximum(side, 0) ** 2 @ noise**2 + 1e-300))
-            masks.extend(side > 2 * OPEN_ABOVE * level[:, None])
-    return np.array(masks)[:count]
+            dwell_s[looks] = _climb(contrast, masks, group[looks], DWELL_STEPS, 0.0)[1]
+    assert masks is not None
+    binary = (masks > 0.5).reshape(groups * count, -1)[:, contrast.bin_of]
+    return Checks(binary, group[:, None] * count + np.arange(count), dwell_s)
 
 
-@lru_cache(maxsize=32)
-def _through(model: Model, look: int, detector: Detector, packed: bytes) -> tuple[Floats, Floats, Floats]:
-    passed = detector.passed(np.frombuffer(packed, bool).reshape(-1, model.channels))
-    usual, relative = _features(model, look, passed)
-    return passed @ model.mean_hz[look], usual.astype(np.float32), np.hstack([usual, relative]).astype(np.float32)
-
-
-class _Uncertainty:
-    """The variance left in each mask's rate under one hypothesis, as exposures are added."""
-
-    def __init__(self, features: Floats) -> None:
-        self._features = features
-        self._explained = np.zeros((len(features), 0))
-        self.variance: Floats = (features**2).sum(1).astype(float)
-
-    def observe(self, mask: int, noise: float) -> None:
-        column = self._features @ self._features[mask] - self._explained @ self._explained[mask]
-        column /= np.sqrt(max(column[mask], 0) + noise)
-        self._explained = np.column_stack([self._explained, column])
-        self.variance = np.maximum(self.variance - column**2, 0)
-
-
-class Check:
-    """One look against its relatives, through a bank of masks. Time is counted at unit brightness."""
-
-    def __init__(self, model: Model, look: int, detector: Detector, bank: Bools) -> None:
-        signal_hz, usual, relative = _through(model, look, detector, bank.tobytes())
-        self.rate_hz = signal_hz + detector.dark_rate_hz + 1e-9
-        self._usual, self._relative = _Uncertainty(usual), _Uncertainty(relative)
-        self.nats = 0.0
-
-    def worth(self, dwell_s: Floats) -> Floats:
-        """The log odds against relatives that the look itself would earn from each mask."""
-        noise = self.rate_hz / dwell_s
-        ratio = (self._usual.variance + noise) / (self._relative.variance + noise)
-        nats: Floats = (ratio - 1 - np.log(ratio)) / 2
-        return nats
-
-    def observe(self, mask: int, dwell_s: float) -> None:
-        self.nats += self.worth(np.array(dwell_s))[mask]
-        for uncertainty in (self._usual, self._relative):
-            uncertainty.observe(mask, self.rate_hz[mask] / dwell_s)
-
-    def best(self, timing: Timing, brightness: float) -> tuple[int, float]:
-        """The mask and dwell that earn most for their time on the clock."""
-        gap = np.maximum(self._relative.variance - self._usual.variance, 1e-30)
-        dwell_s = np.maximum(CONTRASTS * self.rate_hz / gap, timing.min_dwell_s * brightness)
-        per_s = self.worth(dwell_s) / (dwell_s + timing.entry_cost_s * brightness)
-        contrast, mask = np.unravel_index(per_s.argmax(), per_s.shape)
-        return int(mask), float(dwell_s[contrast, mask])
-
-    def fork(self) -> "Check":
-        """A copy to plan with."""
-        fork = copy(self)
-        fork._usual, fork._relative = copy(self._usual), copy(self._relative)
-        return fork
-
-
-def checking_plan(
-    model: Model, detector: Detector, timing: Timing, pool: Bools, dwell_s: Floats, most: int, rng: np.random.Generator
-) -> Floats:
-    """Dwell times for the pool that check every chemical, on top of `dwell_s`, with at most `most` masks in all."""
-    looks = rng.permutation(len(model.chemicals))[:MOST_LOOKS_A_PLAN]
-    checks, dwell_s = [Check(model, look, detector, pool) for look in looks], dwell_s.copy()
-    for mask in np.flatnonzero(dwell_s):
-        for check in checks:
-            check.observe(mask, dwell_s[mask])
-    for _ in range(3 * most):
-        behind = np.array([PLAN_NATS - check.nats for check in checks])
-        if behind.max() <= 0:
-            break
-        step_s = checks[behind.argmax()].best(timing, 1.0)[1]
-        urgency = np.exp(behind - behind.max()) * (behind > 0)
-        worth = np.sum(
-            [weight * check.worth(np.array(step_s)) for weight, check in zip(urgency, checks, strict=True)], 0
-        )
-        mask = np.argmax(worth * (dwell_s > 0) if np.count_nonzero(dwell_s) >= most else worth)
-        if worth[mask] < LEAST_STEP_NATS and len(np.flatnonzero(dwell_s)) > 24:
-            # This chemical's own samples vary too much for more masks to help; the others go on.
-            checks.pop(behind.argmax())
-            if not checks:
-                break
-            continue
-        dwell_s[mask] += step_s
-        for check in checks:
-            check.observe(mask, step_s)
-    return dwell_s
+def shared_checks(model: Model, detector: Detector, count: int, rng: np.random.Generator) -> tuple[Bools, Floats]:
+    """One set of masks and dwell times that checks every chemical, for a fixed plan."""
+    contrast = _Contrast(model, detector, rng.permutation(len(model.chemicals))[: MOST_LOOKS // 2])
+    masks, logits = _first_masks(contrast, 1, count, rng)[0], np.zeros(count)
+    mask_steps, dwell_steps, typical_hz = Adam(0.08), Adam(0.05), np.median(contrast.total_hz)
+    photons = np.array(3e4)
+    for done in np.linspace(0, 1, STEPS):
+        shares = 0.97 * softmax(logits) + 0.03 / count
+        brightness = contrast.total_hz / typical_hz
+        every_look = np.broadcast_to(masks, (len(brightness), *masks.shape))
+        nats, by_masks, by_photons = contrast.odds(every_look, np.outer(brightness * photons, shares))
+        behind = softmax(-nats)
+        masks = _stepped(masks, mask_steps.step(np.tensordot(behind, by_masks, 1)), done, contrast.usable)
+        by_share = behind * brightness * photons @ by_photons
+        logits += dwell_steps.step(shares * (by_share - shares @ by_share))
+        photons = _towards_goal(photons, behind @ nats)
+    return (masks > 0.5)[:, contrast.bin_of], shares * photons / typical_hz

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from fewphoton_designer.arrays import Bools, Floats
+from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.poisson import stored
 from fewphoton_designer.poisson.scoring import ConfusedPair, Score
 
@@ -25,6 +25,8 @@ class Design:
     bank: Bools  # (masks, channels); the fixed plan's come first
     dwell_s: Floats  # of the fixed plan
     sorting_dwell_s: Floats  # the first of those masks tell the chemicals apart in these times; the rest is checking
+    check_masks: Ints  # (chemicals, masks a chemical): where the bank has each chemical's own checking masks
+    check_dwell_s: Floats  # and their dwell times at unit brightness
     score: Score
     target_met: bool
     reduced: Reduced | None

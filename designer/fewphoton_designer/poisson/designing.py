@@ -11,7 +11,7 @@ from fewphoton_designer.arrays import Bools, Floats, Progress, no_progress
 from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson import baselines, search
 from fewphoton_designer.poisson.bank import sorting_masks
-from fewphoton_designer.poisson.checking import checking_masks, checking_plan
+from fewphoton_designer.poisson.checking import PLAN_MASKS, own_checks, shared_checks
 from fewphoton_designer.poisson.design import Design, Reduced
 from fewphoton_designer.poisson.inference import check_plan
 from fewphoton_designer.poisson.instrument import Detector, Exposures, Timing
@@ -21,7 +21,7 @@ from fewphoton_designer.poisson.scoring import accuracy_curve, identified_rate, 
 from fewphoton_designer.poisson.variance import fractions_problem, least_variance_masks
 
 LARGEST_BANK = 400
-MOST_PLAN_MASKS = 64  # where the designer chooses
+CHECKING_SHARE_OF_BANK = 0.5
 COMPARISON_MASKS = 10  # for the methods that cannot choose
 IDENTIFIED_TARGET = 0.9  # of the model's samples, dim and fluorescent ones among them
 MIXTURE_CHECKING_MASKS = 16
@@ -189,15 +189,16 @@ class _Designer:
             )
         return _shortest(lambda exposure_s: merit(exposure_s) >= target, shortest_s, longest_s, 1.04)
 
-    def with_checking(self, masks: Bools, dwell_s: Floats, checkers: Bools) -> tuple[Bools, Floats]:
-        model, timing, most = self.model, self.timing, min(_most_masks(self.timing, self.goal), MOST_PLAN_MASKS)
-        if dwell_s.sum() > 0.9 * self.limit_s or len(masks) >= most:
+    def with_checking(self, masks: Bools, dwell_s: Floats) -> tuple[Bools, Floats]:
+        model, timing = self.model, self.timing
+        spare = min(_most_masks(timing, self.goal) - len(masks), PLAN_MASKS)
+        if dwell_s.sum() + spare * timing.min_dwell_s > 0.9 * self.limit_s or spare < 1:
             return masks, timing.shared_out(dwell_s, self.goal.exposure_s or dwell_s.sum())
-        pool, sorting_s = _merged(np.vstack([masks, checkers]), np.pad(dwell_s, (0, len(checkers))))
-        extra_s = checking_plan(model, self.detector, timing, pool, sorting_s, most, self.rng) - sorting_s
-        used = sorting_s + extra_s > 0
-        pool, sorting_s, extra_s = pool[used], sorting_s[used], extra_s[used]
-        self.progress(0.7)
+        checkers, extra_s = shared_checks(model, self.detector, spare, self.rng)
+        useful = checkers.any(1) & (extra_s > 0.1 * extra_s.mean())
+        pool, extra_s = _merged(np.vstack([masks, checkers[useful]]), np.append(0 * dwell_s, extra_s[useful]))
+        sorting_s = np.pad(dwell_s, (0, len(pool) - len(masks)))
+        self.progress(0.6)
 
         def plan_s(stretch: float) -> Floats:
             """Sorting is stretched with the checking, but never cut for it."""
@@ -229,25 +230,24 @@ class _Designer:
         return Reduced(rank, tuple(kept.tolist()), tuple(kept_s.tolist()), float(accuracy[0]))
 
     def complete(self, masks: Bools, sorting_s: Floats, add_checking: bool) -> Design:
-        model, goal, dwell_s, bank = self.model, self.goal, sorting_s, masks
-        if model.task == "identify":
-            room = max(min(self.timing.mask_capacity, LARGEST_BANK) - len(masks), 0)
-            checkers = checking_masks(model, room // 2, self.rng)
-            self.progress(0.6)
-            if add_checking:
-                masks, dwell_s = self.with_checking(masks, sorting_s, checkers)
-            self.progress(0.8)
-            sorters = sorting_masks(model, self.detector, room - len(checkers), self.rng)
-            planned = {mask.tobytes() for mask in masks}
-            others = [mask for mask in (*checkers, *sorters) if mask.any() and mask.tobytes() not in planned]
-            bank = np.vstack([masks, *{mask.tobytes(): mask for mask in others}.values()])
+        model, goal, dwell_s = self.model, self.goal, sorting_s
+        if add_checking:
+            masks, dwell_s = self.with_checking(masks, sorting_s)
+        self.progress(0.7)
+        room = max(min(self.timing.mask_capacity, LARGEST_BANK) - len(masks), 0) * (model.task == "identify")
+        checks = own_checks(model, self.detector, int(room * CHECKING_SHARE_OF_BANK), self.rng)
+        self.progress(0.8)
+        bank = np.vstack([masks, checks.masks])
+        if room:
+            bank = np.vstack([bank, sorting_masks(model, self.detector, room - len(checks.masks), self.rng)])
         self.progress(0.9)
         score = score_masks(model, self.detector, masks, dwell_s, goal.seed + 1)
         if score.accuracy is None:
             met = score.fraction_sd is not None and score.fraction_sd <= goal.precision
         else:
             met = score.accuracy >= goal.target_accuracy - ACCURACY_SLACK
-        return Design(bank, dwell_s, sorting_s, score, met, self.reduced(masks, dwell_s) if goal.beta > 0 else None)
+        reduced = self.reduced(masks, dwell_s) if goal.beta > 0 else None
+        return Design(bank, dwell_s, sorting_s, checks.which + len(masks), checks.dwell_s, score, met, reduced)
 
 
 def design_masks(

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logit
 
-from fewphoton_designer.arrays import Floats
+from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson import trips
-from fewphoton_designer.poisson.checking import Check
+from fewphoton_designer.poisson.checking import GOAL_NATS
+from fewphoton_designer.poisson.doubt import fresh_checks
 from fewphoton_designer.poisson.design import Design
 from fewphoton_designer.poisson.inference import Identification, Quantification, check_plan, judge
 from fewphoton_designer.poisson.instrument import Detector, Exposures, Timing
@@ -20,6 +21,9 @@ from fewphoton_designer.poisson.tracker import Tracker
 CHECK_FROM = 0.9  # the leader's chance at which checking begins; checking goes on to sort as well
 CYCLES_A_PLAN = 6
 CYCLE_GROWTH = 0.12  # of the exposure so far
+CHECKING_STEP = 0.2  # of a chemical's checking plan
+FRESH_AFTER = 1.0
+FRESH_MASKS = 4
 FRUITLESS_NATS = 0.03  # a checking trip that promises less is not worth making
 
 
@@ -57,8 +61,8 @@ class Measurement:
             if mode != "fixed" and model.task == "identify"
             else None
         )
-        self._checks: dict[int, tuple[Check, int]] = {}  # each with the number of exposures that it has seen
         self._checking = self._replayed = False
+        self._cycles = 0
         self._next = self._first_trip()
 
     def next_exposures(self) -> Exposures | None:
@@ -170,29 +174,55 @@ class Measurement:
             trips.trip_length_s(2 * overhead_s, to_go_s),
         )
         dwell_s = timing.shared_out(dwell_s, min(length_s, self._max_exposure_s - self._elapsed_s))
-        backwards = -1 if len(self._played) and self._played.mask[-1] else 1
-        return Exposures(np.arange(len(dwell_s))[::backwards], dwell_s[::backwards])
+        return self._in_turn(np.arange(len(dwell_s)), dwell_s)
 
     def _check(self, judgement: Identification) -> Exposures | None:
-        look = int(judgement.posterior.log_looks[0].argmax())
+        """A cycle of the best match's own checking masks and, once they have had their time, fresh ones too."""
+        model, design, timing, confidence = self._model, self._design, self._timing, self._criteria.confidence
+        look = int(judgement.ranking[0, 0])
+        if not design.check_masks.size:
+            return self._cycle()
         amounts = judgement.posterior.amounts[judgement.posterior.look == look][0]
-        brightness, model, bank = float(amounts[0]), self._model, self._design.bank
-        check, seen = self._checks.get(look) or (Check(model, look, self._detector, bank), 0)
-        spectrum_hz = brightness * model.own_hz[look] + amounts[1:] @ model.backgrounds_hz
-        check.rate_hz = (self._detector.passed(bank) @ spectrum_hz + self._detector.dark_rate_hz + 1e-9) / brightness
-        new_s = np.bincount(self._played.mask[seen:], self._played.dwell_s[seen:])
-        for mask in np.flatnonzero(new_s):
-            check.observe(mask, new_s[mask] * brightness)
-        self._checks[look] = check, len(self._played)
-        to_go = logit(self._criteria.confidence) - logit(
-            np.clip(judgement.probabilities[0, look], 0.05, self._criteria.confidence)
+        passed = self._detector.passed(design.bank)
+        own_hz = passed @ model.own_hz[look]
+        noise_s = (
+            amounts[0] * own_hz + passed @ (amounts[1:] @ model.backgrounds_hz) + self._detector.dark_rate_hz
+        ) / amounts[0] ** 2 + 1e-9
+        mask = design.check_masks[look]
+        useful = design.check_dwell_s[look] > 0.1 * design.check_dwell_s[look].mean()
+        # A dim or fluorescent sample takes longer to show as much.
+        mask, plan_s = (
+            mask[useful],
+            (design.check_dwell_s[look] * noise_s[mask] / (own_hz[mask] + self._detector.dark_rate_hz + 1e-9))[useful],
         )
-        trip, nats = trips.checking_trip(check, self._timing, brightness, to_go, self._elapsed_s)
-        if nats < FRUITLESS_NATS and len(np.unique(self._played.mask)) > 3 * trips.MOST_CHECKING_MASKS:
-            return None
+        to_go = logit(confidence) - logit(np.clip(judgement.probabilities[0, look], 0.5, confidence))
+        to_go_s = plan_s.sum() * (to_go + 1) / GOAL_NATS
+        length_s = max(
+            CHECKING_STEP * to_go_s,
+            CYCLE_GROWTH * self._elapsed_s,
+            trips.trip_length_s(2 * timing.clock_s(0 * plan_s), to_go_s),
+        )
         # The brightness may be far off while the counts are few.
-        shrink = min(1, max(4 * self._elapsed_s, 10 * self._timing.round_trip_s) / trip.dwell_s.sum())
-        return Exposures(trip.mask, self._timing.playable(trip.dwell_s * shrink))
+        length_s = min(length_s, max(4 * self._elapsed_s, 10 * timing.round_trip_s))
+        played_s = np.bincount(self._played.mask, self._played.dwell_s, len(design.bank))
+        if played_s[mask].sum() > FRESH_AFTER * plan_s.sum() or self._elapsed_s > 3 * plan_s.sum():
+            length_s = max(length_s, 2 * CYCLE_GROWTH * self._elapsed_s)
+            each_s = length_s / FRESH_MASKS
+            fresh, nats = fresh_checks(model, design, self._detector, look, noise_s, played_s, each_s, FRESH_MASKS)
+            if nats < FRUITLESS_NATS:
+                return None
+            mask, plan_s = (
+                np.append(mask, fresh),
+                np.append(plan_s / plan_s.sum() * length_s / 3, np.full(FRESH_MASKS, each_s)),
+            )
+            length_s = plan_s.sum()
+        return self._in_turn(mask, timing.shared_out(plan_s, length_s))
+
+    def _in_turn(self, mask: Ints, dwell_s: Floats) -> Exposures:
+        """Every other cycle runs backwards, which cancels a steady drift."""
+        self._cycles += 1
+        order = 1 if self._cycles % 2 else -1
+        return Exposures(mask[::order], dwell_s[::order])
 
     def _replay(self) -> Exposures | None:
         """Before a sample is called unknown, its early masks are shown again, in case it was swapped."""

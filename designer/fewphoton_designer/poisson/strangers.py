@@ -8,14 +8,17 @@ times as much, or is seen through other optics. An *alien* has bands anywhere.
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson import shapes
 from fewphoton_designer.poisson.model import Misfit, Model
 
 STRANGER_WEIGHTS = np.array([0.1, 0.1, 0.1])  # prior of relatives, cousins and aliens; the rest is the library's
-RELATIVE_DISTANCE = 0.22  # root mean square relative change of the bands, weighted by their light
-NEIGHBOUR_SHARE = 0.3  # of a relative's variance lies along the differences to the nearest chemicals
+RELATIVE_DISTANCE = 0.46  # root mean square relative change of the bands, weighted by their light
+NEW_BANDS_DISTANCE = 0.8  # the same for a chemical that is known by its lack of bands
 NEIGHBOURS = 4
-PROFILE_SHARE = 0.5
+NEAR_DISTANCE = 1.0  # neighbours that are much further off say nothing of where relatives differ
+PROFILE_SHARE = 0.9
+LEAST_BAND_SHARE = 0.05
 OVER_ROUGHNESS = 3.0  # a chemical whose own samples scatter has relatives that differ by this much more
 COUSIN_SCALE = 2.5
 COUSIN_THROUGHPUT_SD = 0.3
@@ -23,30 +26,36 @@ ALIEN_SD = 1.5
 PROFILE_WIDTH_CM1 = 25.0
 
 
-def relative_difference(model: Model, look: int) -> Misfit:
-    own_hz = model.own_hz[look]
-    bands_hz = (model.own_hz - model.baseline_hz) * model.usable
-    band_share = bands_hz.sum(1) / model.own_hz.sum(1)
-    # Only bands tell chemicals apart, but one with few bands has relatives with as many as the library's others.
-    share = max(band_share[look], np.median(band_share[:-1]))
-    telling_hz = (bands_hz[look] + share * model.baseline_hz[look]) * model.usable + 1e-9 * own_hz
-
+def _where_neighbours_differ(model: Model, look: int, bands_hz: Floats, floor_hz: Floats) -> Floats:
+    """A distribution over the channels, which sums to less than one if no neighbour is near."""
     others = np.delete(bands_hz[:-1], look, axis=0) if look < len(model.chemicals) else bands_hz[:-1]
-    others = others / (others.sum(1, keepdims=True) + 1e-300) * share * own_hz.sum()
+    others = others / (others.sum(1, keepdims=True) + 1e-300) * bands_hz[look].sum()
     # Differences of roots, so that a neighbour's band where this chemical is dark does not outweigh all else.
-    differences = np.sqrt(others + share * model.baseline_hz[look]) - np.sqrt(telling_hz)
-    distance = (differences**2).sum(1) + 1e-4 * telling_hz.sum()
-    nearest = np.argsort(distance)[:NEIGHBOURS]
-    closeness = distance[nearest] ** -2 / np.sum(distance[nearest] ** -2)
-    differences = differences[nearest] * np.sqrt(closeness / distance[nearest])[:, None]
+    squares = (
+        4 * (np.sqrt(others + floor_hz) - np.sqrt(bands_hz[look] + floor_hz)) ** 2 / (bands_hz[look] + floor_hz).sum()
+    )
+    # A duplicate's noise is no guide.
+    distances = np.sqrt(squares.sum(1)) + np.where(squares.sum(1) < (RELATIVE_DISTANCE / 3) ** 2, 10, 0)
+    nearest = np.argsort(distances)[:NEIGHBOURS]
+    closeness = (NEAR_DISTANCE / distances[nearest]) ** 4
+    profile = closeness / (closeness.sum() + 1) / distances[nearest] ** 2 @ squares[nearest]
+    smooth: Floats = gaussian_filter1d(profile, PROFILE_WIDTH_CM1 / np.diff(model.edges_cm1).mean())
+    return smooth
 
+
+def relative_difference(model: Model, look: int) -> Misfit:
+    bands_hz = (model.own_hz - model.baseline_hz) * model.usable
+    shares = bands_hz.sum(1) / model.own_hz.sum(1)
+    # Only bands tell chemicals apart, but one with few has relatives with as many as the library's others.
+    share = max(shares[look], np.median(shares[:-1]), LEAST_BAND_SHARE)
+    distance = RELATIVE_DISTANCE + (NEW_BANDS_DISTANCE - RELATIVE_DISTANCE) * (1 - shares[look] / share) ** 2
+    floor_hz = (share * model.usable + 1e-9) * model.baseline_hz[look]
+    telling_hz = bands_hz[look] + floor_hz
     # Relatives differ where the library's own near neighbours do, and somewhat everywhere.
-    profile = gaussian_filter1d((differences**2).sum(0), PROFILE_WIDTH_CM1 / np.diff(model.edges_cm1).mean())
-    profile = PROFILE_SHARE * profile / (profile.sum() + 1e-300) + (1 - PROFILE_SHARE) * telling_hz / telling_hz.sum()
-    size_hz = RELATIVE_DISTANCE * np.sqrt(telling_hz * telling_hz.sum())
-    rough_hz = size_hz * np.sqrt((1 - NEIGHBOUR_SHARE) * profile)
-    roughness_hz = np.hypot(rough_hz, OVER_ROUGHNESS * model.roughness_hz[look] * model.usable)
-    return Misfit(size_hz * np.sqrt(NEIGHBOUR_SHARE) * differences, roughness_hz, model.bumps)
+    profile = PROFILE_SHARE * _where_neighbours_differ(model, look, bands_hz, floor_hz)
+    profile += (1 - profile.sum()) * telling_hz / telling_hz.sum()
+    rough_hz = distance * np.sqrt(telling_hz * telling_hz.sum() * profile)
+    return model.rough(np.hypot(rough_hz, OVER_ROUGHNESS * model.roughness_hz[look] * model.usable))
 
 
 def stranger_misfits(model: Model, look: int) -> list[Misfit]:

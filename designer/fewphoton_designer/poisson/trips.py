@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import logit
 
 from fewphoton_designer.arrays import Floats, Ints
-from fewphoton_designer.poisson.checking import Check
 from fewphoton_designer.poisson.design import Design
 from fewphoton_designer.poisson.instrument import Detector, Exposures, Timing
 from fewphoton_designer.poisson.model import Model
@@ -16,8 +15,6 @@ from fewphoton_designer.poisson.tracker import Tracker
 STEP_NATS = 0.15  # a finer step saves no more photons
 LEAST_GROWTH = 0.025  # of the exposure so far, so that a hard sample takes a bounded number of trips
 MOST_SORTING_MASKS = 6
-MOST_CHECKING_MASKS = 8
-CHECKING_STEP_NATS = 0.6
 TWO_PASSES_FROM_S = 0.02  # nothing bleaches or is swapped in less
 OPENING_DRAWS = 400
 
@@ -103,24 +100,3 @@ def sorting_trip(tracker: Tracker, timing: Timing, confidence: float, elapsed_s:
             brighter = rates_hz[0] * chances[1:].sum() > chances[1:] @ rates_hz[1:]
             masks.append(int(np.argmax(gains_hz * np.where(brighter == brighter[masks[-1]], 1e-6, 1))))
     return Exposures(np.array(masks), timing.playable(np.full(count, dwell_s)))
-
-
-def checking_trip(
-    check: Check, timing: Timing, brightness: float, to_go: float, elapsed_s: float
-) -> tuple[Exposures, float]:
-    """The next masks against the best match's relatives, and the nats that they should earn of the `to_go`."""
-    plan, masks, dwells_s = check.fork(), [], []
-    while True:
-        mask, unit_dwell_s = plan.best(timing, brightness)
-        plan.observe(mask, unit_dwell_s)
-        masks.append(mask)
-        dwells_s.append(unit_dwell_s / brightness)
-        earned, spent_s = plan.nats - check.nats, sum(dwells_s) + len(masks) * timing.entry_cost_s
-        worth_a_trip = spent_s >= trip_length_s(timing.round_trip_s, spent_s * (to_go + 1) / max(earned, 0.1))
-        enough = earned >= max(CHECKING_STEP_NATS, min(to_go, 5) / 3) or len(masks) >= MOST_CHECKING_MASKS
-        if (enough and worth_a_trip) or earned > 2 * to_go + 1 or len(masks) >= 3 * MOST_CHECKING_MASKS:
-            break
-    dwell_s = np.array(dwells_s) * max(1, 4 * LEAST_GROWTH * elapsed_s / sum(dwells_s))
-    if timing.shared_dwell:
-        dwell_s = np.full(len(masks), dwell_s.mean())
-    return there_and_back(np.array(masks), timing.playable(dwell_s), timing), earned
