@@ -7,8 +7,10 @@ from fastapi_offline import FastAPIOffline
 
 from fewphoton import limits
 from fewphoton.address import API
+from fewphoton.api.calibration import calibration
 from fewphoton.api.common import TheLab
 from fewphoton.api.designs import designs, models, scores, sweeps
+from fewphoton.api.exports import exports
 from fewphoton.api.instrument import instrument
 from fewphoton.api.libraries import libraries, scans
 from fewphoton.api.problems import MEDIA_TYPE, answer_with_problems
@@ -17,6 +19,7 @@ from fewphoton.errors import UnavailableError
 from fewphoton.lab.lab import Lab
 from fewphoton.lab.runs import VERSION
 from fewphoton.schemas.base import Health, Problem
+from fewphoton.web import add_page
 
 service = APIRouter(tags=["service"])
 
@@ -46,6 +49,8 @@ def create_app(lab: Lab) -> FastAPI:
         "description": "A problem",
         "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
     }
-    for router in (runs, instrument, service, libraries, models, designs, monitors, scans, scores, sweeps):
+    resources = (runs, libraries, models, designs, monitors, scans, scores, sweeps)
+    for router in (exports, *resources, instrument, calibration, service):
         app.include_router(router, prefix=API, responses={"4XX": problem, "5XX": problem})
+    add_page(app)
     return app

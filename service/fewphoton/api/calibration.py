@@ -1,0 +1,5 @@
+"""Calibration and direct control."""
+
+from fastapi import APIRouter
+
+calibration = APIRouter()

@@ -1,0 +1,5 @@
+"""Records as files."""
+
+from fastapi import APIRouter
+
+exports = APIRouter()

@@ -1,0 +1,5 @@
+"""Commands for the instrument itself."""
+
+import typer
+
+app = typer.Typer()

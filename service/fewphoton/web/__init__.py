@@ -1,0 +1,7 @@
+"""The operator's web page."""
+
+from fastapi import FastAPI
+
+
+def add_page(app: FastAPI) -> None:
+    """Serve the page at `/`."""
