@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from fewphoton_drivers.instrument import Checkpoint
 from fewphoton_drivers.ports import Ports
 
 
@@ -97,8 +98,11 @@ class Mirrors(Device):
     def __init__(self, settings: MirrorSettings, ports: Ports, channel_map: NDArray[np.int16]) -> None: ...
 
     @abstractmethod
-    def upload(self, states: NDArray[np.bool_]) -> None:
-        """Store pictures: picture k is `states[k][channel_map]`, true for an "on" mirror."""
+    def upload(self, states: NDArray[np.bool_], checkpoint: Checkpoint) -> None:
+        """Store pictures: picture k is `states[k][channel_map]`, true for an "on" mirror.
+
+        Call `checkpoint` between transfers. If it raises, the device is closed.
+        """
 
     def playable(self, mask: NDArray[np.int64], gate_us: NDArray[np.int64]) -> int:
         """How many leading entries can run as one sequence."""

@@ -40,11 +40,16 @@ def doctor(path: str | Path) -> list[Finding]:
         instrument.set_sample(np.full(description.channels, 2e5 / description.channels))
     low_cm1, *_, high_cm1 = description.edges_cm1
     detail = f"{description.name}: {description.channels} channels from {low_cm1:.0f} to {high_cm1:.0f} cm-1"
-    return [Finding("configuration", "ok", detail + " (emulated)" * description.simulated), *examine(instrument)]
+    read = Finding("configuration", "ok", detail + " (emulated)" * description.simulated)
+    return [read, *examine(instrument)]
 
 
-def examine(instrument: Instrument) -> list[Finding]:
-    """Check an instrument that the calling thread owns, with the sample that it has. It is left closed."""
+def examine(instrument: Instrument, dark_rate_hz: float | None = None) -> list[Finding]:
+    """Check an instrument that the calling thread owns, with the sample that it has. It is left closed.
+
+    `dark_rate_hz` is a calibrated one, in place of the configured.
+    """
+    dark_rate_hz = instrument.description.dark_rate_hz if dark_rate_hz is None else dark_rate_hz
     findings: list[Finding] = []
     instrument.close()
     try:
@@ -53,8 +58,9 @@ def examine(instrument: Instrument) -> list[Finding]:
                 found = _check(f"{name} found", device.open, after=[])
                 findings += [found, _check(f"{name} reply", device.initialise, after=[found])]
             instrument.close()
-        for link, step in [("masks load", _load), ("trigger arrives", _trigger), ("light follows the mask", _light)]:
-            findings.append(_check(link, partial(step, instrument), after=findings))
+        findings.append(_check("masks load", partial(_load, instrument), after=findings))
+        findings.append(_check("trigger arrives", partial(_trigger, instrument), after=findings))
+        findings.append(_check("light follows the mask", partial(_light, instrument, dark_rate_hz), after=findings))
     finally:
         instrument.close()
     return findings
@@ -93,9 +99,9 @@ def _rates_hz(instrument: Instrument) -> tuple[NDArray[np.float64], float]:
     return measured_hz / (1 - busy), SIGMAS * float(np.sqrt(np.sum(counts / time_s**2)))
 
 
-def _light(instrument: Instrument) -> str:
+def _light(instrument: Instrument, dark_hz: float) -> str:
     rate_hz, noise_hz = _rates_hz(instrument)
-    off_hz, on_hz, dark_hz = rate_hz[OFF], rate_hz[ON], instrument.description.dark_rate_hz
+    off_hz, on_hz = rate_hz[OFF], rate_hz[ON]
     seen = f"{on_hz:.0f} counts/s with all mirrors on, {off_hz:.0f} with all off."
     if not rate_hz.any():
         raise DeviceError("There are no counts, not even dark ones.", "Check the detector's power, cable and level.")

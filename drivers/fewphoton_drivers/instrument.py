@@ -1,14 +1,21 @@
 """The one seam to the hardware: load masks, then play a list of (mask, dwell) and get one count each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewphoton_drivers.errors import ConfigurationError, LimitError
+
+Checkpoint = Callable[[], object]
+"""Called wherever long work can be given up. It raises to do so."""
+
+
+def carry_on() -> None:
+    """The checkpoint of work that nobody cancels."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +104,7 @@ class SampleHolder(Protocol):
 
         `spectrum_hz` is steady. `bleaching_hz` comes on top and halves every `half_life_s` of the instrument's
         clock. Both are photons a second in each channel or, given `edges_cm1`, in each of those bins.
-        `blur=False` is for a spectrum that has this instrument's line shape already.
+        `blur=False` is for a spectrum that has this instrument's line shape and throughput already.
         """
 
 
@@ -119,7 +126,21 @@ class Instrument(ABC):
     def clock_s(self) -> float:
         """A monotonic clock, which is virtual on a simulator that does not run in real time."""
 
-    def load(self, masks: NDArray[np.bool_]) -> None:
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What a calibration rests on, as plain values. Ports and timing are no part of it."""
+        return {name: value for name, value in asdict(self.description).items() if name != "limits"}
+
+    @property
+    def connected(self) -> bool:
+        return self._loaded is not None
+
+    def picture(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """(rows, columns), true for an "on" mirror. With no chip of its own, channels share out 1920 × 1080."""
+        columns = max(1920, len(mask))
+        return np.tile(np.repeat(mask, np.diff(np.arange(len(mask) + 1) * columns // len(mask))), (1080, 1))
+
+    def load(self, masks: NDArray[np.bool_], checkpoint: Checkpoint = carry_on) -> None:
         """Put (masks, channels) on the mirrors, connecting first if need be. Loading the same again is free."""
         description = self.description
         if masks.ndim != 2 or masks.shape[1] != description.channels:
@@ -129,7 +150,7 @@ class Instrument(ABC):
         masks = masks.astype(np.bool_, copy=False)
         if self._loaded is None or not np.array_equal(masks, self._loaded):
             self._loaded = None
-            self._load(masks)
+            self._load(masks, checkpoint)
             self._loaded = masks.copy()
 
     def play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]:
@@ -157,7 +178,7 @@ class Instrument(ABC):
         self._close()
 
     @abstractmethod
-    def _load(self, masks: NDArray[np.bool_]) -> None: ...
+    def _load(self, masks: NDArray[np.bool_], checkpoint: Checkpoint) -> None: ...
 
     @abstractmethod
     def _play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]: ...

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +10,7 @@ from pydantic import Field
 
 from fewphoton_drivers.devices import Counter, DeviceSettings, Mirrors, MirrorSettings, Schedule, Table
 from fewphoton_drivers.geometry import Geometry
-from fewphoton_drivers.instrument import Batch, Description, Instrument, Limits
+from fewphoton_drivers.instrument import Batch, Checkpoint, Description, Instrument, Limits
 from fewphoton_drivers.playback import fit
 from fewphoton_drivers.ports import Ports
 
@@ -48,7 +49,8 @@ class PairedInstrument(Instrument):
 
     def __init__(self, parts: Parts, mirrors: type[Mirrors], counter: type[Counter], ports: Ports) -> None:
         self.parts, self.geometry, self._clock = parts, parts.geometry, ports.clock
-        self.mirrors = mirrors(parts.mirrors, ports, parts.geometry.channel_map(*parts.mirrors.size))
+        self._channel_map = parts.geometry.channel_map(*parts.mirrors.size)
+        self.mirrors = mirrors(parts.mirrors, ports, self._channel_map)
         self.counter = counter(parts.counter, ports)
         self._connected = False
         self._description = Description(
@@ -67,6 +69,20 @@ class PairedInstrument(Instrument):
     @property
     def clock_s(self) -> float:
         return self._clock.now_s()
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        parts = self.parts
+        return {
+            "name": parts.name,
+            "simulated": self.simulated,
+            "devices": [parts.mirrors.driver, *parts.mirrors.size, parts.counter.driver],
+            "geometry": parts.geometry.model_dump(exclude_defaults=True),  # so that a new key changes nothing
+            "detector": parts.detector.model_dump(exclude_defaults=True),
+        }
+
+    def picture(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        return np.asarray(self._states(mask[None])[0][self._channel_map])
 
     def clock_time_s(self, mask: ArrayLike, dwell_s: ArrayLike) -> float:
         """How long `play_all` takes. Unlike the limits, this knows the pauses that grow with the dwell."""
@@ -93,14 +109,18 @@ class PairedInstrument(Instrument):
             max_list_time_s=MAX_LIST_TIME_S,
         )
 
-    def _load(self, masks: NDArray[np.bool_]) -> None:
+    def _load(self, masks: NDArray[np.bool_], checkpoint: Checkpoint) -> None:
         with self._closing_on_error():
             if not self._connected:
                 for device in (self.mirrors, self.counter):
                     device.open()
                     device.initialise()
                 self._connected = True
-            self.mirrors.upload(np.pad(masks, ((0, 0), (0, 1))) ^ self.geometry.inverted)
+            self.mirrors.upload(self._states(masks), checkpoint)
+
+    def _states(self, masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """With one more column, for the mirrors that never pass light."""
+        return np.pad(masks, ((0, 0), (0, 1))) ^ self.geometry.inverted
 
     def _play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]:
         for schedule in self._schedules(mask, dwell_s):

@@ -16,4 +16,5 @@ class Settings(BaseSettings):
     host: str = HOST
     port: int = Field(default=PORT, ge=0, le=65535)  # 0 takes any free one
     workers: int = Field(default=2, ge=1, le=32)  # processes that learn and design
+    config: Path | None = None  # an instrument's file; without one, the simulator
     demo: bool = False

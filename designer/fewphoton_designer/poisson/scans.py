@@ -1,5 +1,6 @@
 """Whole spectra measured with the mirrors, a channel or a Hadamard code at a time."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -26,10 +27,21 @@ def solve_scan(masks: Bools, dwell_s: Floats, counts: Floats, detector: Detector
 
     It is unbiased, so channels with no light scatter about zero.
     """
-    if is_saturated(detector, counts, dwell_s):
-        raise InputError(
-            "The detector saturated during the scan. Lower the laser power or add a filter, and scan again."
-        )
-    corrected, live_s = detector.corrected(np.asarray(counts, float), dwell_s)
-    unmixing = np.linalg.pinv(detector.passed(masks))
-    return unmixing @ (corrected / live_s - detector.dark_rate_hz), np.sqrt(unmixing**2 @ ((corrected + 1) / live_s**2))
+    return scan_solver(masks, detector)(dwell_s, counts)
+
+
+def scan_solver(masks: Bools, detector: Detector) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
+    """`solve_scan` for one sweep after another, with the masks inverted only once."""
+    passed = detector.passed(masks)
+    unmixing = np.linalg.solve(passed.T @ passed, passed.T)
+
+    def solve(dwell_s: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        if is_saturated(detector, counts, dwell_s):
+            raise InputError(
+                "The detector saturated during the scan. Lower the laser power or add a filter, and scan again."
+            )
+        corrected, live_s = detector.corrected(np.asarray(counts, float), dwell_s)
+        spectrum_hz = unmixing @ (corrected / live_s - detector.dark_rate_hz)
+        return spectrum_hz, np.sqrt(unmixing**2 @ ((corrected + 1) / live_s**2))
+
+    return solve

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from fewphoton_drivers.devices import DeviceLimits, Mirrors, MirrorSettings, Schedule
 from fewphoton_drivers.errors import DeviceError
+from fewphoton_drivers.instrument import Checkpoint, carry_on
 from fewphoton_drivers.mirrors.dlpc900_link import REPORT_BYTES, REPORT_TIME_S, Command, Dlpc900Link
 from fewphoton_drivers.mirrors.rle import PLANES, ImageEncoder
 from fewphoton_drivers.ports import Ports
@@ -93,10 +94,10 @@ class Dlpc900(Mirrors):
             raise DeviceError("The DLPC900's mirrors are parked.", "Wake the board from standby, or power-cycle it.")
         return f"DLPC900 with a {chip}, firmware {major}.{minor}.{patch}"
 
-    def upload(self, states: NDArray[np.bool_]) -> None:
+    def upload(self, states: NDArray[np.bool_], checkpoint: Checkpoint) -> None:
         self._states = states
         if self._settings.reorder:
-            self._store(states, [(self._settings.min_exposure_us, self._settings.dark_us)] * len(states))
+            self._store(states, [(self._settings.min_exposure_us, self._settings.dark_us)] * len(states), checkpoint)
 
     def playable(self, mask: NDArray[np.int64], gate_us: NDArray[np.int64]) -> int:
         """A table entry has one timing, so a sequence ends before a mask returns with another."""
@@ -110,7 +111,7 @@ class Dlpc900(Mirrors):
         order, dark_us = schedule.mask.tolist(), schedule.period_us - schedule.exposure_us
         timings = list(zip(schedule.exposure_us.tolist(), dark_us.tolist(), strict=True))
         if not self._settings.reorder:
-            self._store(self._states[order], timings)
+            self._store(self._states[order], timings, carry_on)
             return
         changed = {index: new for index, new in zip(order, timings, strict=True) if self._timings[index] != new}
         for index, timing in changed.items():
@@ -134,12 +135,13 @@ class Dlpc900(Mirrors):
             self._link.send(Command.RUN, STOP)
         self._link.close()
 
-    def _store(self, states: NDArray[np.bool_], timings: list[tuple[int, int]]) -> None:
+    def _store(self, states: NDArray[np.bool_], timings: list[tuple[int, int]], checkpoint: Checkpoint) -> None:
         self._timings = timings
         for index, timing in enumerate(timings):
             self._link.write(Command.DEFINE_ENTRY, table_entry(index, *timing))
         self._configure()
         for first in reversed(range(0, len(states), PLANES)):
+            checkpoint()  # not within an image, whose rest the board would go on expecting
             for encoder, (begin, more) in zip(self._encoders, IMAGE_COMMANDS, strict=False):
                 image = encoder.encode(states[first : first + PLANES])
                 self._link.write(begin, struct.pack("<HI", first // PLANES, len(image)))

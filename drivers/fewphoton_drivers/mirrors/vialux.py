@@ -18,6 +18,7 @@ from pydantic import Field
 
 from fewphoton_drivers.devices import DeviceLimits, Mirrors, MirrorSettings, Schedule
 from fewphoton_drivers.errors import DeviceError, InstrumentError
+from fewphoton_drivers.instrument import Checkpoint
 from fewphoton_drivers.ports import Ports, import_extra
 
 SIZES = {"XGA": (1024, 768), "1080p": (1920, 1080), "WUXGA": (1920, 1200), "WQXGA": (2560, 1600)}
@@ -83,7 +84,7 @@ class Vialux(Mirrors):
         self._call(device.DevControl, alp.ALP_SYNCH_POLARITY, alp.ALP_LEVEL_HIGH)
         return f"ALP-{self._settings.version} with {found}"
 
-    def upload(self, states: NDArray[np.bool_]) -> None:
+    def upload(self, states: NDArray[np.bool_], checkpoint: Checkpoint) -> None:
         alp, device, settings = self._alp, self._device, self._settings
         if device.Seqs:
             self._call(device.FreeSeq)
@@ -97,6 +98,7 @@ class Vialux(Mirrors):
                 f"Under [mirrors], set min_exposure_us to {exposure_us} or more and dark_us to {dark_us} or more.",
             )
         for first in range(0, len(states), PICTURES_A_CALL):
+            checkpoint()
             pictures = self._packed(states[first : first + PICTURES_A_CALL])
             self._call(device.SeqPut, pictures, PicOffset=first, PicLoad=len(pictures))
         self._call(device.SeqControl, alp.ALP_FLUT_MODE, alp.ALP_FLUT_9BIT)

@@ -87,7 +87,7 @@ class Bench:
             blur_mirrors = fwhm_cm1 / FWHM_PER_SD * geometry.length / np.ptp(mirror_edges_cm1)
         elif rates_hz.shape[1] == geometry.channels:  # binned already: blur it as the simulator does
             rates_hz, blur_mirrors = blurred(rates_hz, self.detector.blur_channels), 0.0
-        knots = self.settings.throughput
+        knots = self.settings.throughput if blur else (1.0,)
         throughput = np.interp(np.linspace(0, 1, geometry.length), np.linspace(0, 1, len(knots)), knots)
         on_mirrors_hz = blurred(rebinned(rates_hz, edges_cm1, mirror_edges_cm1), blur_mirrors)
         self._light = Light(on_mirrors_hz * throughput, half_life_s, self.clock.now_s())

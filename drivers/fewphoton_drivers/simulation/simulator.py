@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewphoton_drivers.errors import ConfigurationError, DeviceError
-from fewphoton_drivers.instrument import Batch, Description, Instrument, Limits
+from fewphoton_drivers.instrument import Batch, Checkpoint, Description, Instrument, Limits
 from fewphoton_drivers.simulation.physics import Light, blurred, checked_sample, detected, rebinned
 
 MAX_DWELL_S = 60.0
@@ -141,7 +141,7 @@ class Simulator(Instrument):
             rates_hz = rebinned(rates_hz, edges, self._edges_cm1)
         self._light = Light(blurred(rates_hz, self.settings.blur_channels * blur), half_life_s, self.clock_s)
 
-    def _load(self, masks: NDArray[np.bool_]) -> None:
+    def _load(self, masks: NDArray[np.bool_], checkpoint: Checkpoint) -> None:
         self._require_plugged_in()
         self._transmission = np.where(masks, 1.0, self.settings.leakage)
 

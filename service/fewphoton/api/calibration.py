@@ -1,5 +1,43 @@
 """Calibration and direct control."""
 
+from typing import Any
+
 from fastapi import APIRouter
+from pydantic import BaseModel
+
+from fewphoton.api.common import Resource, TheLab, Wait, WorkQuery
+from fewphoton.lab.scans import all_fields
+from fewphoton.schemas import calibration as schema
+
+
+def _resource(kind: str, summary: type[BaseModel], full: type[BaseModel]) -> Resource:
+    return Resource(kind, summary, full, WorkQuery, lambda _, record: full.model_validate(all_fields(record)))
+
+
+CALIBRATIONS = _resource("calibration", schema.CalibrationSummary, schema.Calibration)
+ALIGNMENTS = _resource("alignment", schema.AlignmentSummary, schema.Alignment)
+PLAYS = _resource("play", schema.PlaySummary, schema.Play)
+calibrations, alignments, plays = (resource.router() for resource in (CALIBRATIONS, ALIGNMENTS, PLAYS))
+
+
+@calibrations.post("/calibrations", status_code=201, response_model=schema.Calibration)
+async def calibrate(lab: TheLab, request: schema.CalibrationRequest, wait: Wait = 0) -> Any:
+    """It is in force once it is done. One that fails changes nothing, and neither does a check."""
+    return await CALIBRATIONS.started(lab, wait, lab.calibrations.start, request)
+
+
+@alignments.post("/alignments", status_code=201, response_model=schema.Alignment)
+async def align(lab: TheLab, request: schema.AlignmentRequest, wait: Wait = 0) -> Any:
+    """Hold one pattern and show the count rate, until it is cancelled, replaced by another, or its time is up."""
+    return await ALIGNMENTS.started(lab, wait, lab.control.align, request)
+
+
+@plays.post("/plays", status_code=201, response_model=schema.Play)
+async def play(lab: TheLab, request: schema.PlayRequest, wait: Wait = 0) -> Any:
+    """Raw counts through your own masks."""
+    return await PLAYS.started(lab, wait, lab.control.play, request)
+
 
 calibration = APIRouter()
+for router in (calibrations, alignments, plays):
+    calibration.include_router(router)

@@ -26,6 +26,12 @@ async def make_design(lab: TheLab, request: schema.DesignRequest, wait: Wait = 0
     return await DESIGNS.started(lab, wait, lab.designs.start, request)
 
 
+@designs.post("/designs/{id}/rebuild", status_code=201, response_model=schema.Design)
+async def rebuild_design(lab: TheLab, id: str, wait: Wait = 0) -> Any:
+    """A new model and design with the same library and goal, for the instrument as it is now calibrated."""
+    return await DESIGNS.started(lab, wait, lab.designs.rebuild, id)
+
+
 @designs.post("/designs/{id}/infer", response_model=Inference)
 def infer(lab: TheLab, id: str, request: InferRequest) -> StreamingResponse:
     """Answer counts that were measured elsewhere with the design's masks and dwell times. Nothing is stored."""

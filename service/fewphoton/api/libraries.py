@@ -34,6 +34,12 @@ def import_library(lab: TheLab, upload: Annotated[Upload, File()]) -> schema.Lib
     return lab.libraries.import_files(upload.name, files, **upload.model_dump(exclude={"name", "files"}))
 
 
+@libraries.post("/demo", status_code=201)
+def get_demo_library(lab: TheLab) -> schema.Library:
+    """Ten synthetic solvents, to try things out with. Asking again gives the same library."""
+    return lab.demo_library()
+
+
 @libraries.post("/from-scans", status_code=201)
 def start_library_from_scans(lab: TheLab, request: schema.ScannedLibraryRequest) -> schema.Library:
     return lab.libraries.from_scans(request)

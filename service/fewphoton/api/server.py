@@ -14,6 +14,7 @@ from fewphoton.api.app import create_app
 from fewphoton.errors import ConflictError
 from fewphoton.lab.lab import Lab
 from fewphoton.settings import Settings
+from fewphoton_drivers.configuration import open_instrument
 from fewphoton_drivers.instrument import Instrument
 
 
@@ -54,6 +55,8 @@ def running(settings: Settings, instrument: Instrument | None = None) -> Iterato
 
 @contextmanager
 def _prepared(settings: Settings, instrument: Instrument | None) -> Iterator[_Server]:
+    if instrument is None and settings.config:
+        instrument = open_instrument(settings.config)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)

@@ -16,6 +16,7 @@ def serve(
     data_dir: Annotated[Path | None, typer.Option(help="Where records are kept. Default: your data folder.")] = None,
     port: Annotated[int | None, typer.Option(help=f"Default: {PORT}.")] = None,
     host: Annotated[str | None, typer.Option(help=f"Default: {HOST}, which only this machine reaches.")] = None,
+    config: Annotated[Path | None, typer.Option(help="An instrument's TOML file. Default: the simulator.")] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Have a synthetic library, model and design ready.")] = False,
 ) -> None:
     """Run the service until Ctrl-C."""
@@ -28,7 +29,7 @@ def serve(
     from fewphoton.settings import Settings
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    given = {"data_dir": data_dir, "port": port, "host": host, "demo": demo or None}
+    given = {"data_dir": data_dir, "port": port, "host": host, "config": config, "demo": demo or None}
     try:
         settings = Settings(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
     except ValidationError as error:

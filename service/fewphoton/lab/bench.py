@@ -1,5 +1,7 @@
 """The instrument and the one thread that owns it."""
 
+import hashlib
+import json
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
@@ -10,22 +12,33 @@ import numpy as np
 
 from fewphoton.errors import ConflictError
 from fewphoton.schemas import instrument as schema
-from fewphoton.store import Database
+from fewphoton.store import Database, Filter, Record, Records, now
 from fewphoton_designer.arrays import Bools, Floats, Ints
-from fewphoton_designer.poisson import Detector, Timing
-from fewphoton_drivers.instrument import Batch, Instrument, SampleHolder
+from fewphoton_designer.poisson import Channels, Detector, Timing
+from fewphoton_designer.poisson.library import centres
+from fewphoton_drivers.doctor import Finding, examine
+from fewphoton_drivers.errors import InstrumentError, LimitError
+from fewphoton_drivers.instrument import Batch, Checkpoint, Instrument, SampleHolder, carry_on
 from fewphoton_drivers.playback import play_all
 from fewphoton_drivers.simulation import Simulator, SimulatorSettings
 
+__all__ = ["Bench", "centres", "in_words", "same_axis"]
+_LAID_OVER = {"dark": "dark_rate_hz", "leakage": "leakage", "axis": "edges_cm1"}
+_ALL = 10**9
+
 
 class Bench:
-    """Whatever plays masks or changes the instrument goes through `lane`, in the order it was asked for."""
+    """Whatever plays masks or changes the instrument goes through `lane`, in the order it was asked for.
+
+    `description` is the instrument's own with its calibrations laid over it.
+    """
 
     def __init__(self, database: Database, instrument: Instrument | None = None) -> None:
         self.lane = ThreadPoolExecutor(1, "instrument")
-        self.instrument = instrument or Simulator(SimulatorSettings(**database.preference("simulator") or {}))
-        self._database = database
+        self.fault, self.fault_at, self.faulty = "", "", False
+        self._database, self._records = database, Records(database)
         self._sample: dict[str, Any] | None = None
+        self._install(instrument or Simulator(SimulatorSettings(**database.preference("simulator") or {})))
 
     def close(self) -> None:
         self.lane.submit(lambda: self.instrument.close())
@@ -33,11 +46,11 @@ class Bench:
 
     @property
     def edges_cm1(self) -> Floats:
-        return np.array(self.instrument.description.edges_cm1)
+        return np.array(self.description.edges_cm1)
 
     @property
     def detector(self) -> Detector:
-        return Detector(**_fields_of(Detector, self.instrument.description))
+        return Detector(**_fields_of(Detector, self.description))
 
     @property
     def timing(self) -> Timing:
@@ -49,11 +62,19 @@ class Bench:
             raise ConflictError(f"The instrument is {self.instrument.description.name}, not the simulator.")
         return self.instrument
 
+    @property
+    def sample_holder(self) -> SampleHolder:
+        if not isinstance(self.instrument, SampleHolder):
+            raise ConflictError("This instrument is real: it looks at whatever you put in front of it.")
+        return self.instrument
+
     def describe(self) -> dict[str, Any]:
         """The fields of `schemas.instrument.Instrument`, as plain values."""
-        description = self.instrument.description
+        description = self.description
         plain = ("name", "simulated", "channels", "edges_cm1", "excluded_channels", "blur_channels")
         return {
+            "id": self.id,
+            "calibration_ids": [record.id for kind in _LAID_OVER if (record := self.calibration(kind))],
             **{name: getattr(description, name) for name in plain},
             "detector": _fields_of(Detector, description),
             "timing": _fields_of(Timing, description.limits),
@@ -63,42 +84,85 @@ class Bench:
         same_gaps = list(self.instrument.description.excluded_channels) == excluded
         return same_gaps and same_axis(edges_cm1, self.edges_cm1)
 
+    def require_channels(self, channels: Channels, design_id: str) -> None:
+        """Refuse a design whose model is on other channels."""
+        if not self.has_channels(channels.edges_cm1, list(channels.excluded)):
+            raise ConflictError(
+                f"The design was made for other channels or under another axis calibration: "
+                f"{in_words(channels.edges_cm1)} with {len(channels.excluded)} excluded, where the instrument has "
+                f"{in_words(self.edges_cm1)}. Make it again in one step with POST /designs/{design_id}/rebuild, "
+                "or `fewphoton rebuild`."
+            )
+
+    def mirror_picture(self, mask: Bools) -> Bools:
+        """(rows, columns) of the whole chip, true for an "on" mirror."""
+        if len(mask) != self.description.channels:
+            raise ConflictError(f"The mask has {len(mask)} channels, and the instrument {in_words(self.edges_cm1)}.")
+        return self.instrument.picture(mask.astype(bool))
+
+    def calibration(self, kind: str) -> Record | None:
+        """The newest of its kind."""
+        return next((record for record in reversed(self.calibrations) if record.summary["kind"] == kind), None)
+
+    def adopt(self, *calibrations: Record) -> None:
+        """Put finished calibrations in force. Only on `lane`."""
+        self.calibrations = [*self.calibrations, *calibrations]
+        measured = {name: found.fields[name] for kind, name in _LAID_OVER.items() if (found := self.calibration(kind))}
+        self.description = self.instrument.description.calibrated(**measured)
+
+    def examine(self) -> list[Finding]:
+        """Only on `lane`."""
+        findings = examine(self.instrument, self.description.dark_rate_hz)
+        if all(finding.status == "ok" for finding in findings):
+            self.faulty = False
+        return findings
+
     def configure(self, request: schema.SimulatorRequest) -> Future[SimulatorSettings]:
         changes = request.model_dump(exclude_none=True) | request.model_dump(include={"seed"}, exclude_unset=True)
 
         def apply() -> SimulatorSettings:
             simulator = Simulator(replace(self.simulator.settings, **changes))
+            simulator.faults = self.simulator.faults
             if self._sample:
                 simulator.set_sample(**self._sample)
             self._database.set_preference("simulator", asdict(simulator.settings))
-            self.instrument = simulator
+            self._install(simulator)
             return simulator.settings
 
         return self.lane.submit(apply)
 
     def set_sample(self, spectrum_hz: Floats, edges_cm1: Floats | None = None, *, blur: bool = True) -> None:
         """Safe from any thread. The sample stays in place when the simulator's settings change."""
-        if not isinstance(self.instrument, SampleHolder):
-            raise ConflictError("This instrument is real: it looks at whatever you put in front of it.")
-        self.instrument.set_sample(spectrum_hz, edges_cm1=edges_cm1, blur=blur)
-        edges_cm1 = self.edges_cm1 if edges_cm1 is None else edges_cm1
+        self.sample_holder.set_sample(spectrum_hz, edges_cm1=edges_cm1, blur=blur)
+        edges_cm1 = np.array(self.instrument.description.edges_cm1) if edges_cm1 is None else edges_cm1
         self._sample = {"spectrum_hz": spectrum_hz, "edges_cm1": edges_cm1, "blur": blur}
 
-    def play(self, bank: Bools, mask: Ints, dwell_s: Floats) -> Generator[Batch, None, None]:
-        """Play any list from any bank, reloading the mirrors where they cannot hold it all. Only on `lane`."""
+    def play(
+        self, bank: Bools, mask: Ints, dwell_s: Floats, checkpoint: Checkpoint = carry_on
+    ) -> Generator[Batch, None, None]:
+        """Play any list from any bank, reloading the mirrors where they cannot hold it all. Only on `lane`.
+
+        `checkpoint` may raise to give up a long upload.
+        """
         try:
             for loaded, part in _loads(len(bank), mask, self.instrument.description.limits.mask_capacity):
-                self.instrument.load(bank[loaded])
+                self.instrument.load(bank[loaded], checkpoint)
                 with closing(play_all(self.instrument, np.searchsorted(loaded, mask[part]), dwell_s[part])) as batches:
                     for batch in batches:
+                        self.faulty = False
                         yield replace(batch, mask=loaded[batch.mask])
-        except BaseException:  # a fault, or a caller who stopped early: leave the mirrors still and the ports closed
+        except BaseException as error:  # a fault, or a caller who stopped early: still the mirrors, close the ports
+            if isinstance(error, InstrumentError) and not isinstance(error, LimitError):
+                self.fault, self.fault_at, self.faulty = str(error), now(), True
             self.instrument.close()
             raise
 
-
-def centres(edges_cm1: Floats) -> Floats:
-    return (edges_cm1[1:] + edges_cm1[:-1]) / 2
+    def _install(self, instrument: Instrument) -> None:
+        digest = hashlib.sha256(json.dumps(instrument.identity, sort_keys=True).encode()).hexdigest()
+        self.instrument, self.id = instrument, f"instrument-{digest[:14]}"
+        self.calibrations: list[Record] = []  # oldest first
+        made = self._records.page("calibration", Filter(status="done", parent_id=self.id), _ALL, oldest_first=True)
+        self.adopt(*(one if one.summary["kind"] == "check" else self._records.get(one.kind, one.id) for one in made))
 
 
 def same_axis(one_cm1: Floats, other_cm1: Floats) -> bool:

@@ -1,6 +1,6 @@
 """Designing masks for a model, and answering counts that were measured with them elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, fields
 from functools import lru_cache, partial
@@ -9,21 +9,23 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from fewphoton.errors import RefusedError
+from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab import tasks
 from fewphoton.lab.bench import Bench, centres
 from fewphoton.lab.models import LoadedModel, Models
 from fewphoton.lab.work import Job, Work
 from fewphoton.lab.workers import Workers
 from fewphoton.schemas import designs as schema
+from fewphoton.schemas.models import ModelSummary
 from fewphoton.schemas.runs import InferRequest
 from fewphoton.store import Record
 from fewphoton_designer import poisson
-from fewphoton_designer.arrays import Bools, Floats, Ints
-from fewphoton_designer.poisson import Criteria, Design, DesignGoal, Detector, Model, Score, Timing
+from fewphoton_designer.arrays import Bools, Ints
+from fewphoton_designer.poisson import Criteria, Design, DesignGoal, Detector, Score, Timing
 
 _ROWS_IN_REQUEST = 8  # more go to a worker process
 _ROWS_AT_A_TIME = 32
+_POLL_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -41,30 +43,63 @@ class Designs:
 
     def start(self, request: schema.DesignRequest) -> Job:
         loaded = self._models.load(request.model_id)
+        task = self._task(request, loaded)
+        return self._start(request, loaded.about, lambda _: task)
+
+    def rebuild(self, design_id: str) -> Job:
+        """Learn the model again, then design for the same goal. The user's own masks keep their mirrors."""
+        old = self.load(design_id)
+        given = old.about.goal.model_dump() | {"name": old.about.name}
+        if old.about.own_masks:
+            if old.design.masks.shape[1] != self._bench.description.channels:
+                raise ConflictError("The design's masks are your own, for another number of channels. Send new ones.")
+            given |= {"masks": old.design.masks.astype(int).tolist(), "dwell_s": old.design.dwell_s.tolist()}
+            given |= dict.fromkeys(("n_masks", "exposure_s", "method"))
+        learning = self._models.relearn(old.about.model_id)
+        request = schema.DesignRequest.model_validate(given | {"model_id": learning.record.id})
+
+        def once_learned(job: Job) -> Callable[..., Design]:
+            # The model was queued first on the same lane, so it is not waiting for this thread.
+            while not learning.ended.wait(_POLL_S):
+                if job.stopping.is_set():
+                    self._work.cancel("model", request.model_id)
+            job.check()
+            return self._task(request, self._models.load(request.model_id))
+
+        return self._start(request, ModelSummary.model_validate(learning.record.fields), once_learned, design_id)
+
+    def _task(self, request: schema.DesignRequest, loaded: LoadedModel) -> Callable[..., Design]:
+        """Raises if the request cannot be met."""
         (detector, timing), goal = self.hardware(request), goal_of(request)
         if request.masks:
-            masks = _table(request.masks, loaded.about.channels, "masks", "one for each channel").astype(bool)
-            dwell_s = np.array(request.dwell_s)
-            _check_own_masks(loaded.model, timing, masks, dwell_s)
-            task = partial(poisson.adopt_masks, loaded.model, detector, timing, masks, dwell_s, goal)
-        else:
-            poisson.check_goal(loaded.model, timing, goal)
-            task = partial(poisson.design_masks, loaded.model, detector, timing, goal)
+            masks, dwell_s = own_masks(request.masks, loaded.about.channels), np.array(request.dwell_s)
+            poisson.check_masks(loaded.model, timing, masks, dwell_s)
+            return partial(poisson.adopt_masks, loaded.model, detector, timing, masks, dwell_s, goal)
+        poisson.check_goal(loaded.model, timing, goal)
+        return partial(poisson.design_masks, loaded.model, detector, timing, goal)
 
+    def _start(
+        self,
+        request: schema.DesignRequest,
+        model: ModelSummary,
+        task_for: Callable[[Job], Callable[..., Design]],
+        rebuilt_from: str = "",
+    ) -> Job:
         def design(job: Job) -> None:
-            made: Design = self._workers.compute(task, job.check, None if request.masks else job.progress)
+            made: Design = self._workers.compute(task_for(job), job.check, None if request.masks else job.progress)
             job.update(plan_fields(made) | {"bank_size": len(made.bank)}, arrays=made.to_arrays())
 
         summary = {
-            **made_from(loaded),
+            **_origin(model),
             "name": request.name,
-            "task": loaded.about.task,
-            "goal": asdict(goal),
+            "task": model.task,
+            "goal": asdict(goal_of(request)),
             "own_masks": bool(request.masks),
+            "rebuilt_from": rebuilt_from,
         }
+        detector, timing = self.hardware(request)
         detail = {"detector": asdict(detector), "timing": asdict(timing)}
-        record = Record.new("design", summary, detail=detail, parent_id=request.model_id)
-        return self._work.start(record, self._lane, design)
+        return self._work.start(Record.new("design", summary, detail=detail, parent_id=model.id), self._lane, design)
 
     def hardware(self, request: schema.GoalRequest) -> tuple[Detector, Timing]:
         return (
@@ -73,6 +108,8 @@ class Designs:
         )
 
     def view(self, record: Record) -> schema.Design:
+        if record.status != "done" and self._work.get("model", record.parent_id).status != "done":
+            return schema.Design.model_validate(record.fields | {"shift_cm1": []})  # a rebuild, still learning
         model = self._models.load(record.parent_id).model
         shown = record.fields | {"shift_cm1": centres(model.edges_cm1)}
         if record.status == "done":
@@ -113,7 +150,11 @@ def goal_of(request: schema.GoalRequest, **instead: Any) -> DesignGoal:
 
 def made_from(model: LoadedModel) -> dict[str, Any]:
     """What every record that rests on a model says of its origin."""
-    return {"model_id": model.about.id, **model.about.model_dump(include={"library_id", "synthetic", "simulated"})}
+    return _origin(model.about)
+
+
+def _origin(model: ModelSummary) -> dict[str, Any]:
+    return {"model_id": model.id, **model.model_dump(include={"library_id", "synthetic", "simulated"})}
 
 
 def prediction_fields(score: Score) -> dict[str, Any]:
@@ -142,13 +183,8 @@ def confusions(score: Score, chemicals: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _check_own_masks(model: Model, timing: Timing, masks: Bools, dwell_s: Floats) -> None:
-    if len(masks) > timing.mask_capacity:
-        raise RefusedError(f"The mirrors hold {timing.mask_capacity} masks, not {len(masks)}. Send fewer.")
-    if dwell_s.min() < timing.min_dwell_s * (1 - 1e-9):
-        raise RefusedError(f"dwell_s[{dwell_s.argmin()}] is under the shortest dwell, {timing.min_dwell_s:g} s.")
-    if blind := np.flatnonzero(masks.any(axis=0) & ~model.usable).tolist():
-        raise RefusedError(f"The masks open channels that the model does not cover, such as {blind[:5]}. Close them.")
+def own_masks(rows: Sequence[Sequence[int]], channels: int) -> Bools:
+    return _table(rows, channels, "masks", "one for each channel").astype(bool)
 
 
 def _table(rows: Sequence[Sequence[int]], width: int, name: str, meaning: str) -> Ints:

@@ -9,6 +9,8 @@ from fewphoton import store
 from fewphoton.errors import UnavailableError
 from fewphoton.lab import demo_spectra
 from fewphoton.lab.bench import Bench
+from fewphoton.lab.calibrations import Calibrations
+from fewphoton.lab.control import Control
 from fewphoton.lab.designs import Designs
 from fewphoton.lab.libraries import Libraries
 from fewphoton.lab.models import Models
@@ -17,10 +19,12 @@ from fewphoton.lab.runs import Runs
 from fewphoton.lab.samples import Samples
 from fewphoton.lab.scans import Scans
 from fewphoton.lab.studies import Studies
+from fewphoton.lab.training import Shelf
 from fewphoton.lab.work import Job, Work
 from fewphoton.lab.workers import Workers
 from fewphoton.schemas.designs import DesignRequest
 from fewphoton.schemas.instrument import SampleRequest
+from fewphoton.schemas.libraries import Library
 from fewphoton.schemas.models import ModelRequest
 from fewphoton.settings import Settings
 from fewphoton_drivers.instrument import Instrument, SampleHolder
@@ -36,13 +40,16 @@ class Lab:
         self._lane = lane = ThreadPoolExecutor(settings.workers + 2, "work")
         self.bench = bench = Bench(database, instrument)
         self.libraries = Libraries(store.Libraries(database), work, workers)
-        self.samples = Samples(bench, self.libraries)
-        self.models = Models(work, workers, lane, bench, self.libraries)
+        shelf = Shelf(work, bench, self.libraries)
+        self.samples = Samples(database, bench, self.libraries, shelf)
+        self.models = Models(work, workers, lane, bench, self.libraries, shelf)
         self.designs = Designs(work, workers, lane, bench, self.models)
-        self.studies = Studies(work, workers, lane, self.libraries, self.models, self.designs)
+        self.studies = Studies(work, workers, lane, self.libraries, shelf, self.models, self.designs)
         self.runs = Runs(database, work, lane, bench, self.models, self.designs)
         self.monitors = Monitors(work, self.runs)
         self.scans = Scans(work, bench)
+        self.calibrations = Calibrations(work, bench, self.libraries, shelf, self.scans)
+        self.control = Control(work, bench)
 
     def __enter__(self) -> Self:
         return self
@@ -53,21 +60,32 @@ class Lab:
         self._lane.shutdown()
         self.workers.close()
         self.bench.close()
+        self.samples.close()
         self.database.close()
+
+    def measuring(self) -> list[store.Record]:
+        """The work that has the instrument, or waits for it."""
+        kinds = ("run", "scan", "calibration", "alignment", "play")
+        return [one for kind in kinds for one in self.work.unfinished(kind) if not one.summary.get("source_run_id")]
+
+    def demo_library(self) -> Library:
+        if ids := self.database.preference("demo"):
+            return self.libraries.get(ids["library"])
+        files = [("solvents.csv", BytesIO(demo_spectra.demo_csv()))]
+        library = self.libraries.import_files(demo_spectra.NAME, files, synthetic=True, x_unit="cm-1")
+        self.database.set_preference("demo", {"library": library.id})
+        return library
 
     def prepare_demo(self) -> None:
         """Make sure of a demo library, a model and design for the instrument as it is, and a sample in place."""
-        ids = self.database.preference("demo") or {}
-        if not ids:
-            files = [("solvents.csv", BytesIO(demo_spectra.demo_csv()))]
-            ids["library"] = self.libraries.import_files(demo_spectra.NAME, files, synthetic=True, x_unit="cm-1").id
-            self.database.set_preference("demo", ids)
+        self.demo_library()
+        ids = self.database.preference("demo")
         instrument = json.dumps(self.bench.describe())
         if ids.get("instrument") != instrument:
             model_id = _finished(self.models.start(ModelRequest(name=demo_spectra.NAME, library_id=ids["library"])))
             _finished(self.designs.start(DesignRequest(name=demo_spectra.NAME, model_id=model_id)))
             self.database.set_preference("demo", ids | {"instrument": instrument})
-        if isinstance(self.bench.instrument, SampleHolder):
+        if isinstance(self.bench.instrument, SampleHolder) and not self.samples.current().description:
             self.samples.place(SampleRequest(library_id=ids["library"], chemical="acetone")).result()
 
 

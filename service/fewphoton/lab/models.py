@@ -4,13 +4,15 @@ from concurrent.futures import Executor
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
 
+import numpy as np
+
 from fewphoton import limits
 from fewphoton.errors import RefusedError
 from fewphoton.lab import tasks
 from fewphoton.lab.bench import Bench, centres
 from fewphoton.lab.libraries import Libraries, spelled
 from fewphoton.lab.results import probabilities
-from fewphoton.lab.training import TrainingSet, training_set
+from fewphoton.lab.training import Shelf, TrainingSet
 from fewphoton.lab.work import Job, Work
 from fewphoton.lab.workers import Workers
 from fewphoton.schemas import models as schema
@@ -27,21 +29,25 @@ class LoadedModel:
 
 
 class Models:
-    def __init__(self, work: Work, workers: Workers, lane: Executor, bench: Bench, libraries: Libraries) -> None:
+    def __init__(
+        self, work: Work, workers: Workers, lane: Executor, bench: Bench, libraries: Libraries, shelf: Shelf
+    ) -> None:
         self._work, self._workers, self._lane, self._bench, self._libraries = work, workers, lane, bench, libraries
+        self._shelf = shelf
         self.load = lru_cache(8)(self._load)
 
     def start(self, request: schema.ModelRequest) -> Job:
-        library, description = self._libraries.get(request.library_id), self._bench.instrument.description
-        channels = Channels(self._bench.edges_cm1, description.excluded_channels, description.blur_channels)
+        library, description = self._libraries.get(request.library_id), self._bench.description
+        channels = Channels(np.array(description.edges_cm1), description.excluded_channels, description.blur_channels)
         options = _options(request, library)
 
         def prepared() -> TrainingSet:
             """Called again when the work starts, so that a queued model holds no spectra."""
-            return training_set(self._libraries.content(library.id), channels, options)
+            return self._shelf.training_set(library.id, self._libraries.content(library.id), channels, options)
 
         def learn(job: Job) -> None:
             training = prepared()
+            job.update(_scale(training))
             task = partial(tasks.learn, training.spectra, training.channels, training.options)
             model, report = self._workers.compute(task, job.check, job.progress)
             job.update({"n_chemicals": len(model.chemicals)}, {"report": asdict(report)}, model.to_arrays())
@@ -51,13 +57,22 @@ class Models:
             **library.model_dump(include={"synthetic", "simulated"}),
             "channels": description.channels,
             "range_cm1": (description.edges_cm1[0], description.edges_cm1[-1]),
-            "photon_rate_hz": prepared().photon_rate_hz,
+            **_scale(prepared()),
+            "asked_photon_rate_hz": request.photon_rate_hz,
             "brightness_spread": options.brightness_spread,
             "allow_for": options.allow_for,
             "blanks": options.blanks,
         }
         detail = {"excluded_channels": channels.excluded, "blur_channels": channels.blur_channels}
         return self._work.start(Record.new("model", summary, detail=detail, parent_id=library.id), self._lane, learn)
+
+    def relearn(self, model_id: str) -> Job:
+        """The same library and options, on the instrument as it is now."""
+        old = self.load(model_id)
+        same = old.about.model_dump(include={"library_id", "name", "task", "brightness_spread", "allow_for", "blanks"})
+        priors = probabilities(old.model.chemicals, old.model.priors)
+        changed = {"photon_rate_hz": old.about.asked_photon_rate_hz, "priors": priors}
+        return self.start(schema.ModelRequest.model_validate(same | changed))
 
     def view(self, record: Record) -> schema.Model:
         fields = record.fields
@@ -79,6 +94,10 @@ class Models:
         model = Model.from_arrays(record.arrays)
         channels = Channels(model.edges_cm1, tuple(record.detail["excluded_channels"]), record.detail["blur_channels"])
         return LoadedModel(schema.ModelSummary.model_validate(record.fields), channels, model)
+
+
+def _scale(training: TrainingSet) -> dict[str, object]:
+    return {"photon_rate_hz": training.photon_rate_hz, "response_id": training.response_id}
 
 
 def _options(request: schema.ModelRequest, library: Library) -> ModelOptions:

@@ -12,7 +12,7 @@ from fewphoton.lab import tasks
 from fewphoton.lab.designs import Designs, confusions, goal_of, made_from, plan_fields, prediction_fields
 from fewphoton.lab.libraries import Libraries
 from fewphoton.lab.models import Models
-from fewphoton.lab.training import training_set
+from fewphoton.lab.training import Shelf
 from fewphoton.lab.work import Job, Work
 from fewphoton.lab.workers import Workers
 from fewphoton.schemas import designs as schema
@@ -23,10 +23,18 @@ from fewphoton_designer.poisson import DesignGoal, ModelOptions
 
 class Studies:
     def __init__(
-        self, work: Work, workers: Workers, lane: Executor, libraries: Libraries, models: Models, designs: Designs
+        self,
+        work: Work,
+        workers: Workers,
+        lane: Executor,
+        libraries: Libraries,
+        shelf: Shelf,
+        models: Models,
+        designs: Designs,
     ) -> None:
         self._work, self._workers, self._lane = work, workers, lane
         self._libraries, self._models, self._designs = libraries, models, designs
+        self._shelf = shelf
         self.curve = lru_cache(32)(self._curve)
 
     def score(self, design_id: str, request: schema.ScoreRequest) -> Job:
@@ -51,7 +59,7 @@ class Studies:
             priors=priors,
             blanks=tuple(sorted(labels - priors.keys())),
         )
-        training = training_set(content, own.channels, options)
+        training = self._shelf.training_set(library.id, content, own.channels, options)
 
         def score(job: Job) -> None:
             learn = partial(poisson.learn_model, training.spectra, training.channels, training.options)

@@ -156,6 +156,8 @@ class DesignSummary(Work, Plan):
     name: str
     task: Task
     own_masks: bool
+    rebuilt_from: str = ""
+    """The design that this one was made again from, if any."""
     bank_size: int = 0
 
 

@@ -1,6 +1,7 @@
 """The instrument, the simulator and its sample."""
 
-from typing import Annotated, Self
+from datetime import datetime
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,6 +9,8 @@ from fewphoton import limits
 from fewphoton.schemas.base import Id, Many, Name, PhotonRate, Rate, Reply, Request, Seconds, Seed, Vector
 
 Delay = Annotated[float, Field(ge=0, le=60)]
+CalibrationKind = Literal["dark", "leakage", "axis", "response", "check"]
+Standard = Literal["cyclohexane", "polystyrene"]
 
 
 class Detector(Request):
@@ -31,6 +34,10 @@ class Timing(Request):
 
 
 class Instrument(Reply):
+    id: str = ""
+    """Changes with the devices, the geometry or the detector. A calibration holds for one id alone."""
+    calibration_ids: list[str] = Field(default_factory=list)
+    """The dark, leakage and axis calibrations behind these values."""
     name: str
     simulated: bool
     channels: int
@@ -41,10 +48,51 @@ class Instrument(Reply):
     timing: Timing
 
 
+class CalibrationAge(Reply):
+    kind: CalibrationKind
+    id: str
+    created_at: datetime
+    age_s: float
+    outcome: str
+    library_id: str = ""
+    passed: bool | None = None
+
+
 class InstrumentState(Instrument):
+    state: Literal["idle", "busy", "fault"]
+    """`fault` lasts from a device's fault until it next works."""
+    connected: bool
+    """The ports are open. They are opened when something is measured."""
+    fault: str
+    """The last device fault since the service started, with its remedy."""
+    fault_at: datetime | None
     current_id: str
-    """The run or scan that is being measured, if any."""
+    """The work that has the instrument, if any."""
     queued: int
+    calibration: list[CalibrationAge]
+    """The newest of each kind, and of `response` one for each library."""
+
+
+class Finding(Reply):
+    link: str
+    status: Literal["ok", "failed", "skipped"]
+    detail: str
+    remedy: str
+
+
+class Diagnosis(Reply):
+    ok: bool
+    findings: list[Finding]
+
+
+class Faults(Request):
+    """Of the simulator. What is left out is switched off."""
+
+    unplugged: bool = False
+    lose_reply_after: int | None = Field(default=None, ge=0, le=10**12)
+    """This many more exposures succeed, then one list fails and this clears."""
+    laser_off: bool = False
+    saturated: bool = False
 
 
 class Simulator(Reply):
@@ -95,17 +143,21 @@ class SampleRequest(Request):
     chemical: Name | None = None
     mixture: Many[Part] | None = Field(default=None, min_length=1, max_length=limits.CHEMICALS)
     """Each chemical's spectrum times its fraction, summed."""
+    standard: Standard | None = None
+    """A calibration standard, synthesised from its tabulated shifts."""
     photon_rate_hz: PhotonRate | None = None
-    """As for a model: the rate of the library's median chemical."""
+    """As for a model: the rate of the library's median chemical. Or that of the standard."""
     brightness: float = Field(default=1, ge=0, le=1e6)
     at_once: bool = False
     """Swap the sample now, even during a run. Otherwise the runs already queued are measured first."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.spectrum_hz, self.chemical, self.mixture)) != 1:
-            raise ValueError("Give exactly one of spectrum_hz, chemical and mixture")
-        if self.spectrum_hz is None and self.library_id is None:
+        if sum(source is not None for source in (self.spectrum_hz, self.chemical, self.mixture, self.standard)) != 1:
+            raise ValueError("Give exactly one of spectrum_hz, chemical, mixture and standard")
+        if self.standard and self.library_id:
+            raise ValueError("A standard comes from no library: leave out library_id")
+        if (self.chemical or self.mixture) and self.library_id is None:
             raise ValueError("A chemical or mixture needs the library_id of its library")
         if self.spectrum_hz is not None and (self.library_id or self.photon_rate_hz):
             raise ValueError("spectrum_hz is taken as it is: leave out library_id and photon_rate_hz")
@@ -116,3 +168,6 @@ class Sample(Reply):
     spectrum_hz: Vector
     photon_rate_hz: float
     """With every mirror on."""
+    description: str = ""
+    """Empty while no sample is in place."""
+    synthetic: bool = False

@@ -78,9 +78,13 @@ class ModelSummary(Work):
     range_cm1: tuple[float, float]
     photon_rate_hz: float | None
     """Null when the library was measured on this instrument and not scaled."""
+    asked_photon_rate_hz: float | None = None
+    """As the request gave it."""
     brightness_spread: float
     allow_for: list[Allowance]
     blanks: list[str]
+    response_id: str = ""
+    """The response calibration that was applied to the library's imported spectra, if any."""
     n_chemicals: int = 0
 
 

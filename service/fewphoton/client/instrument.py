@@ -1,0 +1,75 @@
+"""Calibration, direct control and faults as Python calls."""
+
+from collections.abc import Generator, Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewphoton.client.connection import Connection, ServiceError
+from fewphoton.schemas.base import Stored
+from fewphoton.schemas.calibration import Alignment, Calibration, CalibrationSummary, Pattern, Play
+from fewphoton.schemas.designs import Design
+from fewphoton.schemas.instrument import CalibrationKind, Diagnosis, Faults, Sample, Standard
+
+
+class InstrumentCalls(Connection):
+    """`options` are the request's further fields, as in docs/calibration.md."""
+
+    def doctor(self) -> Diagnosis:
+        return self._send(Diagnosis, "POST", "/instrument/doctor", {})
+
+    def calibrate(self, kind: CalibrationKind, *, wait: bool = True, **options: Any) -> Calibration:
+        return self._start(Calibration, "/calibrations", {"kind": kind, **options}, wait)
+
+    def calibrate_response(
+        self, library: str | Stored, scans: Mapping[str, str | Stored], *, wait: bool = True
+    ) -> Calibration:
+        """`scans` maps chemicals of the library to their scans on this instrument."""
+        listed = [{"chemical": chemical, "scan_id": _id(scan)} for chemical, scan in scans.items()]
+        return self.calibrate("response", library_id=_id(library), scans=listed, wait=wait)
+
+    def calibrations(self, limit: int = 50, **filters: Any) -> list[CalibrationSummary]:
+        return self._list(CalibrationSummary, "/calibrations", limit, **filters)
+
+    def rebuild(self, design: str | Stored, *, wait: bool = True) -> Design:
+        """A new model and design for the instrument as it is now calibrated."""
+        return self._start(Design, f"/designs/{quote(_id(design), safe='')}/rebuild", {}, wait)
+
+    def align(self, pattern: Pattern = "on", **options: Any) -> Generator[Alignment, None, None]:
+        """The alignment at each new reading. Closing the generator stops it."""
+        alignment, shown = self._start(Alignment, "/alignments", {"pattern": pattern, **options}, wait=False), 0
+        try:
+            while alignment.status in ("queued", "running"):
+                alignment = self._get(Alignment, f"/alignments/{alignment.id}", wait=alignment.dwell_s / 2)
+                if alignment.readings > shown:
+                    shown = alignment.readings
+                    yield alignment
+        finally:
+            with suppress(ServiceError):
+                self.cancel(alignment)
+        if alignment.status == "failed":
+            raise ServiceError(alignment.error, record=alignment)
+
+    def play(self, masks: ArrayLike, dwell_s: ArrayLike, *, wait: bool = True, **options: Any) -> Play:
+        """Raw counts through your own masks, with one dwell for each or one for all."""
+        rows = np.asarray(masks)
+        body = {"masks": rows.astype(int) if rows.dtype == bool else rows, "dwell_s": dwell_s}
+        return self._start(Play, "/plays", body | options, wait)
+
+    def set_standard(self, standard: Standard, **options: Any) -> Sample:
+        """Have a simulated instrument look at a synthetic calibration standard."""
+        return self._send(Sample, "PUT", "/instrument/sample", {"standard": standard, **options})
+
+    def faults(self) -> Faults:
+        return self._get(Faults, "/instrument/faults")
+
+    def set_faults(self, **faults: Any) -> Faults:
+        """Break the simulator. With no arguments, mend it."""
+        return self._send(Faults, "PUT", "/instrument/faults", faults)
+
+
+def _id(record: str | Stored) -> str:
+    return record if isinstance(record, str) else record.id
