@@ -1,7 +1,7 @@
 """The largest input that the service takes. docs/api.md lists these."""
 
 BODY_BYTES = 64 * 2**20
-UPLOAD_BYTES = 2**30
+UPLOAD_BYTES = 512 * 2**20
 UPLOAD_FILES = 20_000
 CHANNELS = 4096
 CHEMICALS = 2000
@@ -18,3 +18,4 @@ WAIT_S = 600.0
 NAME_LENGTH = 200
 NOTES_LENGTH = 10_000
 METADATA_ITEMS = 50
+CSV_COLUMNS = 16_384  # as many as a spreadsheet has

@@ -1,25 +1,31 @@
 """What the routes share: the lab, waiting, paging, and the routes that all long work has."""
 
 import asyncio
+import hashlib
+import json
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse
 from pydantic import AfterValidator, BaseModel, Field
+from pydantic_core import from_json
 
 from fewphoton import limits
 from fewphoton.lab.lab import Lab
 from fewphoton.lab.work import Job
 from fewphoton.schemas import base
-from fewphoton.store import UNFINISHED, Filter, Record
+from fewphoton.store import UNFINISHED, Filter, Record, Ticket
 
 M = TypeVar("M", bound=BaseModel)
 EVENT_INTERVAL_S = 0.1
 _CANCEL_WAIT_S = 5.0
+_ticket: ContextVar[Ticket | None] = ContextVar("ticket", default=None)  # of the request in hand
 
 
 async def _lab(request: Request) -> Lab:
@@ -41,10 +47,7 @@ Wait = Annotated[
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 
 
-class ListQuery(base.Request):
-    limit: int = Field(default=50, ge=1, le=limits.PAGE_ITEMS)
-    before: str = ""
-    """The `next_before` of the page before."""
+class Search(base.Request):
     search: base.Text = ""
     """Words that must all occur, in any case, in the name, sample, notes, chemical or metadata values."""
     since: Time | None = None
@@ -52,10 +55,16 @@ class ListQuery(base.Request):
     until: Time | None = None
 
     def filter(self) -> Filter:
-        given = self.model_dump(exclude={"limit"}, exclude_none=True)
+        given = self.model_dump(exclude={"limit", "format", "id"}, exclude_none=True)
         parents = [given.pop(name) for name in ("library_id", "model_id", "design_id") if name in given]
         metadata = [tuple(pair.split("=", 1)) for pair in given.pop("metadata", ())]
         return Filter(**given, parent_id="".join(parents), metadata=metadata)
+
+
+class ListQuery(Search):
+    limit: int = Field(default=50, ge=1, le=limits.PAGE_ITEMS)
+    before: str = ""
+    """The `next_before` of the page before."""
 
 
 class WorkQuery(ListQuery):
@@ -80,6 +89,30 @@ def page_of(lab: Lab, kind: str, summary: type[M], query: ListQuery) -> dict[str
     return {"items": items, "next_before": records[-2].id if len(records) > query.limit else ""}
 
 
+async def _take_ticket(
+    request: Request,
+    idempotency_key: Annotated[
+        str, Header(max_length=limits.NAME_LENGTH, description="A request that repeats a key starts nothing new.")
+    ] = "",
+) -> None:
+    """The body's spacing, the order of its fields and `?wait` may differ between tries."""
+    _ticket.set(None)
+    if idempotency_key:
+        body = await request.body()
+        with suppress(ValueError):  # the route refuses it
+            body = json.dumps(from_json(body), sort_keys=True).encode()
+        _ticket.set(Ticket(idempotency_key, hashlib.sha256(request.url.path.encode() + b" " + body).hexdigest()))
+
+
+class _Router(APIRouter):
+    """Every route that starts long work takes an Idempotency-Key."""
+
+    def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        if options.get("status_code") == 201:
+            options["dependencies"] = [*(options.get("dependencies") or ()), Depends(_take_ticket)]
+        super().add_api_route(path, endpoint, **options)
+
+
 @dataclass(frozen=True)
 class Resource:
     """A kind of long work, as the API shows it."""
@@ -97,14 +130,20 @@ class Resource:
         await lab.work.wait(record_id, wait_s)
         return await run_in_threadpool(lambda: self.shown(lab, lab.work.get(self.kind, record_id)))
 
-    async def started(self, lab: Lab, wait_s: float, start: Callable[..., Job], *arguments: object) -> Any:
-        job = await run_in_threadpool(start, *arguments)
-        return await self.reply(lab, job.record.id, wait_s)
+    async def started(self, lab: Lab, wait_s: float, start: Callable[..., Job | str], *arguments: object) -> Any:
+        """`start` gives the job, or the id of work that has none. A retry with the same key is not started."""
+
+        def record_id() -> str:
+            work = start(*arguments)
+            return work if isinstance(work, str) else work.record.id
+
+        started = await run_in_threadpool(lab.work.once, self.kind, _ticket.get(), record_id)
+        return await self.reply(lab, started, wait_s)
 
     def router(self) -> APIRouter:
         """With the routes to list, fetch, follow and cancel."""
         kind, path = self.kind, f"/{self.kind}s"
-        router = APIRouter(tags=[f"{kind}s"])
+        router = _Router(tags=[f"{kind}s"])
 
         def listing(lab: TheLab, query: ListQuery) -> dict[str, Any]:
             """Newest first."""

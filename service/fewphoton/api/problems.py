@@ -18,6 +18,7 @@ from fewphoton_drivers.errors import DeviceError
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {NotFoundError: 404, ConflictError: 409, BusyError: 429, UnavailableError: 503, DeviceError: 503}
+_UPLOADS = ("/libraries", "/imports")
 _ROUTING = {
     404: "Nothing is at {path}. /docs lists what there is.",
     405: "{path} does not take {method}. /docs lists what it takes.",
@@ -69,7 +70,7 @@ class _BodyLimit:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         headers, received = Headers(scope=scope), 0
-        upload = headers.get("content-type", "").startswith("multipart/") and scope["path"].endswith("/libraries")
+        upload = headers.get("content-type", "").startswith("multipart/") and scope["path"].endswith(_UPLOADS)
         limit = limits.UPLOAD_BYTES if upload else limits.BODY_BYTES
 
         async def limited() -> Message:

@@ -10,19 +10,25 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field, StringConstraints
 
 from fewphoton import limits
-from fewphoton.api.common import EVENT_INTERVAL_S, ByDesign, Resource, TheLab, Wait
+from fewphoton.api.common import EVENT_INTERVAL_S, ByDesign, Resource, Search, TheLab, Wait, WorkQuery
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import runs as schema
-from fewphoton.schemas.base import Page
+from fewphoton.schemas.base import Page, Status
 from fewphoton.store import UNFINISHED, Record
 
 
-class RunQuery(ByDesign):
+class RunSearch(Search):
+    status: Status | None = None
+    design_id: str = ""
     monitor_id: str = ""
     verdict: schema.Verdict = ""
     chemical: str = ""
     metadata: list[Annotated[str, StringConstraints(pattern="=")]] = Field(default=[], max_length=limits.METADATA_ITEMS)
     """KEY=VALUE. Repeat it for several."""
+
+
+class RunQuery(RunSearch, WorkQuery):
+    pass
 
 
 RUNS = Resource("run", schema.RunSummary, schema.Run, RunQuery, lambda lab, record: lab.runs.view(record))
@@ -32,7 +38,7 @@ runs, monitors = RUNS.router(), MONITORS.router()
 
 @runs.post("/runs", status_code=201, response_model=schema.Run)
 async def start_run(lab: TheLab, request: schema.RunRequest, wait: Wait = 0) -> Any:
-    return await RUNS.reply(lab, await run_in_threadpool(lab.runs.start, request), wait)
+    return await RUNS.started(lab, wait, lab.runs.start, request)
 
 
 @runs.post("/runs/{id}/counts", response_model=schema.Run)

@@ -9,9 +9,11 @@ from urllib.parse import quote
 
 from numpy.typing import ArrayLike
 
-from fewphoton.client.connection import Connection, ServiceError
+from fewphoton.client.connection import ServiceError
+from fewphoton.client.instrument import InstrumentCalls
 from fewphoton.schemas.base import Page, Stored
 from fewphoton.schemas.designs import Curve, CurvePoint, Design, DesignSummary, Method, Score, Sweep
+from fewphoton.schemas.files import MasksFormat, RunsFormat
 from fewphoton.schemas.instrument import InstrumentState, Sample, Simulator
 from fewphoton.schemas.libraries import Library, LibrarySummary, Scan, ScanMethod, Spectra, Spectrum
 from fewphoton.schemas.models import Model, ModelSummary, Task
@@ -21,9 +23,13 @@ Ref = str | Stored
 """A record, or its id."""
 Source = str | os.PathLike[str] | tuple[str, bytes]
 """A file, a folder, or a file's name and content."""
+Target = str | os.PathLike[str]
+"""A file, which is replaced, or a folder to put a new one in."""
+_RUNS_SUFFIXES = {".csv": "csv", ".json": "json", ".h5": "hdf5", ".hdf5": "hdf5"}
+_MASKS_SUFFIXES = {".csv": "csv", ".mat": "mat", ".zip": "images"}
 
 
-class Client(Connection):
+class Client(InstrumentCalls):
     """`Client().measure(design_id).chemical` measures with the service on this machine.
 
     Long work is waited for, unless `wait=False`. `options` are the request's further fields, as in docs/api.md.
@@ -189,8 +195,39 @@ class Client(Connection):
     def runs(
         self, limit: int = 50, *, metadata: Mapping[str, str | float] | None = None, **filters: Any
     ) -> list[RunSummary]:
-        pairs = [f"{key}={value}" for key, value in (metadata or {}).items()]
-        return self._list(RunSummary, "/runs", limit, metadata=pairs, **filters)
+        return self._list(RunSummary, "/runs", limit, metadata=_pairs(metadata), **filters)
+
+    def export_runs(
+        self,
+        to: Target = ".",
+        runs: Sequence[Ref] | None = None,
+        *,
+        format: RunsFormat | None = None,
+        metadata: Mapping[str, str | float] | None = None,
+        **filters: Any,
+    ) -> Path:
+        """The given runs, or all that match the filters. Like every export, it gives the path that it wrote."""
+        if runs is not None and not runs:
+            raise ServiceError("There are no runs to export. Leave out `runs` to export them all.")
+        query = {"id": runs and [_id(run) for run in runs], "metadata": _pairs(metadata), **filters}
+        return self.download("/exports/runs", to, format=format or _format_of(to, _RUNS_SUFFIXES), **query)
+
+    def export_spectrum(self, run_or_scan: Ref, to: Target = ".") -> Path:
+        """As JCAMP-DX."""
+        kind = "scans" if _id(run_or_scan).startswith("scan") else "runs"
+        return self.download(f"/exports/{kind}/{_in_path(run_or_scan)}/spectrum", to)
+
+    def export_masks(self, design: Ref, to: Target = ".", *, format: MasksFormat | None = None) -> Path:
+        path = f"/exports/designs/{_in_path(design)}/masks"
+        return self.download(path, to, format=format or _format_of(to, _MASKS_SUFFIXES))
+
+    def export_design(self, design: Ref, to: Target = ".") -> Path:
+        """With its model and library, for `import_design`."""
+        return self.download(f"/exports/designs/{_in_path(design)}", to)
+
+    def import_design(self, path: str | os.PathLike[str]) -> Design:
+        with Path(path).open("rb") as file:
+            return Design.model_validate_json(self.request("POST", "/imports", files={"file": file}).content)
 
 
 def _id(record: Ref) -> str:
@@ -207,6 +244,19 @@ def _records(mapping: Mapping[str, Any] | None, key: str, value: str) -> list[di
 
 def _tags(metadata: Mapping[str, str | float] | None) -> list[dict[str, Any]] | None:
     return _records(metadata, "key", "value")
+
+
+def _pairs(metadata: Mapping[str, str | float] | None) -> list[str]:
+    return [f"{key}={value}" for key, value in (metadata or {}).items()]
+
+
+def _format_of(to: Target, suffixes: Mapping[str, str]) -> str:
+    path = Path(to)
+    if path.is_dir():
+        return "csv"
+    if path.suffix.lower() not in suffixes:
+        raise ServiceError(f"{path} is no folder, and does not end in {' or '.join(suffixes)}. Give the format.")
+    return suffixes[path.suffix.lower()]
 
 
 def _files(source: Source) -> list[tuple[str, bytes]]:

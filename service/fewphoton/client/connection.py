@@ -2,8 +2,13 @@
 
 import json
 import os
+import re
+import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import httpx2
@@ -16,6 +21,8 @@ M = TypeVar("M", bound=BaseModel)
 W = TypeVar("W", bound=Work)
 _WATCHED_WAIT_S = 0.1
 _WAIT_S = 30.0
+_RETRY_PAUSES_S = (0.1, 0.5, 2.0)
+_UNREACHED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.UnsupportedProtocol, httpx2.InvalidURL)
 
 
 class ServiceError(Exception):
@@ -48,23 +55,39 @@ class Connection:
         self._http.close()
 
     def request(self, method: str, path: str, body: dict[str, Any] | None = None, **options: Any) -> httpx2.Response:
-        """Any call of the API, such as `request("GET", "/health")`. `options` go to httpx2."""
+        """Any call of the API, such as `request("GET", "/health")`. `options` go to httpx2.
+
+        If the connection is lost, a GET or a request with an Idempotency-Key is sent again.
+        """
+        headers = httpx2.Headers(options.pop("headers", None))
         if body is not None:
             options["content"] = json.dumps(body, default=_plain)
-            options["headers"] = {"Content-Type": "application/json", **options.get("headers", {})}
-        try:
-            response = self._http.request(method, self.url + API + path, **options)
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.UnsupportedProtocol, httpx2.InvalidURL) as error:
-            remedy = "Start one with `fewphoton serve`, or check the address."
-            raise ServiceError(f"No service answers at {self.url}. {remedy}") from error
-        except httpx2.TransportError as error:
-            raise ServiceError(f"The connection to {self.url} was lost. Check that the service is running.") from error
-        if response.headers.get("content-type") == "application/problem+json":
-            raise ServiceError(response.json()["detail"], response.status_code)
-        if not response.is_success:
-            detail = f"{self.url} answered {response.status_code}, and not as fewphoton does. Check the address."
-            raise ServiceError(detail, response.status_code)
-        return response
+            headers.setdefault("Content-Type", "application/json")
+        pauses_s = list(_RETRY_PAUSES_S if method == "GET" or "Idempotency-Key" in headers else ())
+        with self._explained():
+            while True:
+                try:
+                    return self._checked(self._http.request(method, self.url + API + path, headers=headers, **options))
+                except httpx2.TransportError as error:
+                    never_reached = isinstance(error, _UNREACHED) and len(pauses_s) == len(_RETRY_PAUSES_S)
+                    if never_reached or not pauses_s:
+                        raise
+                time.sleep(pauses_s.pop(0))
+
+    def download(self, path: str, to: str | os.PathLike[str], **query: Any) -> Path:
+        """Save a reply as the file `to`, or in that folder under the service's name for it. Whole or not at all."""
+        with self._explained(), self._http.stream("GET", self.url + API + path, params=_given(query)) as response:
+            disposition = self._checked(response).headers.get("content-disposition", "")
+            target, named = Path(to), re.search(r'filename="(\w[\w.-]*)"', disposition)
+            if named and target.is_dir():
+                target = _unused(target / named[1])
+            partial = target.with_name(f"{target.name}.{secrets.token_hex(4)}.part")
+            try:
+                with partial.open("wb") as file:
+                    file.writelines(response.iter_bytes())
+                return partial.replace(target)
+            finally:
+                partial.unlink(missing_ok=True)
 
     def wait(self, work: W) -> W:
         """Follow work until it is done or needs counts. Ctrl-C cancels it."""
@@ -83,6 +106,24 @@ class Connection:
         return self._send(type(work), "POST", _path(work) + "/cancel", {})
 
     @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except _UNREACHED as error:
+            remedy = "Start one with `fewphoton serve`, or check the address."
+            raise ServiceError(f"No service answers at {self.url}. {remedy}") from error
+        except httpx2.TransportError as error:
+            raise ServiceError(f"The connection to {self.url} was lost. Check that the service is running.") from error
+
+    def _checked(self, response: httpx2.Response) -> httpx2.Response:
+        if response.headers.get("content-type") == "application/problem+json":
+            raise ServiceError(json.loads(response.read())["detail"], response.status_code)
+        if not response.is_success:
+            detail = f"{self.url} answered {response.status_code}, and not as fewphoton does. Check the address."
+            raise ServiceError(detail, response.status_code)
+        return response
+
+    @contextmanager
     def _cancelling(self, work: Work) -> Iterator[None]:
         try:
             yield
@@ -98,7 +139,8 @@ class Connection:
         return reply.model_validate_json(self.request(method, path, _given(body)).content)
 
     def _start(self, reply: type[W], path: str, body: dict[str, Any], wait: bool) -> W:
-        work = self._send(reply, "POST", path, body)
+        response = self.request("POST", path, _given(body), headers={"Idempotency-Key": secrets.token_hex(16)})
+        work = reply.model_validate_json(response.content)
         return self.wait(work) if wait else work
 
     def _list(self, summary: type[M], path: str, limit: int, **query: Any) -> list[M]:
@@ -115,6 +157,12 @@ class Connection:
 def _path(work: Work) -> str:
     """An id starts with its kind."""
     return f"/{work.id.partition('-')[0]}s/{work.id}"
+
+
+def _unused(path: Path) -> Path:
+    """A name that nobody chose must not replace a file."""
+    names = (path if number == 1 else path.with_stem(f"{path.stem}-{number}") for number in count(1))
+    return next(name for name in names if not name.exists())
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import io
 import re
 import struct
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,13 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from .spectra import Floats, XUnit
 
 _JCAMP_UNITS = {"cm-1": "1/CM", "nm": "NANOMETERS", "pixel": "PIXELS"}
+_PLAIN = re.compile(r"|\w[\w .:-]*|-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")  # a position of -1.5 stays a number
 
 
 def csv_rows(rows: Iterable[Iterable[object]]) -> Iterator[str]:
-    """One line of CSV a row. Text that a spreadsheet would run as a formula gets an apostrophe in front.
-
-    Pass numbers as numbers, or a negative one will be taken for text.
-    """
+    """One line of CSV a row. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     for row in rows:
         yield ",".join(map(_cell, row)) + "\r\n"
 
@@ -26,15 +24,26 @@ def csv_rows(rows: Iterable[Iterable[object]]) -> Iterator[str]:
 def _cell(value: object) -> str:
     if value is None or isinstance(value, int | float | np.number):
         return "" if value is None else str(value)
+    if _PLAIN.fullmatch(text := str(value)):
+        return text
     # A spreadsheet set to semicolons or tabs starts a cell after each of them, whatever the quotes.
-    text = re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@＝＋－＠])", r"\1'", str(value))
+    text = re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@＝＋－＠])", r"\1'", text)
     return '"' + text.replace('"', '""') + '"' if re.search(r'[,;"\t\r\n]', text) else text
 
 
 def write_jcamp(
-    x: ArrayLike, y: ArrayLike, *, title: str, x_unit: XUnit = "cm-1", y_unit: str = "ARBITRARY UNITS"
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    title: str,
+    x_unit: XUnit = "cm-1",
+    y_unit: str = "ARBITRARY UNITS",
+    about: Mapping[str, object] | None = None,
 ) -> bytes:
-    """JCAMP-DX 4.24, as pairs at full precision, so the axis need not be even. The title is reduced to ASCII."""
+    """JCAMP-DX 4.24, as pairs at full precision, so the axis need not be even. Text is reduced to ASCII.
+
+    `about` becomes private labels, such as ##$RUN ID.
+    """
     xs, ys = np.asarray(x, float).tolist(), np.asarray(y, float).tolist()
     if len(xs) != len(ys) or len(xs) < 2 or not np.isfinite([xs, ys]).all():
         raise ValueError("A spectrum needs two or more points, each with a finite x and y.")
@@ -44,6 +53,7 @@ def write_jcamp(
         "DATA TYPE": "RAMAN SPECTRUM",
         "ORIGIN": "fewphoton",
         "OWNER": "",
+        **{"$" + label.upper().replace("_", " "): value for label, value in (about or {}).items()},
         "XUNITS": _JCAMP_UNITS[x_unit],
         "YUNITS": y_unit,
         "XFACTOR": 1,
@@ -80,13 +90,13 @@ def write_masks_csv(masks: ArrayLike, dwell_s: ArrayLike) -> bytes:
     return "".join(csv_rows([header, *rows])).encode()
 
 
-def write_masks_mat(masks: ArrayLike, dwell_s: ArrayLike) -> bytes:
-    """MATLAB's `masks` (masks × channels) and `dwell_s` (a column). Both are double, so that they multiply."""
+def write_masks_mat(masks: ArrayLike, dwell_s: ArrayLike, **more: object) -> bytes:
+    """MATLAB's `masks` (masks × channels), `dwell_s` (a column) and `more`. Masks are double, so that they multiply."""
     from scipy.io import savemat
 
     matrix, dwells = _masks_and_dwells(masks, dwell_s)
     file = io.BytesIO()
-    savemat(file, {"masks": matrix.astype(float), "dwell_s": dwells}, oned_as="column", do_compression=True)
+    savemat(file, {"masks": matrix.astype(float), "dwell_s": dwells, **more}, oned_as="column", do_compression=True)
     return file.getvalue()
 
 

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fewphoton.errors import ConflictError, RefusedError
-from fewphoton.lab.bench import Bench, centres, in_words, same_axis
+from fewphoton.lab.bench import Bench, in_words, same_axis
 from fewphoton.lab.designs import Designs, made_from
 from fewphoton.lab.models import Models
 from fewphoton.lab.results import answer, array_fields, probabilities, result_arrays
@@ -20,6 +20,7 @@ from fewphoton.schemas import runs as schema
 from fewphoton.store import UNFINISHED, Database, Record
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson import Criteria, Detector, Measurement, Timing
+from fewphoton_designer.poisson.library import centres
 from fewphoton_drivers.simulation import Simulator
 
 VERSION = version("fewphoton")
@@ -36,7 +37,7 @@ class Runs:
     ) -> None:
         self._work, self._lane, self._bench, self._models, self._designs = work, lane, bench, models, designs
         self._share = lru_cache(16)(database.share)
-        self._setup = lru_cache(16)(lambda digest: json.loads(database.shared(digest)))
+        self.setup = lru_cache(16)(lambda digest: json.loads(database.shared(digest)))
         self._waiting: dict[str, Tally] = {}
 
     def start(self, request: schema.RunRequest) -> str:
@@ -106,7 +107,7 @@ class Runs:
 
     def view(self, record: Record) -> schema.Run:
         model, arrays = self._models.load(record.summary["model_id"]).model, record.arrays
-        shown = record.fields | self._setup(record.detail["setup"]) | {"shift_cm1": centres(model.edges_cm1)}
+        shown = record.fields | self.setup(record.detail["setup"]) | {"shift_cm1": centres(model.edges_cm1)}
         shown |= exposure_fields(arrays, self._designs.load(record.parent_id).design.bank)
         if "chemicals" in arrays:
             shown |= array_fields(arrays, model.chemicals)
@@ -134,12 +135,7 @@ class Runs:
 
     def _on_instrument(self, record: Record) -> Record:
         bench, channels = self._bench, self._models.load(record.summary["model_id"]).channels
-        if not bench.has_channels(channels.edges_cm1, list(channels.excluded)):
-            raise ConflictError(
-                f"The design was made for other channels: {in_words(channels.edges_cm1)} with "
-                f"{len(channels.excluded)} excluded, where the instrument has {in_words(bench.edges_cm1)}. "
-                "Learn the model again, and make a new design."
-            )
+        bench.require_channels(channels, record.parent_id)
         instrument = bench.describe()
         setup = {"instrument": instrument, "detector": instrument["detector"], "timing": instrument["timing"]}
         if isinstance(bench.instrument, Simulator):
@@ -150,7 +146,7 @@ class Runs:
         return {"setup": self._share(json.dumps(setup).encode())}
 
     def _hardware(self, record: Record) -> tuple[Detector, Timing]:
-        setup = self._setup(record.detail["setup"])
+        setup = self.setup(record.detail["setup"])
         return Detector(**setup["detector"]), Timing(**setup["timing"])
 
     def _tally(self, record: Record) -> Tally:
@@ -169,7 +165,7 @@ class Runs:
         started_s, refreshed_at = instrument.clock_s, time.monotonic()
         try:
             while (planned := tally.plan()) is not None:
-                with closing(self._bench.play(bank, planned.mask, planned.dwell_s)) as batches:
+                with closing(self._bench.play(bank, planned.mask, planned.dwell_s, job.check)) as batches:
                     for batch in batches:
                         tally.add(batch.mask, batch.dwell_s, batch.counts)
                         job.check()
@@ -192,7 +188,7 @@ class Runs:
         tally = self._tally(record)
         record = _handed_out(record, tally)
         with self._work.handover:
-            self._work.records.add(record)
+            self._work.add(record)
             self._keep(record, tally)
         return record.id
 

@@ -3,16 +3,18 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 from fewphoton import limits
 from fewphoton.errors import BusyError, ConflictError, RefusedError, UnavailableError
 from fewphoton.formats import FormatError
-from fewphoton.store import UNFINISHED, Filter, Record, Records, now
+from fewphoton.store import UNFINISHED, Filter, Record, Records, Ticket, now
 from fewphoton_designer.errors import InputError
 from fewphoton_drivers.errors import InstrumentError
 
@@ -20,6 +22,7 @@ INTERRUPTED = "Interrupted: the service stopped before this work ended. Start it
 EXPLAINED = (RefusedError, InputError, FormatError, InstrumentError)
 """The errors whose messages are written for users."""
 log = logging.getLogger("fewphoton")
+_tickets: ContextVar[Mapping[str, Ticket]] = ContextVar("tickets")  # by the kind of record, during `Work.once`
 
 
 class CancelledError(Exception):
@@ -83,6 +86,7 @@ class Work:
         self._jobs: dict[str, Job] = {}
         self._unstored: dict[str, Record] = {}
         self._admission = threading.Lock()
+        self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         records.fail_unfinished(INTERRUPTED)
 
     def start(self, record: Record, lane: Executor, task: Callable[[Job], None]) -> Job:
@@ -93,12 +97,28 @@ class Work:
                 raise BusyError(f"{limits.UNFINISHED_WORK} pieces of work are unfinished. Wait, or cancel some.")
             job = self._jobs[record.id] = Job(record)
             try:
-                self.records.add(record)
+                self.add(record)
             except Exception:
                 del self._jobs[record.id]
                 raise
             job.future = lane.submit(self._carry_out, job, task)
         return job
+
+    def add(self, record: Record) -> None:
+        self.records.add(record, _tickets.get({}).get(record.kind))
+
+    def once(self, kind: str, ticket: Ticket | None, start: Callable[[], str]) -> str:
+        """The id of the record that `start` adds, or that it added when this ticket came before."""
+        if ticket is None:
+            return start()
+        with self._admission:
+            turn = self._turns.setdefault(ticket.key, threading.Lock())
+        held = _tickets.set({kind: ticket})
+        try:
+            with turn:
+                return self.records.started_by(ticket) or start()
+        finally:
+            _tickets.reset(held)
 
     def get(self, kind: str, record_id: str) -> Record:
         record = self._in_memory(record_id)
@@ -115,12 +135,18 @@ class Work:
     def unfinished(self, kind: str) -> list[Record]:
         return [job.record for job in list(self._jobs.values()) if job.record.kind == kind]
 
-    def page(self, kind: str, where: Filter, limit: int, *, oldest_first: bool = False) -> list[Record]:
-        if where.status in ("queued", "running"):
-            ids = [record.id for record in self.unfinished(kind) if record.status == where.status]
-            where = replace(where, status="queued", ids=ids)  # as both are stored
-        stored = self.records.page(kind, where, limit, oldest_first=oldest_first)
+    def page(
+        self, kind: str, where: Filter, limit: int, *, oldest_first: bool = False, also: Sequence[str] = ()
+    ) -> list[Record]:
+        stored = self.records.page(kind, self.as_stored(kind, where), limit, oldest_first=oldest_first, also=also)
         return [self._in_memory(record.id) or record for record in stored]
+
+    def as_stored(self, kind: str, where: Filter) -> Filter:
+        """Running work is stored as queued, so a filter for either has to name the records."""
+        if where.status not in ("queued", "running"):
+            return where
+        ids = {record.id for record in self.unfinished(kind) if record.status == where.status}
+        return replace(where, status="", ids=ids if where.ids is None else ids.intersection(where.ids))
 
     def cancel(self, kind: str, record_id: str) -> None:
         """Work that has ended stays as it is."""

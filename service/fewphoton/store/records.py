@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, Select, bindparam, func, insert, select, update
 
-from fewphoton.errors import NotFoundError
+from fewphoton.errors import NotFoundError, RefusedError
 from fewphoton.store.database import Database
-from fewphoton.store.tables import contents, records, tags
+from fewphoton.store.tables import contents, records, tags, tickets
 
 Arrays = Mapping[str, NDArray[Any]]
 UNFINISHED = ("queued", "running", "waiting")
@@ -28,7 +28,7 @@ _GET = (
 
 
 def now() -> str:
-    return _stamp(datetime.now(UTC))
+    return stamp(datetime.now(UTC))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,15 +73,35 @@ class Filter:
     until: datetime | None = None
     before: str = ""  # a record's id
     after: str = ""
+    up_to: str = ""  # like `before`, with that record
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """A client's idempotency key, and a digest of the request that carried it."""
+
+    key: str
+    request: str
 
 
 class Records:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, ticket: Ticket | None = None) -> None:
+        """In one transaction, so that no crash leaves work without the key that a retry looks for."""
         with self._database.writing() as connection:
-            add(connection, record)
+            add_record(connection, record)
+            if ticket:
+                connection.execute(insert(tickets), {"key": ticket.key, "request": ticket.request, "record": record.id})
+
+    def started_by(self, ticket: Ticket) -> str:
+        """The id of the record that this key has started, if any."""
+        with self._database.reading() as connection:
+            row = connection.execute(select(tickets).where(tickets.c.key == ticket.key)).first()
+        if row and row.request != ticket.request:
+            raise RefusedError(f"This Idempotency-Key started {row.record} with another request. Use a new key.")
+        return row.record if row else ""
 
     def save(self, record: Record) -> None:
         """Replace an unfinished record. A finished one never changes."""
@@ -106,26 +126,45 @@ class Records:
             raise NotFoundError(f"There is no {kind} with the id {record_id!r}. List them to find the right id.")
         return _record(row)
 
-    def page(self, kind: str, where: Filter, limit: int, *, oldest_first: bool = False) -> list[Record]:
-        """Without `detail` and `arrays`."""
+    def page(
+        self, kind: str, where: Filter, limit: int, *, oldest_first: bool = False, also: Sequence[str] = ()
+    ) -> list[Record]:
+        """Without `detail` and `arrays`, unless they are named in `also`."""
         for cursor in filter(None, (where.before, where.after)):
             self.get(kind, cursor)
-        query = select(*_LISTED).join_from(records, contents).where(records.c.kind == kind, *_conditions(where))
-        order: ColumnElement[int] = records.c.number
-        for key, value in where.metadata:
-            tag = tags.alias()
-            query = query.join(tag, tag.c.record == records.c.number).where(tag.c.key == key, tag.c.value == value)
-            order = tag.c.record  # the same order, but SQLite now walks the matching tags and not every record
+        query, order = _matching(kind, where, *_LISTED, *(contents.c[name] for name in also))
         query = query.order_by(order if oldest_first else order.desc()).limit(limit)
         with self._database.reading() as connection:
             return [_record(row) for row in connection.execute(query)]
 
+    def values_of(self, field: str, kind: str, where: Filter) -> list[str]:
+        """The different texts that matching records have in a field of their summary."""
+        query, _ = _matching(kind, where, contents.c.summary[field].as_string())
+        with self._database.reading() as connection:
+            return sorted(connection.scalars(query.distinct()))
 
-def add(connection: Connection, record: Record) -> None:
+    def metadata_keys(self, kind: str, where: Filter, limit: int) -> list[str]:
+        query = select(tags.c.key).where(tags.c.record.in_(_matching(kind, where, records.c.number)[0]))
+        with self._database.reading() as connection:
+            return sorted(connection.scalars(query.distinct().limit(limit)))
+
+
+def add_record(connection: Connection, record: Record) -> None:
     number = connection.execute(insert(records).returning(records.c.number), _index_row(record)).scalar_one()
     connection.execute(insert(contents), {"record": number, **_content_row(record)})
     if metadata := record.summary.get("metadata"):
         connection.execute(insert(tags).prefix_with("OR IGNORE"), [{"record": number, **tag} for tag in metadata])
+
+
+def _matching(kind: str, where: Filter, *columns: Any) -> tuple[Select[*tuple[Any, ...]], ColumnElement[int]]:
+    """A query, and the column that puts it in the order of creation."""
+    query = select(*columns).join_from(records, contents).where(records.c.kind == kind, *_conditions(where))
+    order: ColumnElement[int] = records.c.number
+    for key, value in where.metadata:
+        tag = tags.alias()
+        query = query.join(tag, tag.c.record == records.c.number).where(tag.c.key == key, tag.c.value == value)
+        order = tag.c.record  # the same order, but SQLite now walks the matching tags and not every record
+    return query, order
 
 
 def _conditions(where: Filter) -> Iterator[ColumnElement[bool]]:
@@ -139,11 +178,13 @@ def _conditions(where: Filter) -> Iterator[ColumnElement[bool]]:
     for word in where.search.casefold().split():
         yield func.instr(records.c.words, word) > 0
     if where.since:
-        yield records.c.created_at >= _stamp(where.since)
+        yield records.c.created_at >= stamp(where.since)
     if where.until:
-        yield records.c.created_at < _stamp(where.until)
+        yield records.c.created_at < stamp(where.until)
     if where.before:
         yield records.c.number < _number_of(where.before)
+    if where.up_to:
+        yield records.c.number <= _number_of(where.up_to)
     if where.after:
         yield records.c.number > _number_of(where.after)
 
@@ -153,7 +194,7 @@ def _number_of(record_id: str) -> ScalarSelect[int]:
     return select(other.c.number).where(other.c.id == record_id).scalar_subquery()
 
 
-def _stamp(time: datetime) -> str:
+def stamp(time: datetime) -> str:
     utc = time.astimezone(UTC) if time.tzinfo else time
     return utc.replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import insert, select
+from sqlalchemy import Connection, insert, select
 
 from fewphoton.store import records
 from fewphoton.store.database import Database, share
@@ -33,22 +33,7 @@ class Libraries:
     def add(self, library: records.Record, content: Sequence[StoredSpectrum]) -> None:
         """Store a library whole, or not at all."""
         with self._database.writing() as connection:
-            records.add(connection, library)
-            digest_of = cache(lambda axis: share(connection, axis))
-            rows = []
-            for position, spectrum in enumerate(content):
-                number = spectrum.number
-                if number is None:
-                    row = {
-                        "source": spectrum.source,
-                        "x_unit": spectrum.x_unit,
-                        "x": digest_of(_packed(spectrum.x)),
-                        "y": _packed(spectrum.y),
-                        "sd": None if spectrum.sd is None else _packed(spectrum.sd),
-                    }
-                    number = connection.execute(insert(spectra).returning(spectra.c.number), row).scalar_one()
-                rows.append({"position": position, "chemical": spectrum.chemical, "spectrum": number})
-            connection.execute(insert(members).values(library=library.id), rows)
+            add_library(connection, library, content)
 
     def spectra(
         self, library_id: str, chemical: str = "", offset: int = 0, limit: int | None = None
@@ -71,6 +56,25 @@ class Libraries:
                 )
                 for row in connection.execute(query.order_by(members.c.position).offset(offset).limit(limit))
             }
+
+
+def add_library(connection: Connection, library: records.Record, content: Sequence[StoredSpectrum]) -> None:
+    records.add_record(connection, library)
+    digest_of = cache(lambda axis: share(connection, axis))
+    rows = []
+    for position, spectrum in enumerate(content):
+        number = spectrum.number
+        if number is None:
+            row = {
+                "source": spectrum.source,
+                "x_unit": spectrum.x_unit,
+                "x": digest_of(_packed(spectrum.x)),
+                "y": _packed(spectrum.y),
+                "sd": None if spectrum.sd is None else _packed(spectrum.sd),
+            }
+            number = connection.execute(insert(spectra).returning(spectra.c.number), row).scalar_one()
+        rows.append({"position": position, "chemical": spectrum.chemical, "spectrum": number})
+    connection.execute(insert(members).values(library=library.id), rows)
 
 
 def _packed(values: NDArray[np.float64]) -> bytes:

@@ -48,6 +48,16 @@ tags = Table(
     sqlite_with_rowid=False,
 )
 
+# Idempotency keys, each with the SHA-256 of its request.
+tickets = Table(
+    "tickets",
+    schema,
+    Column("key", Text, primary_key=True),
+    Column("request", Text, nullable=False),
+    Column("record", ForeignKey("records.id"), nullable=False),
+    sqlite_with_rowid=False,
+)
+
 # Bytes that many rows have in common, such as an axis or an instrument's description, under their SHA-256.
 shared = Table(
     "shared",

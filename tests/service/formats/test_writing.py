@@ -12,7 +12,7 @@ from tests.service.formats.reading import spectra
 MASKS, DWELL_S = [[0, 1, 1], [1, 0, 0]], [1e-5, 0.25]
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@A1", " =1", "\t=1", "\r=1", "a;=1", 'a\n"=1', "a,=1", "＝1"])
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@A1", " =1", "\t=1", "\r=1", "a;=1", 'a\n"=1', "a,=1", "＝1"])
 @pytest.mark.parametrize("separator", ",;\t")
 def test_text_never_starts_a_formula(text, separator):
     content = "".join(csv_rows([["name", text], [text, "name"]]))
@@ -22,7 +22,7 @@ def test_text_never_starts_a_formula(text, separator):
 
 
 def test_numbers_and_ordinary_text_are_unchanged():
-    row = ['1,2-"DCE"', -0.1, np.float64(-2), np.int64(-3), None, "é"]
+    row = ['1,2-"DCE"', "-0.1", np.float64(-2), np.int64(-3), None, "é"]
     assert list(csv.reader(csv_rows([row]))) == [['1,2-"DCE"', "-0.1", "-2.0", "-3", "", "é"]]
 
 

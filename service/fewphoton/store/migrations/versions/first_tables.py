@@ -33,6 +33,13 @@ def upgrade() -> None:
         Column("record", Integer, ForeignKey("records.number"), primary_key=True),
         sqlite_with_rowid=False,
     )
+    op.create_table(
+        "tickets",
+        Column("key", Text, primary_key=True),
+        Column("request", Text, nullable=False),
+        Column("record", Text, ForeignKey("records.id"), nullable=False),
+        sqlite_with_rowid=False,
+    )
     op.create_table("shared", Column("digest", Text, primary_key=True), Column("content", LargeBinary, nullable=False))
     op.create_table(
         "spectra",
