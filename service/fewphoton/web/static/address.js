@@ -1,0 +1,16 @@
+// The page's own addresses, which follow the "#".
+
+import { pathOf, search } from "./api.js";
+
+export const address = (path, query) => `#${path}${search(query)}`;
+export const addressOf = (id, query) => address(pathOf(id), query);
+
+export function go(to) {
+  if (to === location.hash) dispatchEvent(new Event("hashchange"));
+  else location.hash = to;
+}
+
+export const again = () => go(location.hash);
+
+/** Make a reload come back to this, without drawing the screen again. */
+export const remember = (to) => history.replaceState(null, "", to);

@@ -1,0 +1,72 @@
+// Shows the screen that the address names.
+
+import { ApiError } from "./api.js";
+import { fill } from "./dom.js";
+import { calibration, newCalibration } from "./screens/calibration.js";
+import { comparison, design } from "./screens/design.js";
+import { designs, newDesign } from "./screens/designs.js";
+import { history } from "./screens/history.js";
+import { instrument } from "./screens/instrument.js";
+import { libraries } from "./screens/libraries.js";
+import { library } from "./screens/library.js";
+import { measure } from "./screens/measure.js";
+import { model } from "./screens/model.js";
+import { run } from "./screens/run.js";
+import { newScan, scan } from "./screens/scan.js";
+import { showStatus, whenReconnected } from "./status.js";
+import { heading, linkButton, notice, row } from "./ui.js";
+
+// Each path has its tab, and a screen: an async function from `{ id, query, signal }` to the content.
+const ROUTES = {
+  measure: ["measure", measure],
+  libraries: ["libraries", libraries],
+  "libraries/ID": ["libraries", library],
+  "models/ID": ["libraries", model],
+  "scans/new": ["libraries", newScan],
+  "scans/ID": ["libraries", scan],
+  designs: ["designs", designs],
+  "designs/new": ["designs", newDesign],
+  "designs/compare": ["designs", comparison],
+  "designs/ID": ["designs", design],
+  history: ["history", history],
+  "runs/ID": ["history", run],
+  instrument: ["instrument", instrument],
+  "calibrations/new": ["instrument", newCalibration],
+  "calibrations/ID": ["instrument", calibration],
+};
+
+const main = document.querySelector("main");
+let shown = new AbortController();
+
+async function missing() {
+  throw new ApiError("Nothing is at this address.", 404);
+}
+
+async function show() {
+  shown.abort();
+  const { signal } = (shown = new AbortController());
+  const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
+  const [kind, id] = (path || "measure").split("/");
+  const route = [path, id ? `${kind}/ID` : kind].find((key) => Object.hasOwn(ROUTES, key));
+  const [tab, screen] = ROUTES[route] ?? ["", missing];
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${tab}` ? "page" : null;
+
+  main.inert = true;
+  const query = Object.fromEntries(new URLSearchParams(search));
+  const content = await screen({ id, query, signal }).catch((error) => {
+    if (!(error instanceof ApiError)) console.error(error);
+    if (error.status === 0) whenReconnected(show, signal);
+    return [heading("This screen cannot be shown"), notice("bad", error.message), row(linkButton("#/measure", "Go to Measure"))];
+  });
+  if (signal.aborted) return;
+  main.inert = false;
+  fill(main, content).scrollTo(0, 0);
+  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  document.title = `${main.querySelector("h1").textContent} · fewphoton`;
+}
+
+addEventListener("hashchange", show);
+// A file dropped beside the drop area would replace the page.
+for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+showStatus();
+show();

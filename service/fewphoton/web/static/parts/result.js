@@ -1,0 +1,167 @@
+// A run's answer, live or stored: the verdict, the probabilities or fractions, and the spectrum.
+
+import { address } from "../address.js";
+import * as api from "../api.js";
+import { fill, h, icon, refresh } from "../dom.js";
+import * as figure from "../figures.js";
+import { plot } from "../plot.js";
+import { card, columns, figures, hint, linkButton, marks } from "../ui.js";
+import * as words from "../words.js";
+
+const MOST_BARS = 8;
+const MOST_COMPONENTS = 4;
+const LONGER = 5;
+const dot = (a, b) => a.reduce((sum, value, index) => sum + value * b[index], 0);
+const byFraction = (run) => run.abundances.toSorted((a, b) => b.fraction - a.fraction);
+
+function headline(run) {
+  const { state, word } = words.stateOf(run);
+  if (state === "identified") {
+    return [`Identified · ${words.chance(run.confidence)} sure${run.closed_set ? ", if it is in the library" : ""}`, run.chemical];
+  }
+  if (state === "quantified") {
+    const parts = byFraction(run).filter((part, place) => !place || part.fraction > 2 * part.sd);
+    const named = parts.slice(0, 3).map((part) => `${Math.round(part.fraction * 100)}%\u00a0${part.chemical}`);
+    return [word, named.join(", ") + (parts.length > 3 ? ` and ${parts.length - 3} more` : "")];
+  }
+  if (run.reason) return [words.REASONS[run.reason] ?? words.sentence(run.reason), word];
+  return api.unfinished(run) ? [word, "Measuring…"] : ["No result", word];
+}
+
+function advice(run) {
+  if (run.status === "cancelled") return "It was stopped before it had an answer. The counts so far are kept.";
+  if (run.reason !== "unchecked") return run.error || run.advice;
+  return `${run.best_match} is the best match, but these counts do not rule out a substance that is not in the library.`;
+}
+
+function nextSteps(run, measureAgain) {
+  const again = (text, changes) => measureAgain && h("button.primary", { type: "button", onclick: () => measureAgain(changes) }, text);
+  const instrument = linkButton("#/instrument", "Check the instrument");
+  const longer_s = Math.min(run.max_exposure_s * LONGER, 3600);
+  if (run.status === "failed") return [again("Measure again"), instrument];
+  switch (run.reason) {
+    case "":
+      return [];
+    case "no_match":
+      return [linkButton(address("/scans/new", { library: run.library_id, chemical: run.sample }), "Record it for the library", "primary"), instrument];
+    case "too_few_photons":
+    case "unchecked":
+      return [again(`Measure for up to ${words.seconds(longer_s)}`, { mode: "adaptive", max_exposure_s: longer_s }), instrument];
+    case "look_alike":
+      return [linkButton(address(api.pathOf(run.model_id)), "See the look-alikes", "primary")];
+    default:
+      return [again("Measure again"), instrument];
+  }
+}
+
+/** Rows of `{ name, value, text, sd }`. They are reused, so that a bar slides to its new length. */
+function bars() {
+  const list = h("ol.bars");
+  const along = (value) => `${100 * Math.min(Math.max(value, 0), 1)}%`;
+  const show = (rows) => {
+    while (list.children.length > rows.length) list.lastChild.remove();
+    rows.forEach(({ name, value, text, sd, apart }, place) => {
+      const item = list.children[place] ?? list.appendChild(h("li", h("span"), h("b"), h("div.track", h("i"), h("u"))));
+      const [label, amount, { children: [bar, whisker] }] = item.children;
+      item.classList.toggle("apart", Boolean(apart));
+      fill(label, name);
+      fill(amount, text);
+      bar.style.width = along(value);
+      whisker.hidden = sd === undefined;
+      Object.assign(whisker.style, { left: along(value - (sd ?? 0)), right: along(1 - value - (sd ?? 0)) });
+    });
+  };
+  return { list, show };
+}
+
+function probabilityRows(run) {
+  // The posterior compares the library's chemicals with each other. Here they share what "none of these" leaves.
+  const total = run.posterior.reduce((sum, one) => sum + one.probability, 0);
+  const scale = Math.min(1, (1 - run.stranger_probability) / (total || 1));
+  const entry = (name, value, apart) => ({ name, value, text: words.chance(value), apart });
+  const likeliest = run.posterior.toSorted((a, b) => b.probability - a.probability).slice(0, MOST_BARS - 1);
+  const rows = likeliest.map((one) => entry(one.chemical, one.probability * scale));
+  if (run.verdict && !run.closed_set) rows.push(entry("None of these", run.stranger_probability, true));
+  return run.verdict === "unknown" ? rows.sort((a, b) => b.value - a.value) : rows;
+}
+
+function fractionRows(run) {
+  const entry = ({ chemical, fraction, sd }) => ({ name: chemical, value: fraction, sd, text: `${words.share(fraction)} ± ${words.share(sd)}` });
+  return byFraction(run).filter((part, place) => place < MOST_BARS || part.fraction >= 0.0005).map(entry);
+}
+
+function references(run, model) {
+  const spectrumOf = (chemical) => model.spectra.find((one) => one.chemical === chemical).spectrum_hz;
+  const scaled = (chemical, scale) => ({ name: `Library: ${chemical}`, y: spectrumOf(chemical).map((value) => value * scale) });
+  if (model.task === "quantify") return byFraction(run).slice(0, MOST_COMPONENTS).map((part) => scaled(part.chemical, part.amount));
+  const best = spectrumOf(run.best_match);
+  return [scaled(run.best_match, dot(best, run.spectrum_hz) / dot(best, best))];
+}
+
+/** `measureAgain(changes)` is given on a screen that can start a run. */
+export function resultView(measureAgain) {
+  const [sign, text, spent] = [h("div.sign"), h("div.answer", { role: "status" }), h("div.spent")];
+  const [steps, bar] = [h("div.row.steps"), h("progress", { "aria-label": "Progress of the run" })];
+  const verdict = h("section.verdict", { "aria-label": "Verdict" }, sign, h("div.says", text, steps), spent, bar);
+  const [chart, chartTitle, chartNote] = [plot("Spectrum"), h("span"), hint()];
+  const [ranking, rankingTitle, rankingNote] = [bars(), h("span"), hint()];
+  const details = columns("result", card(chartTitle, chart, chartNote), card(rankingTitle, ranking.list, rankingNote));
+  let stepsFor;
+
+  function say(state, signName, above, title, below, extra) {
+    verdict.className = `verdict ${state} ${title.length > 24 ? "long" : ""}`;
+    refresh(sign, icon(signName));
+    refresh(text, h("div.row.above", above, extra), h("strong", title), h("p", below));
+  }
+
+  function showChart(title, drawn, note) {
+    fill(chartTitle, (chart.ariaLabel = title));
+    chart.show(drawn);
+    fill(chartNote, note);
+  }
+
+  function showRanking(title, rows, note) {
+    fill(rankingTitle, title);
+    ranking.show(rows);
+    fill(rankingNote, note);
+  }
+
+  /** No run yet: what the design can tell apart. */
+  function ready(model, above = "No measurement yet", title = "Ready", below = "Put the sample in place, and press Measure.") {
+    say("ready", "peak", above, title, below, marks(model));
+    [steps, spent].forEach((part) => fill(part));
+    [bar.hidden, stepsFor] = [true, null];
+    const spectra = model.spectra.slice(0, 13).map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
+    showChart("The library's spectra", figure.stacked(spectra), `${spectra.length} of ${words.some(model.n_chemicals, "chemical")}, each at full height.`);
+    const rows = model.chemicals.slice(0, MOST_BARS).map((name) => ({ name, value: 0, text: words.NONE }));
+    showRanking(model.task === "quantify" ? "Fractions" : "Probabilities", rows, "");
+  }
+
+  function show(run, model) {
+    const { state, sign: signName } = words.stateOf(run);
+    say(state, signName, ...headline(run), advice(run), [run.sample && h("span.sample", run.sample), marks(run)]);
+    if (stepsFor !== run.id + state) fill(steps, nextSteps(run, measureAgain));
+    stepsFor = run.id + state;
+    fill(spent, figures([["Photons", words.count(run.photons)], ["Exposure", words.seconds(run.exposure_s)]]));
+    [bar.hidden, bar.value] = [!api.unfinished(run), run.progress];
+
+    // A spectrum or fractions from a model that does not fit the counts would only mislead.
+    const fits = run.status === "done" && ["", "too_few_photons", "unchecked", "look_alike"].includes(run.reason);
+    if (fits) {
+      const note = "Rebuilt from the counts and the library, whose spectra are scaled to it. It cannot show a band that the library lacks.";
+      showChart("Spectrum", figure.spectrum(run, "Reconstructed", references(run, model)), note);
+    } else {
+      const note = api.unfinished(run) ? "The spectrum follows when the run ends." : "No spectrum can be rebuilt from these counts.";
+      showChart("Light through each mask", figure.maskRates(run.exposures), note);
+    }
+    if (model.task === "quantify") {
+      showRanking("Fractions", fits ? fractionRows(run) : [], fits ? "Error bars are one standard deviation." : "No fractions to show.");
+    } else if (fits || run.verdict === "unknown" || api.unfinished(run)) {
+      showRanking("Probabilities", probabilityRows(run), api.unfinished(run) && "So far, among the library's chemicals.");
+    } else {
+      showRanking("Probabilities", [], "These counts do not support a ranking.");
+    }
+  }
+
+  return { verdict, details, ready, show };
+}

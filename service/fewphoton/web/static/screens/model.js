@@ -1,0 +1,65 @@
+// A model, and its report on the library.
+
+import { address, addressOf } from "../address.js";
+import * as api from "../api.js";
+import { card, columns, facts, figures, heading, hint, link, linkButton, notice, progress, row, stack, table } from "../ui.js";
+import * as words from "../words.js";
+
+function crossValidation(check) {
+  if (!check) return hint("It needs two or more spectra of a chemical. Add repeats to learn how much your samples vary.");
+  return [
+    figures([["Named rightly", words.share(check.accuracy)], ["Sure but wrong", words.share(check.confidently_wrong)], ["Mean confidence", words.chance(check.mean_confidence)]]),
+    hint(`${words.some(check.spectra, "spectrum", "spectra")}, left out of the learning and then named from ${words.count(check.photons)} simulated photons.`),
+  ];
+}
+
+function report(model) {
+  const { cross_validation, look_alikes, suspects } = model.report;
+  const toChemical = (chemical, text = chemical) => link(addressOf(model.library_id, { chemical }), text);
+  const pairs = {
+    Chemical: (pair) => toChemical(pair.chemical),
+    "Looks like": (pair) => toChemical(pair.other),
+    "#Photons to tell apart": (pair) => (pair.duplicate ? "Seem the same" : pair.photons === null ? "No number will do" : words.number(pair.photons, 2)),
+  };
+  const doubts = {
+    Spectrum: (suspect) => toChemical(suspect.chemical, `No. ${suspect.index + 1}, ${suspect.chemical}`),
+    Seems: (suspect) => suspect.problem,
+    Why: (suspect) => suspect.detail,
+  };
+  const worries = suspects.length + look_alikes.filter((pair) => pair.duplicate || pair.photons === null).length;
+  const summary = worries
+    ? notice("warn", `The model is ready, with ${words.some(worries, "point")} to check below.`)
+    : notice("good", "The model is ready, and found nothing wrong with the library.");
+  const settings = facts([
+    ["Made to", model.task],
+    ["Chemicals", model.n_chemicals],
+    ["Blanks", model.blanks.join(", ")],
+    ["Channels", `${model.channels}, ${words.range(...model.range_cm1)}`],
+    ["Light from a typical sample", model.photon_rate_hz ? `${words.count(model.photon_rate_hz)} photons/s` : "As recorded"],
+    ["Allows for", model.allow_for.join(", ") || "Nothing"],
+  ]);
+  return [
+    summary,
+    columns(
+      "aside",
+      stack(
+        card("Test on unseen spectra", crossValidation(cross_validation)),
+        card("Look-alikes", table(look_alikes, pairs, "No two chemicals look alike.")),
+        card("Suspect spectra", table(suspects, doubts, "No spectrum looks wrong.")),
+      ),
+      stack(
+        card("Next step", hint("Masks choose the bands that the instrument looks at."), row(linkButton(address("/designs/new", { model: model.id }), "Design masks", "primary"))),
+        card("Settings", settings),
+      ),
+    ),
+  ];
+}
+
+export async function model({ id, signal }) {
+  const shown = await api.record(id);
+  const about = `${words.nameOf(shown)}, learned ${words.when(shown.created_at)}`;
+  return [
+    heading("Model report", { back: [addressOf(shown.library_id), "Library"], about, record: shown }),
+    progress(shown, signal, "Learning the model", report),
+  ];
+}

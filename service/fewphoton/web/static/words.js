@@ -1,0 +1,65 @@
+// Numbers and records in an operator's words.
+
+export const NONE = "–";
+export const number = (value, digits = 3) => value.toLocaleString("en", { maximumSignificantDigits: digits });
+export const count = (value) => Math.round(value).toLocaleString("en");
+export const some = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).replaceAll("_", " ");
+export const rate = (hz) => `${hz < 100 ? number(hz) : count(hz)} counts/s`;
+export const range = (low, high) => `${Math.round(low)} to ${Math.round(high)} cm⁻¹`;
+
+export function seconds(s) {
+  if (s >= 0.9995 || s === 0) return `${number(s)} s`;
+  return s >= 0.9995e-3 ? `${number(s * 1e3)} ms` : `${number(s * 1e6)} µs`;
+}
+
+export function age(s) {
+  if (s < 60) return "just now";
+  const [size, unit] = s < 3600 ? [60, "minute"] : s < 172800 ? [3600, "hour"] : [86400, "day"];
+  return `${some(Math.floor(s / size), unit)} ago`;
+}
+
+export const share = (value) => (value == null ? NONE : `${(value * 100).toFixed(1)}%`);
+
+/** A probability is never rounded to certainty. */
+export const chance = (p) => (p == null ? NONE : p > 0.999 ? ">99.9%" : p < 0.001 ? "<0.1%" : share(p));
+
+/** Local time, year first. */
+export const when = (time) => new Date(time).toLocaleString("sv");
+
+export const GOALS = { identify: "Identify", spectrum: "Identify and see the spectrum", quantify: "Quantify a mixture" };
+export const goalOf = (design) => (design.task === "identify" && design.goal.beta < 0 ? "spectrum" : design.task);
+export const nameOf = (record) => record.name || record.id;
+export const libraryName = (library) => library.name + (library.version > 1 ? ` (version ${library.version})` : "");
+export const plan = (design) => `${some(design.n_masks, "mask")} in ${seconds(design.exposure_s)}`;
+
+export const REASONS = {
+  no_light: "No light",
+  no_sample: "No sample",
+  too_few_photons: "Too few photons",
+  look_alike: "Two chemicals look alike",
+  unchecked: "Other substances not ruled out",
+  no_match: "Not in the library",
+  saturated: "Detector saturated",
+  sample_changed: "The sample changed",
+};
+
+const STATES = {
+  identified: ["check", "Identified"],
+  quantified: ["bars", "Quantified"],
+  unknown: ["question", "Unknown"],
+  inconclusive: ["dash", "Inconclusive"],
+  done: ["check", "Done"],
+  failed: ["alert", "Failed"],
+  cancelled: ["stop", "Stopped"],
+  queued: ["peak", "Queued"],
+  running: ["peak", "Running"],
+  waiting: ["peak", "Waiting for counts"],
+};
+
+/** How work stands or ended: each state has its own sign and word, as well as its colour. */
+export function stateOf(work) {
+  const state = work.verdict || work.status;
+  const [sign, word] = STATES[state] ?? ["dash", sentence(state)];
+  return { state, sign, word };
+}
