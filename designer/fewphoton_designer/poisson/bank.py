@@ -8,12 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from fewphoton_designer.arrays import Bools, Floats
+from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.poisson import gain
 from fewphoton_designer.poisson.instrument import Detector
 from fewphoton_designer.poisson.model import Model
 
-BELIEFS = 2400
+REHEARSED_RUNS = 160
+BELIEFS_AT_A_TIME = 128
+MOST_BELIEFS = 4000
 CANDIDATES = 900
 STEP_NATS = 0.5
 MOST_STEPS = 40
@@ -25,7 +27,7 @@ class Beliefs:
     chances: Floats  # (beliefs, looks)
     brightness: Floats  # (beliefs, looks): what each look would need to explain the counts so far
 
-    def __getitem__(self, which: Bools) -> "Beliefs":
+    def __getitem__(self, which: slice | Ints) -> "Beliefs":
         return Beliefs(self.chances[which], self.brightness[which])
 
     def split(self) -> tuple[Floats, Floats, Floats]:
@@ -40,6 +42,9 @@ class Beliefs:
 
     def gains_hz(self, rates_hz: Floats) -> Floats:
         """(beliefs, masks) for (looks, masks)."""
+        if len(self.chances) > BELIEFS_AT_A_TIME:
+            starts = range(0, len(self.chances), BELIEFS_AT_A_TIME)
+            return np.vstack([self[start : start + BELIEFS_AT_A_TIME].gains_hz(rates_hz) for start in starts])
         chance, leader, rivals = self.split()
         weights = self.chances * self.brightness
         mean_hz = weights @ rates_hz
@@ -59,7 +64,7 @@ class Beliefs:
             + rivals * (1 - leader_hz / rivals_hz)
             - weights * (1 - leader_hz / mean_hz)
         )
-        slopes = weights * np.log(self.brightness * rates_hz / mean_hz) + gain.TOP_BONUS * chance * bonus
+        slopes = weights * np.log(self.brightness * rates_hz / mean_hz) + chance * bonus
         # The gain is homogeneous in the rates.
         return slopes, np.maximum((slopes * rates_hz).sum(1), 1e-12)
 
@@ -98,7 +103,7 @@ def _best_masks(optics: _Optics, beliefs: Beliefs, rng: np.random.Generator) -> 
 
 def _rehearse(model: Model, optics: _Optics, priors: Floats, rng: np.random.Generator) -> tuple[Beliefs, Bools, Floats]:
     """The beliefs that runs pass through, with the best mask for each and its gain."""
-    runs = BELIEFS // 16
+    runs = max(REHEARSED_RUNS, min(4 * len(priors), 2 * REHEARSED_RUNS))
     truth = np.searchsorted(np.cumsum(priors[:-1]), (np.arange(runs) + 0.5) / runs)
     brightness = model.draw_scores(truth, rng)[0]
     # Gamma beliefs about the brightness, which scales the dark counts too: near enough for a rehearsal.
@@ -122,13 +127,15 @@ def _rehearse(model: Model, optics: _Optics, priors: Floats, rng: np.random.Gene
 
 def _cover(worth: Floats, count: int) -> list[int]:
     """Greedily, the columns whose best entry in each row sums highest."""
-    served, chosen = np.zeros((len(worth), 1)), []
-    adds = np.maximum(worth, 0).sum(0)
+    chosen: list[int] = []
+    served = np.zeros((len(worth), 1))
+    adds = worth.sum(0)
     while len(chosen) < count and adds.max() > 1e-3:
-        chosen.append(int(adds.argmax()))
-        better = worth[:, chosen[-1]] > served[:, 0]
-        adds -= (np.clip(worth[better], served[better], worth[better, chosen[-1], None]) - served[better]).sum(0)
-        served[better, 0] = worth[better, chosen[-1]]
+        chosen.append(best := int(adds.argmax()))
+        better = np.flatnonzero(worth[:, best] > served[:, 0])
+        for rows in np.array_split(better, 1 + len(better) // BELIEFS_AT_A_TIME):
+            adds -= (np.clip(worth[rows], served[rows], worth[rows, best, None]) - served[rows]).sum(0)
+        served[better, 0] = worth[better, best]
     return chosen
 
 
@@ -138,10 +145,14 @@ def sorting_masks(model: Model, detector: Detector, count: int, rng: np.random.G
     priors = np.append(0.99 * model.priors, 0.01)
     beliefs, masks, best_hz = _rehearse(model, optics, priors, rng)
     masks = masks[rng.permutation(len(masks))[:CANDIDATES]]
+    visited = rng.permutation(len(best_hz))[:MOST_BELIEFS]
+    beliefs, best_hz = beliefs[visited], best_hz[visited]
     # A belief that is slow to settle takes more of a run's time, but a hopeless one must not take the bank.
     weight = np.minimum(1 / best_hz, 4 * np.median(1 / best_hz)) ** 0.5
     weight /= weight.mean() * best_hz
-    masks = masks[_cover(beliefs.gains_hz(optics.rates_hz(masks).T) * weight[:, None], count)]
+    worth = beliefs.gains_hz(optics.rates_hz(masks).T)
+    worth *= weight[:, None]
+    masks = masks[_cover(worth, count)]
     for _ in range(3 if len(masks) else 0):  # each mask moves to suit the beliefs that use it
         rates_hz = optics.rates_hz(masks)
         user = beliefs.gains_hz(rates_hz.T).argmax(1)

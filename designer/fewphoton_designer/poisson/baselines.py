@@ -26,6 +26,6 @@ def scanning_masks(model: Model, most: int, method: ScanMethod) -> Bools:
 
 def optimised_binary_filters(model: Model, detector: Detector, progress: Progress) -> tuple[Bools, Floats]:
     """One mask for each chemical, and its share of the exposure."""
-    start = (np.linalg.pinv(model.spectra_hz).T > 0) * 1.0
+    start = (np.linalg.pinv(model.spectra_hz).T > 0).astype(float)
     exposure_s = 1e6 / model.spectra_hz.sum(1).mean()  # any will do: with no prior the masks do not depend on it
     return least_variance_masks(filters_problem(model, detector), start, model.usable, exposure_s, progress)

@@ -147,8 +147,9 @@ class _Designer:
         return (masks[useful], dwell_s[useful]) if useful.any() else (self.model.usable[None], np.ones(1))
 
     def mixture_masks(self, most: int) -> tuple[Bools, Floats]:
-        model, problem = self.model, fractions_problem(self.model, self.detector)
+        model = self.model
         wanted = most if self.goal.n_masks else min(most, len(model.chemicals) + len(model.backgrounds_hz) + 4)
+        problem = fractions_problem(model, self.detector, wanted)
         exposure_s = self.goal.exposure_s or min(self.limit_s, 1e5 / problem.typical_hz.sum())
         found = []
         for attempt in range(search.STARTS):
@@ -173,14 +174,15 @@ class _Designer:
         def merit(exposure_s: float) -> float:
             dwell_s = timing.shared_out(shares, exposure_s)
             if model.task == "quantify":
-                return -float(np.sqrt(fractions_problem(model, self.detector).variances(masks, dwell_s)[0].max()))
+                problem = fractions_problem(model, self.detector, len(masks))
+                return -float(np.sqrt(problem.variances(masks, dwell_s)[0].max()))
             return float(accuracy_curve(model, self.detector, masks, dwell_s, dwell_s.sum(keepdims=True), goal.seed)[0])
 
         shortest_s = timing.min_dwell_s * len(masks)
         # Past this the quick posterior's single precision gives out, and shot noise has long ceased to matter.
         longest_s = max(shortest_s, min(self.limit_s, 1e7 / np.median(model.mean_hz.sum(1))))
         if model.task == "quantify":
-            # Half the variance is kept in hand for dimmer and less typical mixtures.
+            # Something is kept in hand for dimmer and less typical mixtures.
             target = min(-0.8 * goal.precision, 1.05 * merit(longest_s))
         else:
             target = min(
@@ -263,19 +265,21 @@ def design_masks(
     return designer.complete(masks, timing.shared_out(shares, exposure_s), add_checking)
 
 
+def check_masks(model: Model, timing: Timing, masks: Bools, dwell_s: Floats) -> None:
+    """Raise `InputError` if the caller's own masks cannot be a design."""
+    check_plan(model, masks, Exposures(np.arange(len(masks)), dwell_s))
+    if len(masks) > timing.mask_capacity:
+        raise InputError(f"The mirrors hold {timing.mask_capacity} masks, not {len(masks)}. Send fewer.")
+    if dwell_s.min() < timing.min_dwell_s * (1 - 1e-9):
+        raise InputError(f"dwell_s[{dwell_s.argmin()}] is under the shortest dwell, {timing.min_dwell_s:g} s.")
+    if blind := np.flatnonzero(masks.any(axis=0) & ~model.usable).tolist():
+        raise InputError(f"The masks open channels that the model does not cover, such as {blind[:5]}. Close them.")
+
+
 def adopt_masks(
     model: Model, detector: Detector, timing: Timing, masks: Bools, dwell_s: Floats, goal: DesignGoal = DesignGoal()
 ) -> Design:
     """A design whose fixed plan is the caller's own."""
-    check_plan(model, masks, Exposures(np.arange(len(masks)), dwell_s))
-    if len(masks) > timing.mask_capacity or dwell_s.min() < timing.min_dwell_s * (1 - 1e-9):
-        raise InputError(
-            f"The instrument holds {timing.mask_capacity} masks, each shown for {timing.min_dwell_s:g} s or more."
-        )
-    if masks[:, ~model.usable].any():
-        raise InputError(
-            "A mask opens channels that the library does not cover or the instrument excludes. Turn those off."
-        )
-    return _Designer(model, detector, timing, goal, np.random.default_rng(goal.seed), no_progress).complete(
-        masks, dwell_s, False
-    )
+    check_masks(model, timing, masks, dwell_s)
+    designer = _Designer(model, detector, timing, goal, np.random.default_rng(goal.seed), no_progress)
+    return designer.complete(masks, dwell_s, add_checking=False)

@@ -8,8 +8,6 @@ import numpy as np
 
 from fewphoton_designer.arrays import Floats
 
-TOP_BONUS = 1.0
-
 
 def divergence(rate_hz: Floats, other_hz: Floats) -> Floats:
     nats_hz: Floats = rate_hz * np.log(rate_hz / other_hz) - rate_hz + other_hz
@@ -19,7 +17,7 @@ def divergence(rate_hz: Floats, other_hz: Floats) -> Floats:
 def leader_bonus(chance: Floats, leader_hz: Floats, rivals_hz: Floats) -> Floats:
     """What the leader's divergence from its rivals adds to the mutual information rate."""
     mean_hz = chance * leader_hz + (1 - chance) * rivals_hz
-    return TOP_BONUS * chance * (divergence(leader_hz, rivals_hz) - divergence(leader_hz, mean_hz))
+    return chance * (divergence(leader_hz, rivals_hz) - divergence(leader_hz, mean_hz))
 
 
 def gain_hz(chances: Floats, rates_hz: Floats) -> Floats:

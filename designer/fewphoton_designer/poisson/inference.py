@@ -13,13 +13,15 @@ from fewphoton_designer.poisson.likeness import inseparable
 from fewphoton_designer.poisson.mixture import Mixture, unmix
 from fewphoton_designer.poisson.model import Model
 from fewphoton_designer.poisson.options import Criteria
-from fewphoton_designer.poisson.posterior import LIBRARY_KINDS, Posterior, Sight, log_no_light, posterior
+from fewphoton_designer.poisson.posterior import ALL_KINDS, LIBRARY_KINDS, Posterior, Sight, log_no_light, posterior
 from fewphoton_designer.poisson.results import Reason, Result, Verdict
 from fewphoton_designer.poisson.stability import sample_changed
 from fewphoton_designer.poisson.tally import Tally, checked_counts, tally
 
-CHUNK_VALUES = 1_000_000  # in the largest array of a batch
+BATCH_VALUES = 700_000  # in the largest array of a batch
 LOOSEST_PRECISION = 0.1  # a fraction that is less sure than this says little more than the prior
+EMPTY_ABOVE = 0.9  # giving up on no light or no sample names nothing, so it needs less than an identification
+NO_LIGHT_PATIENCE_PHOTONS = 2e4  # that a typical chemical would have sent; the stated photon rate may be far too high
 NO_LIGHT_BELOW = 0.005  # of the light that a typical mixture gives
 UNEXPLAINED_BELOW = 1e-4  # chance of so poor a fit for a true mixture of the library
 
@@ -76,9 +78,12 @@ class Identification:
 
     def is_final(self, row: int) -> bool:
         """Whether more counts would be wasted."""
-        reason, confidence = self.reason(row), self.criteria.confidence
-        if reason in ("no_light", "no_sample"):
-            return bool(max(self.posterior.no_light[row], self.probabilities[row, -1]) >= confidence)
+        reason = self.reason(row)
+        if reason == "no_light":
+            waited = self.counts.live_s[row].sum() * np.median(self.model.spectra_hz.sum(1)) > NO_LIGHT_PATIENCE_PHOTONS
+            return bool(waited and self.posterior.no_light[row] > EMPTY_ABOVE)
+        if reason == "no_sample":
+            return bool(self.probabilities[row, -1] > EMPTY_ABOVE)
         return reason not in ("too_few_photons", "unchecked")
 
     def results(self) -> Iterator[Result]:
@@ -164,12 +169,17 @@ class Quantification:
 
 def judge(model: Model, counts: Tally, criteria: Criteria) -> Iterator[Identification | Quantification]:
     """In batches of rows that are small enough to keep memory flat."""
-    sight, masks = Sight(model, counts.passed), len(counts.passed)
-    kind = Identification if model.task == "identify" else Quantification
-    looks, draws = len(model.own_hz), 128 if len(model.backgrounds_hz) else 20
-    size = max(1, CHUNK_VALUES // (looks * masks * max(masks, draws)), 1)
-    for start in range(0, len(counts.counts), size):
-        yield kind(sight, counts.rows(slice(start, start + size)), criteria)
+    sight, masks, start = Sight(model, counts.passed), len(counts.passed), 0
+    fits_a_row = len(model.own_hz) * (ALL_KINDS if model.task == "identify" else 1.0)
+    while start < len(counts.counts):
+        size = max(1, int(BATCH_VALUES / (fits_a_row * masks * max(masks, 128))))
+        rows = counts.rows(slice(start, start := start + size))
+        if model.task == "quantify":
+            yield Quantification(sight, rows, criteria)
+            continue
+        yield (batch := Identification(sight, rows, criteria))
+        # Telling counts make short shortlists, and so leave room for more rows.
+        fits_a_row = max(len(batch.posterior.whitening) / len(rows.counts), fits_a_row / 2, len(model.own_hz) / 2)
 
 
 def check_plan(model: Model, masks: Bools, exposures: Exposures) -> None:
@@ -177,7 +187,9 @@ def check_plan(model: Model, masks: Bools, exposures: Exposures) -> None:
         raise InputError(
             f"The masks have {masks.shape[-1]} channels and the model {model.channels}. Use a model on theirs."
         )
-    if not 0 < len(exposures.mask) == len(exposures.dwell_s) or not np.isin(exposures.mask, range(len(masks))).all():
+    if not 0 < len(exposures.mask) == len(
+        exposures.dwell_s
+    ) or not 0 <= exposures.mask.min() <= exposures.mask.max() < len(masks):
         raise InputError("Give at least one exposure, each with one of the masks and a dwell time.")
     if not np.all(np.isfinite(exposures.dwell_s) & (exposures.dwell_s > 0)):
         raise InputError("Every dwell time must be above zero.")

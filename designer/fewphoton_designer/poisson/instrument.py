@@ -16,7 +16,8 @@ class Detector:
 
     def passed(self, masks: Bools | Floats) -> Floats:
         """The share of each channel's light that reaches the detector."""
-        return self.leakage + (1 - self.leakage) * masks.astype(float)
+        shares: Floats = self.leakage + (1 - self.leakage) * masks
+        return shares
 
     def busy_share(self, counts: Floats, dwell_s: Floats) -> Floats:
         return self.dead_time_s * counts / (1 + self.afterpulsing) / dwell_s
@@ -86,3 +87,9 @@ class Exposures:
 
     def __len__(self) -> int:
         return len(self.mask)
+
+    def summed(self, values: Floats, masks: int = 0) -> Floats:
+        """Values, one an exposure along the last axis, added up for each mask."""
+        sums = np.zeros((max(masks, self.mask.max() + 1), *values.shape[:-1]))
+        np.add.at(sums, self.mask, values.T)
+        return sums.T

@@ -31,7 +31,9 @@ BLEACHING_SD = 0.5
 DRIFT_STEP_CM1 = 8.0  # or one channel if that is wider
 DRIFT_SD_STEPS = 0.17
 THROUGHPUT_TILT_SD = 0.04  # from the middle of the range to its ends
-LASER_DRIFT_SD = 0.1
+# A generous allowance costs an identification little, but goes straight into a fraction's error.
+DRIFT_SCALE = {"identify": 1.0, "quantify": 0.5}
+LASER_DRIFT_SD = {"identify": 0.1, "quantify": 0.005}
 
 
 def _drift_directions(own_hz: Floats, library: Library) -> list[Floats]:
@@ -78,8 +80,9 @@ def model_of(library: Library, options: ModelOptions) -> Model:
     def for_looks(learned_values: Floats) -> Floats:
         return np.concatenate([learned_values, np.zeros_like(learned_values[:1])])[: count + 1]
 
-    allowances = _drift_directions(own_hz, library) if drift else []
-    if fluorescence:
+    allowances = [DRIFT_SCALE[options.task] * each for each in _drift_directions(own_hz, library) if drift]
+    # In a mixture the same freedom would hide a solvent whose spectrum is all baseline.
+    if fluorescence and options.task == "identify":
         allowances.append(BASELINE_SD * shapes.baseline(own_hz, library.edges_cm1))
     directions = np.concatenate([*(each[:, None] for each in allowances), for_looks(learned.directions_hz)], axis=1)
 
@@ -108,7 +111,7 @@ def model_of(library: Library, options: ModelOptions) -> Model:
         directions_hz=directions[:, directions.any(axis=(0, 2))],
         roughness_hz=roughness,
         bleaching_sd=BLEACHING_SD * fluorescence,
-        laser_drift_sd=LASER_DRIFT_SD * drift,
+        laser_drift_sd=LASER_DRIFT_SD[options.task] * drift,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.model import Model
 
-LEAST_SEPARATION = 5.0  # standard deviations; the midpoint is then crossed by one sample in a hundred or so
+LEAST_SEPARATION = 3.0  # standard deviations; below it even a typical sample cannot earn odds of 99 to 1
 NATS_TO_PART = 4.6  # odds of 99 to 1
 
 

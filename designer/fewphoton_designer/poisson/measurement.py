@@ -8,8 +8,8 @@ from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson import trips
 from fewphoton_designer.poisson.checking import GOAL_NATS
-from fewphoton_designer.poisson.doubt import fresh_checks
 from fewphoton_designer.poisson.design import Design
+from fewphoton_designer.poisson.doubt import fresh_checks
 from fewphoton_designer.poisson.inference import Identification, Quantification, check_plan, judge
 from fewphoton_designer.poisson.instrument import Detector, Exposures, Timing
 from fewphoton_designer.poisson.model import Model
@@ -19,6 +19,7 @@ from fewphoton_designer.poisson.tally import checked_counts, is_saturated, tally
 from fewphoton_designer.poisson.tracker import Tracker
 
 CHECK_FROM = 0.9  # the leader's chance at which checking begins; checking goes on to sort as well
+LOOK_FOR_LIGHT_FROM = 0.3  # chance that there is none
 CYCLES_A_PLAN = 6
 CYCLE_GROWTH = 0.12  # of the exposure so far
 CHECKING_STEP = 0.2  # of a chemical's checking plan
@@ -49,7 +50,7 @@ class Measurement:
             else timing.min_dwell_s * (1 if self._adaptive else len(design.dwell_s))
         )
         if not max_exposure_s >= least_s * (1 - 1e-9):
-            raise InputError(f"A {mode} run of this design takes at least {least_s:g} s. Raise max_exposure_s to that.")
+            raise InputError(f"In {mode} mode this design takes at least {least_s:g} s. Raise max_exposure_s to that.")
         self._model, self._design, self._detector, self._timing = model, design, detector, timing
         self._mode, self._criteria, self._max_exposure_s = mode, criteria, max_exposure_s
         self._played = Exposures(np.zeros(0, int), np.zeros(0))
@@ -141,6 +142,8 @@ class Measurement:
         self._checking = judgement.stranger[0] > np.sort(judgement.probabilities[0])[:-1].sum()
         if not self._adaptive:
             return self._cycle()
+        if judgement.posterior.no_light[0] > LOOK_FOR_LIGHT_FROM:
+            return self._look_for_light()
         return self._check(judgement) if self._checking else self._sorting()
 
     def _due(self) -> bool:
@@ -204,7 +207,7 @@ class Measurement:
         )
         # The brightness may be far off while the counts are few.
         length_s = min(length_s, max(4 * self._elapsed_s, 10 * timing.round_trip_s))
-        played_s = np.bincount(self._played.mask, self._played.dwell_s, len(design.bank))
+        played_s = self._played.summed(self._played.dwell_s, len(design.bank))
         if played_s[mask].sum() > FRESH_AFTER * plan_s.sum() or self._elapsed_s > 3 * plan_s.sum():
             length_s = max(length_s, 2 * CYCLE_GROWTH * self._elapsed_s)
             each_s = length_s / FRESH_MASKS
@@ -218,6 +221,14 @@ class Measurement:
             length_s = plan_s.sum()
         return self._in_turn(mask, timing.shared_out(plan_s, length_s))
 
+    def _look_for_light(self) -> Exposures:
+        """The brightest mask against the darkest, which needs no trust in the dark rate."""
+        self._checking = True
+        light_hz = self._design.bank @ (self._model.priors @ self._model.mean_hz[:-1])
+        return self._in_turn(
+            np.array([light_hz.argmax(), light_hz.argmin()]), self._timing.playable(np.full(2, self._elapsed_s / 4))
+        )
+
     def _in_turn(self, mask: Ints, dwell_s: Floats) -> Exposures:
         """Every other cycle runs backwards, which cancels a steady drift."""
         self._cycles += 1
@@ -230,7 +241,7 @@ class Measurement:
             return None
         self._replayed = self._checking = True
         early = np.cumsum(self._played.dwell_s) - self._played.dwell_s <= 0.7 * self._elapsed_s
-        dwell_s = np.bincount(self._played.mask[early], self._played.dwell_s[early])
+        dwell_s = self._played.summed(self._played.dwell_s * early)
         return Exposures(np.flatnonzero(dwell_s), self._timing.playable(dwell_s[dwell_s > 0]))
 
     def _within_limit(self, trip: Exposures | None) -> Exposures | None:

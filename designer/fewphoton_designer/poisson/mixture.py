@@ -7,30 +7,34 @@ each amount is either absent or exponential, and expectation propagation finds t
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, erfcx, expit, logit
+from scipy.special import chdtrc, erfcx, expit, logit, softmax
 
 from fewphoton_designer.arrays import Bools, Floats
-from fewphoton_designer.poisson.model import Model
+from fewphoton_designer.poisson.model import TAIL_SCALES, Model
 from fewphoton_designer.poisson.posterior import Sight, shared_covariance
 from fewphoton_designer.poisson.tally import Tally
 
 TYPICAL_COMPONENTS = 4
-GLOW_PRESENCE = 0.25
+MOST_PRESENCE = 0.8
+FLUORESCENT_SHARE = 0.05  # of samples
+GLOW_PRESENCE = 0.6  # of each polynomial, in those
+GLOW_PRIOR = FLUORESCENT_SHARE * GLOW_PRESENCE
 GLOW_SHARE = 0.2  # mean of a fluorescence polynomial that is present, relative to all the light
 SWEEPS = 25
 DAMPING = 0.5
 
 
-def mixture_prior(model: Model) -> tuple[Floats, Floats]:
+def mixture_prior(model: Model, glow_presence: float) -> tuple[Floats, Floats]:
     """For the chemicals, then the backgrounds: the chance of being present, and the mean amount if so."""
-    count, glows = len(model.chemicals), len(model.backgrounds_hz) - model.blank_count
-    present = np.minimum(model.priors * TYPICAL_COMPONENTS, 0.8)
-    light_hz = model.priors @ model.own_hz[:-1].sum(1)
+    glows = len(model.backgrounds_hz) - model.blank_count
+    present = np.minimum(model.priors * TYPICAL_COMPONENTS, MOST_PRESENCE)
+    own_hz = model.own_hz[:-1].sum(1)
+    # Each chemical is expected to give as much light, as the library's exposures may have differed.
+    unit = 1 / own_hz / (present / own_hz).sum()
+    glow_hz = GLOW_SHARE * (present * unit) @ own_hz
     return (
-        np.concatenate([present, np.full(glows, GLOW_PRESENCE), np.full(model.blank_count, 0.95)]),
-        np.concatenate(
-            [np.full(count, 1 / present.sum()), np.full(glows, GLOW_SHARE * light_hz), np.ones(model.blank_count)]
-        ),
+        np.concatenate([present, np.full(glows, glow_presence), np.full(model.blank_count, 0.95)]),
+        np.concatenate([unit, np.full(glows, glow_hz), np.ones(model.blank_count)]),
     )
 
 
@@ -80,41 +84,46 @@ class Mixture:
         return np.bincount(draws.argmax(1), minlength=count) / len(draws)
 
 
-def _with_prior(mean: Floats, variance: Floats, present: Floats) -> tuple[Floats, Floats]:
-    """Mean and variance of a Gaussian times the prior, in units where a present amount has mean 1."""
+def _with_prior(mean: Floats, variance: Floats, present: Floats) -> tuple[Floats, Floats, Floats]:
+    """Mean, variance and log mass of a Gaussian that is 1 at zero times the prior, whose slab has mean 1."""
     sd = np.sqrt(variance)
     height = (mean - variance) / sd
     # Mills' ratio in logs; erfcx overflows where the amount is surely present.
-    log_mills = np.where(height < 20, np.log(np.sqrt(np.pi / 2) * erfcx(-np.minimum(height, 20) / np.sqrt(2))), 200)
+    near = np.log(np.sqrt(np.pi / 2) * erfcx(-np.minimum(height, 20) / np.sqrt(2)))
+    log_mills = np.where(height < 20, near, (height**2 + np.log(2 * np.pi)) / 2)
     hazard = np.exp(-log_mills)
     far = np.minimum(height, -30)  # there the direct forms lose their digits
     slab_mean = sd * np.where(height > -30, height + hazard, -1 / far + 2 / far**3)
     slab_variance = variance * np.where(height > -30, 1 - hazard * (height + hazard), 1 / far**2)
-    chance = expit(logit(present) + np.log(sd) + log_mills)
-    return chance * slab_mean, chance * (slab_variance + (1 - chance) * slab_mean**2)
+    log_odds = logit(present) + np.log(sd) + log_mills
+    chance, log_mass = expit(log_odds), np.log1p(-present) + np.logaddexp(0, log_odds)
+    return chance * slab_mean, chance * (slab_variance + (1 - chance) * slab_mean**2), log_mass
 
 
-def propagate(precision: Floats, pull: Floats, present: Floats) -> tuple[Floats, Floats]:
-    """Posterior mean and covariance for a Gaussian likelihood in its natural form, batched over rows."""
+def propagate(precision: Floats, pull: Floats, present: Floats) -> tuple[Floats, Floats, Floats]:
+    """Posterior mean, covariance and log evidence for rows of the likelihood exp(pull·x − ½ x·precision·x)."""
     mean, variance = prior_moments(present, np.ones_like(present))
     site_precision, site_pull = np.tile(1 / variance, (len(pull), 1)), np.tile(mean / variance, (len(pull), 1))
     for _ in range(SWEEPS):
-        covariance = np.linalg.inv(precision + site_precision[..., None] * np.eye(len(present)))
-        marginal = np.diagonal(covariance, axis1=1, axis2=2)
-        mean = (covariance @ (pull + site_pull)[..., None])[..., 0]
+        covariance = np.asarray(np.linalg.inv(precision + site_precision[..., None] * np.eye(len(present))), float)
+        marginal, all_pull = np.diagonal(covariance, axis1=1, axis2=2), pull + site_pull
+        centre = (covariance @ all_pull[..., None])[..., 0]
         cavity_precision = np.maximum(1 / marginal - site_precision, 1e-6)
-        cavity_pull = mean / marginal - site_pull
-        mean, variance = _with_prior(cavity_pull / cavity_precision, 1 / cavity_precision, present)
+        cavity_pull = centre / marginal - site_pull
+        mean, variance, log_mass = _with_prior(cavity_pull / cavity_precision, 1 / cavity_precision, present)
         # A site may not take information away, nor pin an amount down so hard that the matrix turns singular.
         wanted = np.clip(1 / (variance + 1e-300) - cavity_precision, 0.1, 1e4 * cavity_precision + 10 / present)
         site_pull += DAMPING * (mean * (wanted + cavity_precision) - cavity_pull - site_pull)
         site_precision += DAMPING * (wanted - site_precision)
-    return np.maximum(mean, 1e-12), covariance
+    sites = log_mass - (centre**2 / marginal + np.log(marginal)) / 2
+    log_evidence = (sites + centre * all_pull / 2).sum(1) + np.linalg.slogdet(covariance)[1] / 2
+    return np.maximum(mean, 1e-12), covariance, log_evidence
 
 
-def unmix(sight: Sight, tally: Tally) -> Mixture:
+def _unmix_given(sight: Sight, tally: Tally, glow_presence: float) -> tuple[Floats, Floats, Floats, Floats]:
+    """Amounts, their covariance, the fit's chi-square and the log evidence."""
     model, count = sight.model, len(sight.model.chemicals)
-    present, unit = mixture_prior(model)
+    present, unit = mixture_prior(model, glow_presence)
     response_hz = np.vstack([sight.own_hz[:-1], sight.backgrounds_hz])
     signal_hz = tally.counts / tally.live_s - tally.dark_rate_hz
     # The prior is scaled to the light seen: it is about proportions, not about the laser's power.
@@ -124,15 +133,26 @@ def unmix(sight: Sight, tally: Tally) -> Mixture:
     amounts, rate_hz = present * units, (tally.counts + 1) / tally.live_s
     for _ in range(2):  # the noise depends on the amounts
         own, backgrounds = np.hsplit(amounts, [count])
-        features = np.tensordot(own, sight.misfit_features[:count], 1)
-        noise = shared_covariance(sight, tally, own @ sight.own_hz[:-1], own @ sight.baseline_hz[:-1], backgrounds)
+        features = TAIL_SCALES[0] * np.tensordot(own, sight.misfit_features[:count], 1)
+        noise = shared_covariance(sight, tally, own @ sight.own_hz[:-1], np.zeros_like(rate_hz), backgrounds)
         noise += features @ features.mT + (rate_hz / tally.live_s)[..., None] * np.eye(len(tally.passed))
         whitening = np.linalg.inv(np.linalg.cholesky(noise))
         design, target = whitening @ (response_hz * units[..., None]).mT, (whitening @ signal_hz[..., None])
-        scaled, covariance = propagate(design.mT @ design, (design.mT @ target)[..., 0], present)
+        scaled, covariance, log_evidence = propagate(design.mT @ design, (design.mT @ target)[..., 0], present)
         amounts = scaled * units
         rate_hz = np.maximum(amounts @ response_hz + tally.dark_rate_hz, 0.5 / tally.live_s)
+    log_evidence += np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(1) - (target**2).sum((1, 2)) / 2
     chi_square = ((target - design @ scaled[..., None]) ** 2).sum((1, 2))
+    return amounts, covariance * units[:, None] * units[..., None], chi_square, log_evidence
+
+
+def unmix(sight: Sight, tally: Tally) -> Mixture:
+    """A clean sample and a fluorescent one, weighed by their evidence."""
+    cases = (_unmix_given(sight, tally, presence) for presence in (1e-6, GLOW_PRESENCE))
+    amounts, covariances, chi_squares, log_evidence = map(np.array, zip(*cases, strict=True))
+    weights = softmax(log_evidence + np.log([[1 - FLUORESCENT_SHARE], [FLUORESCENT_SHARE]]), axis=0)
+    mean = (weights[..., None] * amounts).sum(0)
+    apart = amounts - mean
+    covariance = (weights[..., None, None] * (covariances + apart[..., None] * apart[:, :, None])).sum(0)
     # The masks outnumber the true degrees of freedom, which errs towards accepting a real mixture.
-    fit_probability = chdtrc(len(tally.passed), chi_square)
-    return Mixture(model, amounts, covariance * units[:, None] * units[..., None], fit_probability)
+    return Mixture(sight.model, mean, covariance, chdtrc(len(tally.passed), chi_squares.min(0)))

@@ -87,6 +87,11 @@ class Model:
         return shapes.bumps(self.edges_cm1, ROUGHNESS_WIDTH_CM1)
 
     @cached_property
+    def swells(self) -> Floats:
+        """Bumps that are too wide to be bands."""
+        return shapes.bumps(self.edges_cm1, shapes.BASELINE_WINDOW_CM1)
+
+    @cached_property
     def baseline_hz(self) -> Floats:
         return shapes.baseline(self.own_hz, self.edges_cm1)
 

@@ -17,11 +17,13 @@ from fewphoton_designer.poisson.strangers import STRANGER_WEIGHTS, stranger_misf
 from fewphoton_designer.poisson.tally import Tally
 
 NO_SAMPLE_PRIOR = 0.01
-NO_LIGHT_PRIOR = 1e-3
+NO_LIGHT_PRIOR = 3e-3
 DARK_RATE_SD = 0.1  # relative; it follows the detector's temperature
 BACKGROUND_ROUGHNESS = 0.02
-SHORTLIST_NATS = 16.0
+GLOW_SWELL = 0.3  # real fluorescence has humps that the polynomials lack
+SHORTLIST_NATS = 12.0
 LIBRARY_KINDS = len(TAIL_SCALES)
+ALL_KINDS = LIBRARY_KINDS + len(STRANGER_WEIGHTS)
 LEAST_RECONSTRUCTED_WEIGHT = 1e-4
 
 
@@ -39,7 +41,16 @@ class Sight:
         self.own_hz = model.own_hz @ passed.T
         self.backgrounds_hz = model.backgrounds_hz @ passed.T
         self.baseline_hz = model.baseline_hz @ passed.T
-        rough = [model.rough(BACKGROUND_ROUGHNESS * each).through(passed) for each in model.backgrounds_hz]
+        glows, swells = len(model.backgrounds_hz) - model.blank_count, model.swells
+        rough = [
+            np.hstack(
+                [
+                    model.rough(BACKGROUND_ROUGHNESS * each).through(passed),
+                    (index < glows) * GLOW_SWELL * (passed * each) @ swells,
+                ]
+            )
+            for index, each in enumerate(model.backgrounds_hz)
+        ]
         self.background_covariance = np.reshape([each @ each.T for each in rough], (-1, len(passed), len(passed)))
         self.misfit_variance = ((model.directions_hz @ passed.T) ** 2).sum(1) + model.white_variance @ passed.T**2
         self._covariances: dict[tuple[int, bool], Floats] = {}
@@ -149,7 +160,7 @@ def _problems(sight: Sight, tally: Tally, row: Ints, look: Ints) -> laplace.Prob
         whitening=np.ones_like(live_s),
         brightness_log_sd=model.brightness_log_sd[look],
         background_log_mean=model.background_log_mean[look],
-        background_precision=np.linalg.inv(model.background_log_cov),
+        background_precision=np.asarray(np.linalg.inv(model.background_log_cov), float),
     )
 
 
@@ -209,6 +220,8 @@ def posterior(sight: Sight, tally: Tally, closed_set: bool) -> Posterior:
     log_weights = np.full((rows, len(model.own_hz), kinds), -np.inf)
     log_weights[row, look] = draws.log_evidence.reshape(-1, kinds) + log_priors[look, None] + np.log(kind_weights)
     if not closed_set:
+        # Background has no bands for a relative or a cousin to differ in.
+        log_weights[:, -1, LIBRARY_KINDS:-1] = -np.inf
         # Aliens are much alike whichever look they are centred on, so the shortlist's stand for all.
         log_weights[..., -1] -= np.log(listed @ np.exp(log_priors))[:, None]
     log_light = np.logaddexp.reduce(log_weights.reshape(rows, -1), axis=1)

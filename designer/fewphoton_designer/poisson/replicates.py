@@ -64,7 +64,7 @@ def learn_replicates(library: Library) -> Replicates:
         return Replicates(mean_hz, log_sd, np.zeros((len(sizes), 0, mean_hz.shape[1])), np.zeros_like(mean_hz))
 
     residuals = np.zeros_like(library.rows_hz)
-    for owner in np.flatnonzero(sizes > 1):
+    for owner in np.flatnonzero(sizes > 1).tolist():
         rows = library.rows_of(owner)
         scale = _brightness(rows, smooth)
         log_sd[owner] = np.log(scale).std(ddof=1)

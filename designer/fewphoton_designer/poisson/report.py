@@ -103,7 +103,7 @@ def _mislabelled(library: Library, bands: Floats) -> Iterator[tuple[int, str]]:
     count = len(library.chemicals)
     typical = np.array([np.median(roots[library.owner == owner], axis=0) for owner in range(count)])
     distances = (roots**2).sum(1)[:, None] + (typical**2).sum(1) - 2 * roots @ typical.T
-    for row in np.flatnonzero(library.owner < count):
+    for row in np.flatnonzero(library.owner < count).tolist():
         owner, nearest = library.owner[row], distances[row].argmin()
         if nearest != owner and distances[row, owner] > MISLABELLED_RATIO * distances[row, nearest] + 1e-9:
             yield row, library.chemicals[nearest]

@@ -8,8 +8,8 @@ from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson.inference import Identification, check_plan, infer, judge
 from fewphoton_designer.poisson.instrument import Detector, Exposures
-from fewphoton_designer.poisson.mixture import factors_hz, mixture_prior
-from fewphoton_designer.poisson.model import Model
+from fewphoton_designer.poisson.mixture import GLOW_PRIOR, factors_hz, mixture_prior
+from fewphoton_designer.poisson.model import TAIL_SCALES, Model
 from fewphoton_designer.poisson.options import Criteria
 from fewphoton_designer.poisson.quick import Projection
 from fewphoton_designer.poisson.tally import tally
@@ -90,7 +90,7 @@ def identified_rate(model: Model, detector: Detector, masks: Bools, dwell_s: Flo
 
 def _draw_mixtures(model: Model, draws: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Fractions and spectra of mixtures that are about as bright as the library."""
-    (present, mean), count = mixture_prior(model), len(model.chemicals)
+    (present, mean), count = mixture_prior(model, GLOW_PRIOR), len(model.chemicals)
     there = rng.random((draws, len(present))) < present
     there[np.arange(draws), model.draw_chemicals(draws, rng)] = True
     amounts = there * rng.exponential(mean, there.shape)
@@ -99,7 +99,7 @@ def _draw_mixtures(model: Model, draws: int, rng: np.random.Generator) -> tuple[
     misfit_hz = rough * (amounts[:, :count] @ model.roughness_hz[:count])
     for direction in model.directions_hz[:count].swapaxes(0, 1):
         misfit_hz += rng.standard_normal((draws, 1)) * (amounts[:, :count] @ direction)
-    return amounts[:, :count], np.maximum(amounts @ factors_hz(model) + misfit_hz, 0)
+    return amounts[:, :count], np.maximum(amounts @ factors_hz(model) + TAIL_SCALES[0] * misfit_hz, 0)
 
 
 def _confusion(model: Model, drawn: Ints, answered: Ints) -> tuple[Floats, tuple[ConfusedPair, ...]]:

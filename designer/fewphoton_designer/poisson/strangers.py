@@ -10,16 +10,16 @@ from scipy.ndimage import gaussian_filter1d
 
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson import shapes
-from fewphoton_designer.poisson.model import Misfit, Model
+from fewphoton_designer.poisson.model import TAIL_SCALES, TAIL_WEIGHTS, Misfit, Model
 
-STRANGER_WEIGHTS = np.array([0.1, 0.1, 0.1])  # prior of relatives, cousins and aliens; the rest is the library's
+# The prior of relatives, whose samples vary as much as the chemical's own, cousins and aliens.
+STRANGER_WEIGHTS = np.array([*(0.1 * TAIL_WEIGHTS), 0.1, 0.1])
 RELATIVE_DISTANCE = 0.46  # root mean square relative change of the bands, weighted by their light
 NEW_BANDS_DISTANCE = 0.8  # the same for a chemical that is known by its lack of bands
 NEIGHBOURS = 4
 NEAR_DISTANCE = 1.0  # neighbours that are much further off say nothing of where relatives differ
 PROFILE_SHARE = 0.9
 LEAST_BAND_SHARE = 0.05
-OVER_ROUGHNESS = 3.0  # a chemical whose own samples scatter has relatives that differ by this much more
 COUSIN_SCALE = 2.5
 COUSIN_THROUGHPUT_SD = 0.3
 ALIEN_SD = 1.5
@@ -54,13 +54,17 @@ def relative_difference(model: Model, look: int) -> Misfit:
     # Relatives differ where the library's own near neighbours do, and somewhat everywhere.
     profile = PROFILE_SHARE * _where_neighbours_differ(model, look, bands_hz, floor_hz)
     profile += (1 - profile.sum()) * telling_hz / telling_hz.sum()
-    rough_hz = distance * np.sqrt(telling_hz * telling_hz.sum() * profile)
-    return model.rough(np.hypot(rough_hz, OVER_ROUGHNESS * model.roughness_hz[look] * model.usable))
+    return model.rough(distance * np.sqrt(telling_hz * telling_hz.sum() * profile))
 
 
 def stranger_misfits(model: Model, look: int) -> list[Misfit]:
     """How each kind differs from the look, in the order of the weights."""
-    own_hz, usual, relative = model.own_hz[look], model.misfit(look), relative_difference(model, look)
+    own_hz, relative = model.own_hz[look], relative_difference(model, look)
+    usual = [model.misfit(look).scaled(scale) for scale in TAIL_SCALES]
     throughput = COUSIN_THROUGHPUT_SD * shapes.bernstein(shapes.position(model.edges_cm1, model.usable), 2)
-    cousin = usual + relative.scaled(COUSIN_SCALE) + Misfit(throughput * own_hz, 0 * own_hz, model.bumps)
-    return [usual + relative, cousin, cousin + model.rough(ALIEN_SD * np.hypot(own_hz, 1.5 * own_hz.mean()))]
+    cousin = usual[-1] + relative.scaled(COUSIN_SCALE) + Misfit(throughput * own_hz, 0 * own_hz, model.bumps)
+    return [
+        *(each + relative for each in usual),
+        cousin,
+        cousin + model.rough(ALIEN_SD * np.hypot(own_hz, 1.5 * own_hz.mean())),
+    ]

@@ -61,19 +61,18 @@ def checked_counts(counts: ArrayLike, length: int) -> Floats:
 
 def tally(detector: Detector, masks: Bools, exposures: Exposures, counts: Floats) -> Tally:
     used, which = np.unique(exposures.mask, return_inverse=True)
-    dwell_s = np.bincount(which, exposures.dwell_s)
+    distinct = Exposures(which, exposures.dwell_s)
+    dwell_s, summed = distinct.summed(exposures.dwell_s), distinct.summed(counts)
     middle = (np.cumsum(exposures.dwell_s) - exposures.dwell_s / 2) / dwell_s.sum() - 0.5
-    summed = np.zeros((len(counts), len(used)))
-    np.add.at(summed, (slice(None), which), counts)
     corrected, live_s = detector.corrected(summed, dwell_s)
     return Tally(
         detector=detector,
-        exposures=Exposures(which, exposures.dwell_s),
+        exposures=distinct,
         raw=counts,
         passed=detector.passed(masks[used]),
         counts=corrected,
         live_s=live_s,
-        lateness=np.bincount(which, middle * exposures.dwell_s) / dwell_s,
+        lateness=distinct.summed(middle * exposures.dwell_s) / dwell_s,
         saturated=is_saturated(detector, summed, dwell_s),
     )
 

@@ -63,7 +63,7 @@ def opening(
             + typical_s
             + np.sqrt(4 * timing.round_trip_s * typical_s)
         )
-        return timing.clock_s(trip.dwell_s) + unsettled(trip.mask, trip.dwell_s) * further_s
+        return float(timing.clock_s(trip.dwell_s) + unsettled(trip.mask, trip.dwell_s) * further_s)
 
     counts = np.unique(np.geomspace(min(2, len(by_dwell)), len(by_dwell), 6).round().astype(int))
     return typical_s, min(

@@ -8,10 +8,11 @@ from scipy.special import softmax
 from fewphoton_designer.arrays import Bools, Floats, Progress
 from fewphoton_designer.ascent import Adam
 from fewphoton_designer.poisson.instrument import Detector
-from fewphoton_designer.poisson.mixture import factors_hz, mixture_prior, prior_moments
-from fewphoton_designer.poisson.model import Model
+from fewphoton_designer.poisson.mixture import GLOW_PRIOR, factors_hz, mixture_prior, prior_moments
+from fewphoton_designer.poisson.model import TAIL_SCALES, Model
 
 STEPS = 900
+GLOW_WATCH = 0.001  # in place of its chance of being present, where the masks are too few to measure it
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +41,14 @@ class LinearProblem:
         return (self.wanted * reach.T).sum(1), by_passed * (1 - self.detector.leakage), by_dwell
 
 
-def fractions_problem(model: Model, detector: Detector) -> LinearProblem:
+def fractions_problem(model: Model, detector: Detector, masks: int) -> LinearProblem:
     count = len(model.chemicals)
-    mean, variance = prior_moments(*mixture_prior(model))
-    directions_hz = np.tensordot(mean[:count], model.directions_hz[:count], 1)
+    enough = masks >= count + len(model.backgrounds_hz)
+    mean, variance = prior_moments(*mixture_prior(model, GLOW_PRIOR if enough else GLOW_WATCH))
+    directions_hz = TAIL_SCALES[0] * np.tensordot(mean[:count], model.directions_hz[:count], 1)
     factors = np.vstack([factors_hz(model), directions_hz])
     wanted = np.pad(np.eye(count) - mean[:count, None], ((0, 0), (0, len(factors) - count)))
-    white_variance = (mean[:count] @ np.sqrt(model.white_variance[:count])) ** 2
+    white_variance = (TAIL_SCALES[0] * mean[:count] @ np.sqrt(model.white_variance[:count])) ** 2
     prior_variance = np.append(variance, np.ones(len(directions_hz)))
     return LinearProblem(factors, prior_variance, wanted, mean @ factors_hz(model), white_variance, detector)
 
