@@ -1,6 +1,5 @@
 """Independent subspace analysis: FastICA, then the grouping of its components."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,10 +12,11 @@ from scipy.special import chdtri
 
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.errors import InputError
+from fewphoton_designer.gaussian.climb import orthonormal
 from fewphoton_designer.independence.ensemble import ProjectionEnsemble
 from fewphoton_designer.independence.estimators import kcca_from_features, kernel_features, neighbour_entropy
 from fewphoton_designer.independence.grouping import cross_entropy_search, greedy_swaps, normalised_cut
-from fewphoton_designer.tables import as_table, scikit_learn
+from fewphoton_designer.tables import as_table
 
 Search = Literal["auto", "greedy", "cross_entropy", "ncut"]
 Entropy = Literal["ensemble", "neighbours"]
@@ -24,6 +24,8 @@ Dependence = Literal["magnitude", "kcca"]
 
 MOST_SIGNALS = 200
 MOST_FOR_CROSS_ENTROPY = 12  # signals; "auto" swaps greedily above this
+MOST_ATTEMPTS = 4
+MOST_ICA_ROUNDS = 100
 MOST_SEARCH_SAMPLES = 100_000
 MOST_KERNEL_SAMPLES = 20_000
 SLACK = 2.0  # The error of unmixing leaves groups a little more dependent than chance alone would.
@@ -57,19 +59,25 @@ def separate(
     for value, kind in ((search, Search), (entropy, Entropy), (dependence, Dependence)):
         if value not in get_args(kind):
             raise InputError(f"{value!r} is not one of {', '.join(get_args(kind))}.")
-    unmixing = fast_ica(table, seed)
     mean = table.mean(axis=0)
-    components = (table - mean) @ unmixing.T
-    grouping = group_components(components, sizes, search=search, entropy=entropy, dependence=dependence, seed=seed)
-    evidence = magnitude_dependence(components)
+    found: list[Separation] = []
+    # FastICA has false optima, such as one row for each of a simplex's d + 1 corners. They leave the groups tied.
+    while len(found) < MOST_ATTEMPTS and not (found and found[-1].independent):
+        unmixing = fast_ica(table, seed + len(found))
+        components = (table - mean) @ unmixing.T
+        groups = group_components(components, sizes, search=search, entropy=entropy, dependence=dependence, seed=seed)
+        order = np.argsort(groups, kind="stable")
+        found.append(_judged(unmixing[order], mean, magnitude_dependence(components[:, order]), groups[order]))
+    return min(found, key=lambda each: (not each.independent, each.between))
+
+
+def _judged(unmixing: Floats, mean: Floats, evidence: Floats, grouping: Ints) -> Separation:
     apart = grouping[:, None] != grouping
-    between = float(evidence[apart].mean())
+    between, pairs = float(evidence[apart].mean()), apart.sum() // 2
     within = float(evidence[~apart].sum() / max(1, np.sum(~apart) - len(grouping)))
-    pairs = apart.sum() // 2
-    limits = SLACK * chdtri(pairs, 1e-3) / pairs, SLACK * chdtri(1, 1e-3 / pairs)  # for all pairs, and for the worst
-    independent = bool(between < limits[0] and evidence[apart].max() < limits[1])
-    order = np.argsort(grouping, kind="stable")
-    return Separation(unmixing[order], mean, evidence[np.ix_(order, order)], between, within, independent)
+    loose_on_average = between < SLACK * chdtri(pairs, 1e-3) / pairs
+    loose_at_worst = evidence[apart].max() < SLACK * chdtri(1, 1e-3 / pairs)
+    return Separation(unmixing, mean, evidence, between, within, bool(loose_on_average and loose_at_worst))
 
 
 def fast_ica(table: Floats, seed: int = 0) -> Floats:
@@ -87,11 +95,17 @@ def fast_ica(table: Floats, seed: int = 0) -> Floats:
     if variances[0] < 1e-14 * variances[-1]:
         raise InputError(f"Signal {np.abs(axes[:, 0]).argmax() + 1} is a combination of others. Remove that column.")
     whitener = (axes / np.sqrt(variances)).T / ranges
-    ica = scikit_learn("decomposition").FastICA(whiten=False, max_iter=100, tol=1e-6, random_state=seed)
-    # Inside a spherical group every rotation is as good, so the components drift after the subspaces have settled.
-    with warnings.catch_warnings(action="ignore", category=scikit_learn("exceptions").ConvergenceWarning):
-        ica.fit((centred @ whitener.T).astype(np.float32))
-    return np.asarray(ica.components_ @ whitener)
+    white = (whitener @ centred.T).astype(np.float32)  # Single precision halves the time of the long products.
+    turn = orthonormal(np.random.default_rng(seed).standard_normal((signals, signals)))
+    # Inside a spherical group every rotation is as good, so the rows may go on drifting after the subspaces settle.
+    for _ in range(MOST_ICA_ROUNDS):
+        bent = turn.astype(np.float32) @ white
+        np.tanh(bent, out=bent)
+        slopes = 1 - np.vecdot(bent, bent) / count
+        previous, turn = turn, orthonormal(bent @ white.T / count - slopes[:, None] * turn)
+        if np.abs(np.vecdot(turn, previous)).min() > 1 - 1e-7:
+            break
+    return np.asarray(turn @ whitener)
 
 
 def group_components(

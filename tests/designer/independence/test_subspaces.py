@@ -10,6 +10,7 @@ from fewphoton_designer.independence import (
     amari_index,
     cross_entropy_search,
     entropy_cost,
+    fast_ica,
     geometric,
     greedy_swaps,
     hinton_svg,
@@ -52,6 +53,14 @@ def test_projections_do_not_regroup_signals_by_their_shape(rng):
 
     observations, mixing = mixed([pair(), pair()], rng)
     assert amari_index(separate(observations, [2, 2]).unmixing @ mixing, [2, 2]) < 0.05
+
+
+def test_a_false_optimum_of_fast_ica_is_left_behind():
+    rng = np.random.default_rng(7)
+    observations, mixing = mixed(SOURCES["broken line and edges"](20, 5000, rng), rng)
+    shares_of_the_line = np.sum((fast_ica(observations) @ mixing)[:, :20] ** 2, axis=1)
+    assert np.sum(shares_of_the_line > 0.5) == 21  # The first attempt gives the line one row too many.
+    assert amari_index(separate(observations, [20, 20]).unmixing @ mixing, [20, 20]) < 0.05
 
 
 def test_ncut_puts_each_cluster_in_the_slot_of_its_size(rng):
