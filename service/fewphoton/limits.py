@@ -18,4 +18,5 @@ WAIT_S = 600.0
 NAME_LENGTH = 200
 NOTES_LENGTH = 10_000
 METADATA_ITEMS = 50
+AUDIT_SEARCH = 20_000  # of the newest runs
 CSV_COLUMNS = 16_384  # as many as a spreadsheet has

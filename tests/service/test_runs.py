@@ -174,3 +174,11 @@ def test_a_monitor_stores_and_streams_each_run_and_lets_others_through(api, ids)
     assert [run["id"] for run in seen] == stored
     assert (seen[0]["chemical"], api.ok("GET", path)["n_runs"]) == ("alpha", len(stored))
     assert [run["id"] for run in api.ok("GET", f"{path}/runs", after=stored[0], limit=1000)["items"]] == stored[1:]
+
+
+def test_a_run_asks_for_the_precision_that_its_design_can_reach(api, ids):
+    model = api.make("/models", library_id=ids.library, task="quantify")
+    design = api.make("/designs", model_id=model["id"], method="raster", exposure_s=0.01, precision=1e-5)
+    run = api.make("/runs", design_id=design["id"])
+    assert (design["target_met"], run["verdict"]) == (False, "quantified")
+    assert run["precision"] == design["predicted_fraction_sd"]

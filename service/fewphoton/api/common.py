@@ -7,13 +7,12 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
 from fewphoton import limits
@@ -33,26 +32,18 @@ async def _lab(request: Request) -> Lab:
     return lab
 
 
-def _in_utc(time: datetime) -> datetime:
-    try:
-        return time.astimezone(UTC) if time.tzinfo else time
-    except OverflowError:
-        raise ValueError("The time is outside the years 1 to 9999") from None
-
-
 TheLab = Annotated[Lab, Depends(_lab)]
 Wait = Annotated[
     float, Query(ge=0, le=limits.WAIT_S, description="Seconds to hold the reply for, until the work ends.")
 ]
-Time = Annotated[datetime, AfterValidator(_in_utc)]
 
 
 class Search(base.Request):
     search: base.Text = ""
     """Words that must all occur, in any case, in the name, sample, notes, chemical or metadata values."""
-    since: Time | None = None
+    since: base.Time | None = None
     """UTC unless it says otherwise, like `until`."""
-    until: Time | None = None
+    until: base.Time | None = None
 
     def filter(self) -> Filter:
         given = self.model_dump(exclude={"limit", "format", "id"}, exclude_none=True)

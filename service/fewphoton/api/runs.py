@@ -1,4 +1,4 @@
-"""Runs and monitors."""
+"""Runs, monitors that make them, and audits that read them."""
 
 import time
 from collections.abc import AsyncIterator
@@ -11,8 +11,10 @@ from pydantic import Field, StringConstraints
 
 from fewphoton import limits
 from fewphoton.api.common import EVENT_INTERVAL_S, ByDesign, Resource, Search, TheLab, Wait, WorkQuery
+from fewphoton.lab.audits import start_audit
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import runs as schema
+from fewphoton.schemas.audits import Audit, AuditRequest, AuditSummary
 from fewphoton.schemas.base import Page, Status
 from fewphoton.store import UNFINISHED, Record
 
@@ -33,7 +35,8 @@ class RunQuery(RunSearch, WorkQuery):
 
 RUNS = Resource("run", schema.RunSummary, schema.Run, RunQuery, lambda lab, record: lab.runs.view(record))
 MONITORS = Resource("monitor", schema.Monitor, schema.Monitor, ByDesign)
-runs, monitors = RUNS.router(), MONITORS.router()
+AUDITS = Resource("audit", AuditSummary, Audit, ByDesign)
+runs, monitors, audits = RUNS.router(), MONITORS.router(), AUDITS.router()
 
 
 @runs.post("/runs", status_code=201, response_model=schema.Run)
@@ -52,6 +55,12 @@ async def send_counts(lab: TheLab, id: str, request: schema.CountsRequest) -> An
 async def reinfer_run(lab: TheLab, id: str, request: schema.ReinferRequest, wait: Wait = 0) -> Any:
     """Answer a run's counts under another model, as a new run."""
     return await RUNS.started(lab, wait, lab.runs.reinfer, id, request)
+
+
+@audits.post("/designs/{id}/audits", status_code=201, response_model=Audit)
+async def audit_design(lab: TheLab, id: str, request: AuditRequest, wait: Wait = 0) -> Any:
+    """Whether the model still describes the instrument, from stored fixed runs on samples of known identity."""
+    return await AUDITS.started(lab, wait, start_audit, lab, id, request)
 
 
 @monitors.post("/monitors", status_code=201, response_model=schema.Monitor)

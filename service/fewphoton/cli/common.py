@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
@@ -18,6 +19,7 @@ LibraryId = Annotated[str | None, typer.Option("--library", help="A library's id
 ModelId = Annotated[str | None, typer.Option("--model", help="A model's id. Default: the newest.")]
 DesignId = Annotated[str | None, typer.Option("--design", help="A design's id. Default: the newest.")]
 Metadata = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="May be repeated.")]
+LocalTime = Annotated[datetime | None, typer.Option(help="In local time.", metavar="YYYY-MM-DD[THH:MM:SS]")]
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -92,6 +94,10 @@ def model_id(client: "Client", given: str | None) -> str:
 
 def design_id(client: "Client", given: str | None) -> str:
     return chosen(given, client.designs, "There is no design yet. Make one with `fewphoton design`.", status="done")
+
+
+def utc(local: datetime | None) -> str | None:
+    return local.astimezone(UTC).isoformat() if local else None
 
 
 def pairs(items: Sequence[str] | None) -> dict[str, str] | None:

@@ -1,6 +1,5 @@
 """`fewphoton runs`: the history."""
 
-from datetime import datetime
 from typing import Annotated, Literal
 
 import typer
@@ -8,18 +7,20 @@ from typer import Option
 
 from fewphoton.address import URL
 from fewphoton.cli import words
-from fewphoton.cli.common import Json, Metadata, Url, chosen, connected, pairs, show
+from fewphoton.cli.common import Json, LocalTime, Metadata, Url, chosen, connected, pairs, show, utc
 
 app = typer.Typer(help="List and show stored runs.", no_args_is_help=True)
-LocalTime = Annotated[datetime | None, Option(help="In local time.", metavar="YYYY-MM-DD[THH:MM:SS]")]
+Search = Annotated[str | None, Option(help="Words in the sample's name, notes, chemical or metadata.")]
+Verdict = Literal["identified", "unknown", "inconclusive", "quantified"] | None
+OfDesign = Annotated[str | None, Option(help="A design's id.")]
 
 
 @app.command("list")
 def list_(
-    search: Annotated[str | None, Option(help="Words in the sample's name, notes, chemical or metadata.")] = None,
-    verdict: Literal["identified", "unknown", "inconclusive", "quantified"] | None = None,
+    search: Search = None,
+    verdict: Verdict = None,
     chemical: str | None = None,
-    design: Annotated[str | None, Option(help="A design's id.")] = None,
+    design: OfDesign = None,
     metadata: Metadata = None,
     since: LocalTime = None,
     until: LocalTime = None,
@@ -28,10 +29,10 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    start, end = (time and time.astimezone().isoformat() for time in (since, until))
     filters = {"search": search, "verdict": verdict, "chemical": chemical, "design_id": design}
+    filters |= {"since": utc(since), "until": utc(until)}
     with connected(url) as client:
-        show(client.runs(limit, metadata=pairs(metadata), since=start, until=end, **filters), as_json, words.runs)
+        show(client.runs(limit, metadata=pairs(metadata), **filters), as_json, words.runs)
 
 
 @app.command("show")

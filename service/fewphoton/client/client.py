@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from fewphoton.client.connection import ServiceError
 from fewphoton.client.instrument import InstrumentCalls
+from fewphoton.schemas.audits import Audit
 from fewphoton.schemas.base import Page, Stored
 from fewphoton.schemas.designs import Curve, CurvePoint, Design, DesignSummary, Method, Score, Sweep
 from fewphoton.schemas.files import MasksFormat, RunsFormat
@@ -116,6 +117,12 @@ class Client(InstrumentCalls):
 
     def reinfer(self, run: Ref, model: Ref, **options: Any) -> Run:
         return self._start(Run, f"/runs/{_in_path(run)}/reinfer", {"model_id": _id(model), **options}, wait=True)
+
+    def audit(
+        self, design: Ref, *, metadata: Mapping[str, str | float] | None = None, wait: bool = True, **options: Any
+    ) -> Audit:
+        """Whether the model still describes the instrument, from fixed runs that are named for their chemical."""
+        return self._start(Audit, f"/designs/{_in_path(design)}/audits", {"metadata": _tags(metadata), **options}, wait)
 
     def monitor(
         self, design: Ref, *, metadata: Mapping[str, str | float] | None = None, **options: Any

@@ -76,6 +76,8 @@ class Unpacker:
         wanted = [entry for entry in entries if not _CLUTTER.search(entry.filename)]
         if any(entry.flag_bits & 1 or entry.compress_type not in (0, zipfile.ZIP_DEFLATED) for entry in wanted):
             raise Refusal("the archive has a password or an unusual compression. Zip it again with the defaults.")
+        if {"manifest.json", "design/bank.npy"} <= set(archive.namelist()):
+            raise Refusal("this is a design's file. Import it with `fewphoton import-design`, or POST /imports.")
         if "xl/workbook.xml" in archive.namelist():
             self._spend(sum(entry.file_size for entry in entries))
             yield from self._sheets(file)

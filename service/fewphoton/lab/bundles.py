@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import IO, Annotated, Any, Literal
@@ -21,7 +20,7 @@ from fewphoton.lab.lab import Lab
 from fewphoton.lab.runs import VERSION
 from fewphoton.lab.soundness import require
 from fewphoton.schemas import designs, libraries, models
-from fewphoton.schemas.base import Name, Request
+from fewphoton.schemas.base import Name, Time
 from fewphoton.store import Record, StoredSpectrum, add_library, add_record, stamp
 from fewphoton_designer.errors import InputError
 
@@ -29,16 +28,16 @@ KINDS = ("library", "model", "design")
 _Arrays = Mapping[str, NDArray[Any]]
 
 
-class _Entry(Request):
+class _Entry(BaseModel):
     id: Annotated[str, StringConstraints(pattern="^(library|model|design)-[0-9a-f]{14}$")]
     parent_id: Annotated[str, StringConstraints(pattern="^((library|model)-[0-9a-f]{14})?$")]
-    created_at: datetime
-    finished_at: datetime
+    created_at: Time
+    finished_at: Time
     summary: dict[str, Any]
     detail: dict[str, Any]
 
 
-class _Member(Request):
+class _Member(BaseModel):
     """A spectrum's values follow those of the one before, in the arrays spectra/x, spectra/y and spectra/sd."""
 
     chemical: Name
@@ -50,7 +49,7 @@ class _Member(Request):
     has_sd: bool
 
 
-class _Manifest(Request):
+class _Manifest(BaseModel):
     software_version: str
     library: _Entry
     model: _Entry

@@ -83,7 +83,7 @@ class History:
         for kind, plural in _SOURCES.items():
             yield b',\n"%b":%b' % (plural.encode(), to_json([self._source(kind, one) for one in self._ids(kind)]))
         yield b',\n"runs":['
-        for index, runs in enumerate(self._batches("detail", "arrays", size=_RUNS_AT_A_TIME // 10)):
+        for index, runs in enumerate(self._batches("detail", "arrays", size=min(_RUNS_AT_A_TIME, 20))):
             lines = (b"\n" + self._lab.runs.view(run).model_dump_json().encode() for run in runs)
             yield b"," * bool(index) + b",".join(lines)
         yield b"\n]}\n"
@@ -144,9 +144,9 @@ class History:
                     parts.setdefault(f"{group}/{name}", []).append(values)
         _append(file, {name: np.concatenate(values) for name, values in parts.items()})
 
-    def _batches(self, *also: str, size: int = _RUNS_AT_A_TIME) -> Iterator[list[Record]]:
+    def _batches(self, *also: str, size: int | None = None) -> Iterator[list[Record]]:
         where = self._where
-        while runs := self._lab.work.page("run", where, size, oldest_first=True, also=also):
+        while runs := self._lab.work.page("run", where, size or _RUNS_AT_A_TIME, oldest_first=True, also=also):
             yield runs
             where = replace(where, after=runs[-1].id)
 

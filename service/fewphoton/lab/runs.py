@@ -35,7 +35,7 @@ class Runs:
     def __init__(
         self, database: Database, work: Work, lane: Executor, bench: Bench, models: Models, designs: Designs
     ) -> None:
-        self._work, self._lane, self._bench, self._models, self._designs = work, lane, bench, models, designs
+        self._work, self.lane, self._bench, self._models, self._designs = work, lane, bench, models, designs
         self._share = lru_cache(16)(database.share)
         self.setup = lru_cache(16)(lambda digest: json.loads(database.shared(digest)))
         self._waiting: dict[str, Tally] = {}
@@ -103,7 +103,7 @@ class Runs:
         summary = unanswered | origin | {"monitor_id": "", "closed_set": criteria.closed_set}
         detail = {**source.detail, **_criteria_fields(criteria), "software_version": VERSION}
         record = Record.new("run", summary, detail=detail, arrays={"exposures": table}, parent_id=source.parent_id)
-        return self._work.start(record, self._lane, infer)
+        return self._work.start(record, self.lane, infer)
 
     def view(self, record: Record) -> schema.Run:
         model, arrays = self._models.load(record.summary["model_id"]).model, record.arrays
@@ -120,7 +120,9 @@ class Runs:
     def _new(self, request: schema.MeasureRequest, **marks: Any) -> Record:
         design = self._designs.load(request.design_id).about
         open_ended = design.task == "quantify" and request.mode != "fixed"
-        precision = request.precision or (design.goal.precision if open_ended else None)
+        # A goal that the design missed would keep every run going until its time was up.
+        reachable = max(design.goal.precision, 0 if design.target_met else design.predicted_fraction_sd or 0)
+        precision = request.precision or (reachable if open_ended else None)
         summary = {
             **made_from(self._models.load(design.model_id)),
             **request.model_dump(include={"design_id", "mode", "closed_set", "sample", "notes", "metadata"}),

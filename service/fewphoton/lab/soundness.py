@@ -1,7 +1,7 @@
 """Whether arrays from a user's file are a model and a design that work."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,8 @@ def check(
             shape = tuple(lengths.setdefault(axis, length) for axis, length in zip(axes, array.shape, strict=False))
             require((array.dtype, array.ndim, array.shape) == (dtype, len(axes), shape), f"the shape of {name}")
             require(name not in _NOT_NEGATIVE or (array >= 0).all(), f"a value of {name}")
+    for field in fields(model):
+        require(field.type is not float or 0 <= getattr(model, field.name) < np.inf, field.name)
     require(len(set(model.chemicals) & set(library_chemicals)) == len(model.chemicals) == chemicals, "a chemical")
     require(model.task == about_model.task == about_design.task, "the task")
     require(np.isclose(model.priors.sum(), 1), "a value of priors")

@@ -1,12 +1,13 @@
 """The conventions of every request and reply."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -34,6 +35,13 @@ def _as_rows(value: Any) -> Any:
     return [rows] if rows and not any(isinstance(row, list | tuple) for row in rows) else rows
 
 
+def _in_utc(time: datetime) -> datetime:
+    try:
+        return time.astimezone(UTC) if time.tzinfo else time
+    except OverflowError:
+        raise ValueError("The time is outside the years 1 to 9999") from None
+
+
 # MATLAB writes a list of one as its lone value, and a matrix of one row as that row.
 Many = Annotated[list[T], Field(fail_fast=True), BeforeValidator(_as_list)]
 Rows = Annotated[list[Annotated[list[T], Field(fail_fast=True)]], Field(fail_fast=True), BeforeValidator(_as_rows)]
@@ -46,6 +54,7 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, Field(ge=0, le=limits.COUNTS)]
 Rate = Annotated[float, Field(ge=0, le=limits.RATE_HZ)]
 PhotonRate = Annotated[float, Field(ge=1e-3, le=limits.RATE_HZ)]
+Time = Annotated[datetime, AfterValidator(_in_utc)]
 Seed = Annotated[int, Field(ge=0, lt=2**53)]
 
 # In a reply these are lists of numbers on the wire, and NumPy arrays in Python.

@@ -1,21 +1,6 @@
 import json
-import shlex
 
-import pytest
-from typer.testing import CliRunner
-
-from fewphoton.cli import app
 from tests.service import toy
-
-
-@pytest.fixture
-def fewphoton(api):
-    def run(line, status=0):
-        result = CliRunner().invoke(app, shlex.split(line), env={"FEWPHOTON_URL": api.url}, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result.stderr if status else result.stdout
-
-    return run
 
 
 def test_the_whole_job_takes_the_newest_of_each_record(fewphoton, tmp_path):

@@ -1,0 +1,16 @@
+import shlex
+
+import pytest
+from typer.testing import CliRunner
+
+from fewphoton.cli import app
+
+
+@pytest.fixture
+def fewphoton(api):
+    def run(line, status=0):
+        result = CliRunner().invoke(app, shlex.split(line), env={"FEWPHOTON_URL": api.url}, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.stderr if status else result.stdout
+
+    return run
