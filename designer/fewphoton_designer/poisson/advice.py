@@ -26,5 +26,5 @@ IDENTIFIED_IN_CLOSED_SET = "The counts match {best}, taking it as given that the
 QUANTIFIED = "A mixture of the library's chemicals explains the counts."
 QUANTIFIED_UNCHECKED = (
     "These fractions take it as given that the sample holds only the library's chemicals: "
-    "there are too few masks to check that. A design with the default number of masks does."
+    "these counts cannot check that. An adaptive run of a design with the default number of masks does."
 )

@@ -26,6 +26,7 @@ COMPARISON_MASKS = 10  # for the methods that cannot choose
 IDENTIFIED_TARGET = 0.9  # of the model's samples, dim and fluorescent ones among them
 MIXTURE_CHECKING_MASKS = 16
 MIXTURE_CHECKING_SHARE = 0.25
+MIXTURE_CHECKING_PHOTONS = 2e4
 RANK_THRESHOLD = 0.1  # of the largest singular value, as in Wang et al.
 ACCURACY_SLACK = 0.003  # about the sampling error of a score
 
@@ -184,6 +185,9 @@ class _Designer:
         if model.task == "quantify":
             # Something is kept in hand for dimmer and less typical mixtures.
             target = min(-0.8 * goal.precision, 1.05 * merit(longest_s))
+            if self.checks:
+                checking_s = MIXTURE_CHECKING_PHOTONS / np.median(model.spectra_hz.sum(1)) / MIXTURE_CHECKING_SHARE
+                shortest_s = max(shortest_s, min(checking_s, longest_s))
         else:
             target = min(
                 goal.target_accuracy + (1 - goal.target_accuracy) / 10,

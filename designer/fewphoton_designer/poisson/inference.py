@@ -23,6 +23,7 @@ LOOSEST_PRECISION = 0.1  # a fraction that is less sure than this says little mo
 EMPTY_ABOVE = 0.9  # giving up on no light or no sample names nothing, so it needs less than an identification
 NO_LIGHT_PATIENCE_PHOTONS = 2e4  # that a typical chemical would have sent; the stated photon rate may be far too high
 NO_LIGHT_BELOW = 0.005  # of the light that a typical mixture gives
+SPARE_MASKS_TO_CHECK = 4
 UNEXPLAINED_BELOW = 1e-4  # chance of so poor a fit for a true mixture of the library
 
 
@@ -125,29 +126,33 @@ class Quantification:
         expected = counts.live_s @ (self.model.priors @ sight.own_hz[:-1])
         excess = counts.counts.sum(1) - 2 * counts.dark_counts
         self.no_light = (log_no_light(counts) > -8 - len(counts.passed)) & (excess + 5 < NO_LIGHT_BELOW * expected)
+        foreign = np.where(self.mixture.fit_probability < UNEXPLAINED_BELOW, 1, self.mixture.foreign)
+        self.stranger = foreign * (not criteria.closed_set)
 
     def reason(self, row: int) -> Reason:
         if fault := _fault(self.counts, row, float(self.no_light[row]), self.changed[row]):
             return fault
-        if self.mixture.fit_probability[row] < UNEXPLAINED_BELOW and not self.criteria.closed_set:
+        if self.stranger[row] >= self.criteria.confidence:
             return "no_match"
         if self.mixture.only_background[row]:
             return "no_sample"
-        return (
-            "" if self.fraction_sd[row].max() <= (self.criteria.precision or LOOSEST_PRECISION) else "too_few_photons"
-        )
+        precise = self.fraction_sd[row].max() <= (self.criteria.precision or LOOSEST_PRECISION)
+        return "" if precise and self.stranger[row] < 0.5 else "too_few_photons"
+
+    def _checked(self, row: int) -> bool:
+        return bool(self.stranger[row] <= 1 - self.criteria.confidence)
 
     def is_final(self, row: int) -> bool:
-        return self.reason(row) != "too_few_photons"
+        can_check = len(self.counts.passed) > self.mixture.amounts.shape[1] + SPARE_MASKS_TO_CHECK
+        reason = self.reason(row)
+        return reason != "too_few_photons" if reason else self._checked(row) or not can_check
 
     def results(self) -> Iterator[Result]:
         spectrum_hz, spectrum_sd_hz = self.mixture.spectrum()
         count = len(self.model.chemicals)
-        checked = self.counts.counts.shape[1] > self.mixture.amounts.shape[1] or self.criteria.closed_set
-        success = advice.QUANTIFIED if checked else advice.QUANTIFIED_UNCHECKED
         for row, fraction in enumerate(self.fraction):
-            reason = self.reason(row)
-            stranger = float(reason == "no_match")
+            reason, stranger = self.reason(row), float(self.stranger[row])
+            success = advice.QUANTIFIED if self._checked(row) else advice.QUANTIFIED_UNCHECKED
             largest = self.mixture.chance_of_largest(row) * (1 - stranger)
             yield Result(
                 verdict=_verdict(reason, "quantified"),

@@ -18,6 +18,7 @@ from fewphoton_designer.poisson.tally import deviance_residuals
 MOST_STEPS = 30
 LONGEST_STEP = 1.5
 SETTLED_NATS = 0.01
+STRAIGHT_FROM = 30.0  # curvature, which is about the counts that a factor accounts for
 PROPOSAL_TAIL = 0.06  # cubic stretch of the Laplace Gaussian, whose tails are thinner than the posterior's
 
 
@@ -154,15 +155,30 @@ def _proposal(factors: int) -> tuple[Floats, Floats]:
     return draws, log_density + np.log(np.exp(-(draws**2).sum(1) / 2 - log_density).sum())
 
 
+def _straightened(steps: Floats, curvature: Floats) -> tuple[Floats, Floats]:
+    """Steps from the mode, bent to follow the posterior's ridges, and the log Jacobian of that.
+
+    Counts fix sums of amounts, so where they outweigh the prior a ridge is straight in the amounts, not their logs.
+    """
+    sharpness = np.diagonal(curvature, axis1=1, axis2=2)[:, None]
+    power = sharpness / (sharpness + STRAIGHT_FROM)
+    steps[..., 1:] += steps[..., :1]
+    linear = np.maximum(1 + power * steps, 0.3)  # below this the bend runs on straight, as no amount is negative
+    bent = (np.log(linear) + (1 + power * steps - linear) / linear) / power
+    bent[..., 1:] -= bent[..., :1]
+    return bent, -np.log(linear).sum(-1)
+
+
 def sample(problems: Problems, mode: Fit) -> Draws:
     """Importance sampling from the Laplace fit, which mends it where few counts leave the posterior skewed."""
     draws, log_proposal = _proposal(mode.scores.shape[1])
     root = np.linalg.cholesky(mode.curvature)
-    scores = mode.scores[:, None] + draws @ np.linalg.inv(root)
+    steps, log_stretch = _straightened(draws @ np.linalg.inv(root), mode.curvature)
+    scores = mode.scores[:, None] + steps
     amounts = amounts_of(scores)
     expected = amounts @ problems.response + problems.dark[:, None]
     residuals = problems.whiten(deviance_residuals(problems.counts[:, None], expected))
-    log_weights = _log_prior(problems, scores)[0] - (residuals**2).sum(-1) / 2 - log_proposal
+    log_weights = _log_prior(problems, scores)[0] - (residuals**2).sum(-1) / 2 - log_proposal + log_stretch
     top = log_weights.max(1)
     weights = np.exp(log_weights - top[:, None])
     total = weights.sum(1)

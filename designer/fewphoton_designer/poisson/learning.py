@@ -24,6 +24,8 @@ GLOW_DEGREE = 4
 GLOW_MEDIAN_SHARE = 0.008  # of the chemical's own light, for each polynomial
 GLOW_COMMON_LOG_SD = 1.4
 GLOW_OWN_LOG_SD = 0.9
+GLOW_SWELL = 0.3
+BACKGROUND_ROUGHNESS = 0.02
 BLANK_LOG_SD = 0.9
 BASELINE_SD = 0.2  # the library's own background may be weaker in the sample
 BLEACHING_SD = 0.5
@@ -105,6 +107,8 @@ def model_of(library: Library, options: ModelOptions) -> Model:
         own_hz=own_hz,
         backgrounds_hz=np.vstack([glow, blanks_hz]),
         blank_count=len(blanks_hz),
+        background_roughness=BACKGROUND_ROUGHNESS,
+        glow_swell=GLOW_SWELL,
         brightness_log_sd=np.maximum(for_looks(learned.brightness_log_sd), stated_log_sd),
         background_log_mean=log_mean,
         background_log_cov=log_cov,

@@ -140,10 +140,10 @@ class Measurement:
         log_looks = judgement.posterior.log_looks[0, : len(self._tracker.log_weights)]
         self._tracker.log_weights = np.maximum(log_looks, log_looks.max() - 25)
         self._checking = judgement.stranger[0] > np.sort(judgement.probabilities[0])[:-1].sum()
-        if not self._adaptive:
-            return self._cycle()
         if judgement.posterior.no_light[0] > LOOK_FOR_LIGHT_FROM:
             return self._look_for_light()
+        if not self._adaptive:
+            return self._cycle()
         return self._check(judgement) if self._checking else self._sorting()
 
     def _due(self) -> bool:
@@ -224,7 +224,9 @@ class Measurement:
     def _look_for_light(self) -> Exposures:
         """The brightest mask against the darkest, which needs no trust in the dark rate."""
         self._checking = True
-        light_hz = self._design.bank @ (self._model.priors @ self._model.mean_hz[:-1])
+        light_hz = (self._design.bank if self._adaptive else self._design.masks) @ (
+            self._model.priors @ self._model.mean_hz[:-1]
+        )
         return self._in_turn(
             np.array([light_hz.argmax(), light_hz.argmin()]), self._timing.playable(np.full(2, self._elapsed_s / 4))
         )
@@ -237,7 +239,7 @@ class Measurement:
 
     def _replay(self) -> Exposures | None:
         """Before a sample is called unknown, its early masks are shown again, in case it was swapped."""
-        if self._replayed or not self._adaptive:
+        if self._replayed:
             return None
         self._replayed = self._checking = True
         early = np.cumsum(self._played.dwell_s) - self._played.dwell_s <= 0.7 * self._elapsed_s

@@ -20,6 +20,8 @@ FLUORESCENT_SHARE = 0.05  # of samples
 GLOW_PRESENCE = 0.6  # of each polynomial, in those
 GLOW_PRIOR = FLUORESCENT_SHARE * GLOW_PRESENCE
 GLOW_SHARE = 0.2  # mean of a fluorescence polynomial that is present, relative to all the light
+FOREIGN_PRIOR = 0.1
+FOREIGN_ROUGHNESS = 0.5  # of the mean channel: the bands of something foreign that gives about a fifth of the light
 SWEEPS = 25
 DAMPING = 0.5
 
@@ -52,6 +54,7 @@ class Mixture:
     amounts: Floats  # (rows, factors)
     covariance: Floats  # (rows, factors, factors)
     fit_probability: Floats  # (rows,): of a misfit at least this large
+    foreign: Floats  # (rows,): the chance of bands that the library lacks; the amounts suppose that there are none
 
     def fractions(self) -> tuple[Floats, Floats]:
         count = len(self.model.chemicals)
@@ -120,7 +123,9 @@ def propagate(precision: Floats, pull: Floats, present: Floats) -> tuple[Floats,
     return np.maximum(mean, 1e-12), covariance, log_evidence
 
 
-def _unmix_given(sight: Sight, tally: Tally, glow_presence: float) -> tuple[Floats, Floats, Floats, Floats]:
+def _unmix_given(
+    sight: Sight, tally: Tally, glow_presence: float, foreign_roughness: float
+) -> tuple[Floats, Floats, Floats, Floats]:
     """Amounts, their covariance, the fit's chi-square and the log evidence."""
     model, count = sight.model, len(sight.model.chemicals)
     present, unit = mixture_prior(model, glow_presence)
@@ -131,11 +136,14 @@ def _unmix_given(sight: Sight, tally: Tally, glow_presence: float) -> tuple[Floa
     brightness = (np.maximum(tally.counts.sum(1) - tally.dark_counts, 0) + 1) / (typical + 1)
     units = brightness[:, None] * unit
     amounts, rate_hz = present * units, (tally.counts + 1) / tally.live_s
+    foreign = model.rough(foreign_roughness * model.usable / model.usable.sum()).through(tally.passed)
+    light_hz = amounts[:, :count] @ model.own_hz[:-1].sum(1)
     for _ in range(2):  # the noise depends on the amounts
         own, backgrounds = np.hsplit(amounts, [count])
         features = TAIL_SCALES[0] * np.tensordot(own, sight.misfit_features[:count], 1)
         noise = shared_covariance(sight, tally, own @ sight.own_hz[:-1], np.zeros_like(rate_hz), backgrounds)
         noise += features @ features.mT + (rate_hz / tally.live_s)[..., None] * np.eye(len(tally.passed))
+        noise += light_hz[:, None, None] ** 2 * (foreign @ foreign.T)
         whitening = np.linalg.inv(np.linalg.cholesky(noise))
         design, target = whitening @ (response_hz * units[..., None]).mT, (whitening @ signal_hz[..., None])
         scaled, covariance, log_evidence = propagate(design.mT @ design, (design.mT @ target)[..., 0], present)
@@ -148,11 +156,14 @@ def _unmix_given(sight: Sight, tally: Tally, glow_presence: float) -> tuple[Floa
 
 def unmix(sight: Sight, tally: Tally) -> Mixture:
     """A clean sample and a fluorescent one, weighed by their evidence."""
-    cases = (_unmix_given(sight, tally, presence) for presence in (1e-6, GLOW_PRESENCE))
+    cases = (_unmix_given(sight, tally, presence, 0) for presence in (1e-6, GLOW_PRESENCE))
     amounts, covariances, chi_squares, log_evidence = map(np.array, zip(*cases, strict=True))
-    weights = softmax(log_evidence + np.log([[1 - FLUORESCENT_SHARE], [FLUORESCENT_SHARE]]), axis=0)
+    log_evidence += np.log([[1 - FLUORESCENT_SHARE], [FLUORESCENT_SHARE]])
+    weights = softmax(log_evidence, axis=0)
+    foreign_odds = _unmix_given(sight, tally, GLOW_PRIOR, FOREIGN_ROUGHNESS)[3] - np.logaddexp(*log_evidence)
     mean = (weights[..., None] * amounts).sum(0)
     apart = amounts - mean
     covariance = (weights[..., None, None] * (covariances + apart[..., None] * apart[:, :, None])).sum(0)
     # The masks outnumber the true degrees of freedom, which errs towards accepting a real mixture.
-    return Mixture(sight.model, mean, covariance, chdtrc(len(tally.passed), chi_squares.min(0)))
+    fit_probability = chdtrc(len(tally.passed), chi_squares.min(0))
+    return Mixture(sight.model, mean, covariance, fit_probability, expit(foreign_odds + logit(FOREIGN_PRIOR)))

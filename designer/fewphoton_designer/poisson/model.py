@@ -62,6 +62,8 @@ class Model:
     own_hz: Floats  # (looks, channels), without the blanks
     backgrounds_hz: Floats  # (backgrounds, channels): fluorescence shapes, then blanks
     blank_count: int
+    background_roughness: float  # relative
+    glow_swell: float  # relative size of the broad humps that real fluorescence has and the shapes lack
     brightness_log_sd: Floats  # (looks,); the mean brightness is 1
     background_log_mean: Floats  # (looks, backgrounds), relative to the brightness
     background_log_cov: Floats  # (backgrounds, backgrounds)
@@ -120,6 +122,11 @@ class Model:
 
     def misfit(self, look: int) -> Misfit:
         return Misfit(self.directions_hz[look], self.roughness_hz[look], self.bumps)
+
+    def background_misfit(self, index: int) -> Misfit:
+        background_hz, is_glow = self.backgrounds_hz[index], index < len(self.backgrounds_hz) - self.blank_count
+        swells_hz = is_glow * self.glow_swell * self.swells.T * background_hz
+        return Misfit(swells_hz, self.background_roughness * background_hz, self.bumps)
 
     def rough(self, roughness_hz: Floats) -> Misfit:
         return Misfit(np.zeros((0, self.channels)), roughness_hz, self.bumps)

@@ -19,8 +19,6 @@ from fewphoton_designer.poisson.tally import Tally
 NO_SAMPLE_PRIOR = 0.01
 NO_LIGHT_PRIOR = 3e-3
 DARK_RATE_SD = 0.1  # relative; it follows the detector's temperature
-BACKGROUND_ROUGHNESS = 0.02
-GLOW_SWELL = 0.3  # real fluorescence has humps that the polynomials lack
 SHORTLIST_NATS = 12.0
 LIBRARY_KINDS = len(TAIL_SCALES)
 ALL_KINDS = LIBRARY_KINDS + len(STRANGER_WEIGHTS)
@@ -41,16 +39,7 @@ class Sight:
         self.own_hz = model.own_hz @ passed.T
         self.backgrounds_hz = model.backgrounds_hz @ passed.T
         self.baseline_hz = model.baseline_hz @ passed.T
-        glows, swells = len(model.backgrounds_hz) - model.blank_count, model.swells
-        rough = [
-            np.hstack(
-                [
-                    model.rough(BACKGROUND_ROUGHNESS * each).through(passed),
-                    (index < glows) * GLOW_SWELL * (passed * each) @ swells,
-                ]
-            )
-            for index, each in enumerate(model.backgrounds_hz)
-        ]
+        rough = [model.background_misfit(index).through(passed) for index in range(len(model.backgrounds_hz))]
         self.background_covariance = np.reshape([each @ each.T for each in rough], (-1, len(passed), len(passed)))
         self.misfit_variance = ((model.directions_hz @ passed.T) ** 2).sum(1) + model.white_variance @ passed.T**2
         self._covariances: dict[tuple[int, bool], Floats] = {}
@@ -137,16 +126,13 @@ class Posterior:
 
 
 def log_no_light(tally: Tally) -> Floats:
-    """Dark counts alone, at a rate that may be well off the stated one."""
-    shape, dark_hz = 4.0, tally.dark_rate_hz + 1.0
+    """Dark counts alone, at about the stated rate or, less likely, well off it."""
     counts, total, live_s = tally.counts, tally.counts.sum(1), tally.live_s
-    log_evidence: Floats = (
-        (xlogy(counts, live_s) - xlogy(counts, counts) + counts).sum(1)
-        + gammaln(total + shape)
-        - gammaln(shape)
-        + shape * np.log(shape / dark_hz)
-        - (total + shape) * np.log(shape / dark_hz + live_s.sum(1))
-    )
+    shape = np.array([[DARK_RATE_SD**-2], [2.0]])
+    rate_s = shape / (tally.dark_rate_hz + 1.0)
+    of_total = gammaln(total + shape) - gammaln(shape) + shape * np.log(rate_s)
+    of_total += np.log([[0.8], [0.2]]) - (total + shape) * np.log(rate_s + live_s.sum(1))
+    log_evidence: Floats = (xlogy(counts, live_s) - xlogy(counts, counts) + counts).sum(1) + np.logaddexp(*of_total)
     return log_evidence
 
 

@@ -12,7 +12,7 @@ from fewphoton_designer.poisson.mixture import GLOW_PRIOR, factors_hz, mixture_p
 from fewphoton_designer.poisson.model import TAIL_SCALES, Model
 
 STEPS = 900
-GLOW_WATCH = 0.001  # in place of its chance of being present, where the masks are too few to measure it
+GLOW_WATCH = 4e-4  # in place of its chance of being present, where the masks are too few to measure it
 
 
 @dataclass(frozen=True, eq=False)
