@@ -1,4 +1,9 @@
-"""Spectra files in, results out. Bytes in and bytes out: nothing here touches the disk or the rest of the service."""
+"""Spectra files in, results out. Nothing here opens a file or touches the rest of the service.
+
+`reading` leads an import: `archives` unpacks it, and each file goes to `binary`, `jcamp` or `table`. A table is decoded
+(`text`), cut into cells (`grid`), and read in rows (`table`) or in `columns`, by its `extent`, its `headings` and what
+`vendors` write above it. `axes` checks each spectrum, and `labels` names it.
+"""
 
 from .bundle import read_bundle, write_bundle
 from .matrix import read_table

@@ -4,6 +4,8 @@ import numpy as np
 
 from .spectra import MAX_POINTS, Floats, Indices, Refusal, Trace, limit
 
+MANY_POINTS = 8  # So many numbers in order are no accident.
+
 
 def disorder(x: Floats) -> int | None:
     """The first point at which x stops rising or falling. A rare repeat is only rounding."""
@@ -56,6 +58,5 @@ class Tracer:
 
     @property
     def notes(self) -> list[str]:
-        return [f"Up to {self._dropped} points at a spectrum's ends had no value, and were left out."] * bool(
-            self._dropped
-        )
+        note = f"Up to {self._dropped} points at a spectrum's ends had no value, and were left out."
+        return [note] if self._dropped else []

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from .axes import Tracer, disorder, is_axis, is_counter
+from .axes import MANY_POINTS, Tracer, disorder, is_axis, is_counter
 from .extent import Header, find_body, find_header, with_unfinished_rows
 from .grid import Grid
 from .headings import (
@@ -25,8 +25,6 @@ from .labels import is_anonymous
 from .spectra import EXPORT_AGAIN, MAX_SPECTRA, Floats, Found, Indices, Refusal, Trace, XUnit, label_key, limit
 from .text import SPACES
 from .vendors import Preamble
-
-_MANY_POINTS = 8
 
 
 def read_columns(grid: Grid) -> Found:
@@ -64,14 +62,15 @@ def read_columns(grid: Grid) -> Found:
     if labels and len(y_columns) > 1 and intensity_rank(headings[y_columns[0]]) is None:
         raise Refusal("several columns could hold the intensities. Head one of them 'intensity'.", lines[0])
     unused = sorted({*numeric} - {*x_columns, *y_columns})
-    # LightField's "Column" is the pixel.
-    keys = [c for c in unused if axis_rank(headings[c]) in (None, X_ALONE) and headings[c] != "Column"]
-    key_values = [block[:, c] for c in keys if c < x_columns[0] or is_key(headings[c])]
-    worded = [c for c in range(width) if n_texts[c] == len(body) and c != label_column and not is_remark(headings[c])]
-    key_values += [_codes(grid.labels(body, c)) for c in worded]
-    key_values = [key for key in key_values if len(np.unique(key)) < len(key)]  # A row number is no key.
-    key_values += [_codes(labels)] if labels else []
-    groups = list(_groups(block[:, x_columns[0]], key_values, lines)) if is_long else [np.arange(len(body))]
+    groups = [np.arange(len(body))]
+    if is_long:
+        # LightField's "Column" is the pixel.
+        spare = [c for c in unused if axis_rank(headings[c]) in (None, X_ALONE) and headings[c] != "Column"]
+        keys = [block[:, c] for c in spare if c < x_columns[0] or is_key(headings[c])]
+        worded = [c for c in range(width) if n_texts[c] == len(body) and c != label_column]
+        keys += [_codes(grid.labels(body, c)) for c in worded if not is_remark(headings[c])]
+        keys = [key for key in keys if len(np.unique(key)) < len(key)]  # A row number is no key.
+        groups = list(_groups(block[:, x_columns[0]], keys + ([_codes(labels)] if labels else []), lines))
     limit(len(groups) * len(y_columns), MAX_SPECTRA, "spectra")
     names = _names(headings, header.titles if header else [], x_columns, y_columns)
     if len(groups) > 1 and len(names) == 1:
@@ -84,11 +83,7 @@ def read_columns(grid: Grid) -> Found:
             traces.append(tracer.trace(x, block[rows, column], labels[rows[0]] if labels else name, group_lines))
 
     preamble = Preamble(grid, body)
-    shown = [repr(headings[c]) if headings[c] else f"column {c + 1}" for c in (x_columns[0], y_columns[0])]
-    more = f" and {len(y_columns) - 1} more columns" * (len(y_columns) > 1)
-    notes = [f"Lines {lines[0]} to {lines[-1]} were read: the axis from {shown[0]}, intensities from {shown[1]}{more}."]
-    left_out = ", ".join(headings[c] or f"column {c + 1}" for c in unused[:12])
-    notes += [f"Not taken as spectra: {left_out}."] * bool(unused)
+    notes = _notes(headings, lines, x_columns[0], y_columns, unused)
     notes += [f"The rows hold {len(groups)} spectra, point by point."] * (len(groups) > 1)
     notes += tracer.notes + preamble.require_complete(len(body))
     units = {unit_in(headings[c]) for c in x_columns} - {None}
@@ -96,6 +91,15 @@ def read_columns(grid: Grid) -> Found:
         raise Refusal("its axes are in different units. Save them as separate files.", lines[0])
     x_unit = next(iter(units), None) or preamble.x_unit(traces[0].x) or _unit_in_caption(grid, body)
     return Found(preamble.format, x_unit, traces, notes, labelled=labels is not None)
+
+
+def _notes(headings: list[str], lines: Indices, x_column: int, y_columns: list[int], unused: list[int]) -> list[str]:
+    axis, first = (repr(headings[c]) if headings[c] else f"column {c + 1}" for c in (x_column, y_columns[0]))
+    more = f" and {len(y_columns) - 1} more columns" if len(y_columns) > 1 else ""
+    notes = [f"Lines {lines[0]} to {lines[-1]} were read: the axis from {axis}, intensities from {first}{more}."]
+    if unused:
+        notes.append(f"Not taken as spectra: {', '.join(headings[c] or f'column {c + 1}' for c in unused[:12])}.")
+    return notes
 
 
 def _require_no_split_decimals(grid: Grid, values: Floats, line: int) -> None:
@@ -141,7 +145,7 @@ def _x_columns(block: Floats, headings: list[str], numeric: list[int]) -> list[i
         best = min(ranks.values())
         return [column for column, rank in ranks.items() if rank == best]
     first, second = block[:, numeric[0]], block[:, numeric[1]]
-    if len(block) >= _MANY_POINTS and len(numeric) > 2:
+    if len(block) >= MANY_POINTS and len(numeric) > 2:
         if is_counter(first) and is_axis(second):
             return [numeric[1]]
         if len(numeric) % 2 == 0 and all(is_axis(block[:, column]) for column in numeric[::2]):

@@ -193,6 +193,5 @@ class Grid:
             raise Refusal(f"the file is cut short in this line. {EXPORT_AGAIN}", self.lines[-1])
 
     def describe(self) -> str:
-        encoding = "Windows-1252" if self.text.encoding in ("cp1252", "latin_1") else "Unicode"
         decimals = " and decimal commas" if self.decimal_mark == "," else ""
-        return f"Read as {encoding} text, with {_SEPARATOR_NAMES[self.separator]} between cells{decimals}."
+        return f"Read as text, with {_SEPARATOR_NAMES[self.separator]} between cells{decimals}."

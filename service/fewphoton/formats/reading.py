@@ -1,6 +1,7 @@
 """An import from end to end: unpack, read each file by its content, name the chemicals, and order the axes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -81,16 +82,19 @@ def read_files(
 
 def _read(member: Member) -> Found:
     if member.is_sheet:
-        found = read_spectra(Grid(Text.of(member.content), "\t"))
-        found.format = "xlsx"
-        del found.notes[0]  # It describes the sheet's passing form as text.
-        return found
-    if not (binary := read_binary(member.origin.path, member.content)):
-        text = Text.of(member.content)
-        return read_jcamp(text) if is_jcamp(text) else read_spectra(Grid(text))
-    if not binary.traces:
-        raise Refusal("it holds no spectrum. Export it again.")
-    return binary
+        return replace(read_spectra(Grid(Text.of(member.content), "\t")), format="xlsx")
+    if binary := read_binary(member.origin.path, member.content):
+        if not binary.traces:
+            raise Refusal("it holds no spectrum. Export it again.")
+        return binary
+    text = Text.of(member.content)
+    if is_jcamp(text):
+        found = read_jcamp(text)
+    else:
+        found = read_spectra(grid := Grid(text))
+        found.notes.insert(0, grid.describe())
+    found.notes += text.notes
+    return found
 
 
 def _chemicals(found: Found, label: str, path_name: str, source: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from .axes import Tracer, is_axis, is_counter
+from .axes import MANY_POINTS, Tracer, is_axis, is_counter
 from .columns import read_columns
 from .extent import find_body, find_header
 from .grid import Grid
@@ -13,8 +13,6 @@ from .labels import is_anonymous
 from .spectra import EXPORT_AGAIN, MAX_SPECTRA, Floats, Found, Refusal, XUnit, limit
 from .text import why_not_a_number
 from .vendors import Preamble, read_dash
-
-_MANY_POINTS = 8  # So many numbers in order are no accident.
 
 
 def read_spectra(grid: Grid) -> Found:
@@ -25,13 +23,13 @@ def read_spectra(grid: Grid) -> Found:
         raise Refusal("no line has two numbers. A spectrum needs an axis and intensities: export both in one table.")
     top = int(full[np.argmax(grid.n_numbers[full] >= np.median(grid.n_numbers[full]) / 2)])
     if top and (spelled := _spelled_axis(grid, top - 1)):
-        found = _read_rows(grid, top - 1, *spelled)
-    elif _is_axis_row(grid, top):
-        found = _read_rows(grid, top, grid.numbers(top), None)
-    else:
-        found = read_columns(grid)
-    found.notes.insert(0, grid.describe())
-    return found
+        return _read_rows(grid, top - 1, *spelled)
+    return _read_rows(grid, top, grid.numbers(top), None) if _is_axis_row(grid, top) else read_columns(grid)
+
+
+def _rows_below(grid: Grid, top: int) -> range:
+    """Down to the last row with two numbers."""
+    return range(top + 1, int(np.flatnonzero(grid.n_numbers > 1)[-1]) + 1)
 
 
 def _spelled_axis(grid: Grid, row: int) -> tuple[Floats, XUnit | None] | None:
@@ -58,14 +56,14 @@ def _is_axis_row(grid: Grid, top: int) -> bool:
     x, texts = grid.numbers(top), grid.texts(top)
     across = x[~np.isnan(x)]
     n_points = len(across)
-    below = range(top + 1, int(np.flatnonzero(grid.n_numbers > 1)[-1]) + 1)
+    below = _rows_below(grid, top)
     body = find_body(grid)
     header = find_header(grid, body)
     if header and header.names_an_axis and header.row != top:
         return False
     if any(label_rank(text) is not None for text in texts.values()):
         # A table with numbers for labels keeps its corner when it is transposed.
-        could_be_labels = len(below) >= _MANY_POINTS and (not is_axis(x) or is_counter(across))
+        could_be_labels = len(below) >= MANY_POINTS and (not is_axis(x) or is_counter(across))
         return not (could_be_labels and np.isnan(x[: min(texts)]).all() and _has_axis_column(grid, top, min(texts)))
     above = grid.texts(top - 1).values() if top else []
     is_headed = len(above) > n_points and any(label_rank(text) is not None for text in above)
@@ -79,42 +77,31 @@ def _is_axis_row(grid: Grid, top: int) -> bool:
     edge = int(np.argmax(~np.isnan(block).all(axis=0)))
     down = block[:, edge]
     if axis_rank(texts.get(edge, "")) is not None:
-        return not is_axis(down) and n_points > max(len(down), _MANY_POINTS)
+        return not is_axis(down) and n_points > max(len(down), MANY_POINTS)
     has_corner = bool(np.isnan(x[edge : edge + 1]).all())
-    if n_points < (_MANY_POINTS if len(below) > 1 else 4) and (not has_corner or body.start != below.start):
+    if n_points < (MANY_POINTS if len(below) > 1 else 4) and (not has_corner or body.start != below.start):
         return False
     if not is_axis(down):
         return True
     if has_corner and is_counter(down) != is_counter(across):
         return is_counter(down)
-    if len(down) > n_points >= 4 * _MANY_POINTS and Preamble(grid, below).maker != "Horiba":
+    if len(down) > n_points >= 4 * MANY_POINTS and Preamble(grid, below).maker != "Horiba":
         raise Refusal(
             "both this row and the first column could be the axis. In the first cell, write 'label' if "
             "each row is a spectrum, or 'Raman shift' if each column is.",
             grid.lines[top],
         )
-    return n_points >= min(len(down), 4 * _MANY_POINTS)
+    return n_points >= min(len(down), 4 * MANY_POINTS)
 
 
 def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
-    body = range(top + 1, int(np.flatnonzero(grid.n_numbers > 1)[-1]) + 1)
+    body = _rows_below(grid, top)
     if not body:
         raise Refusal("there is an axis, but no spectrum below it. Export the file again.", grid.lines[top])
     limit(len(body), MAX_SPECTRA, "spectra")
     if top and grid.n_numbers[top - 1] > 1 and all(label_rank(t) is not None for t in grid.texts(top - 1).values()):
         raise Refusal("these numbers do not fit the table. Put the whole axis on one line.", grid.lines[top - 1])
-    headings = [text if np.isnan(value) else "" for value, text in zip(x, _texts_of(grid, top), strict=True)]
-    filled = np.flatnonzero([bool(word) for word in grid.words(body.start)])
-    extra = len(filled) - grid.n_numbers[top]
-    if (
-        extra > 0
-        and not any(headings)
-        and filled[0] == np.argmax(~np.isnan(x))
-        and filled[-1] not in grid.texts(top + 1)
-    ):
-        # R, and columns aligned with spaces, leave out the corner.
-        x = np.r_[np.full(extra, np.nan), x[: np.flatnonzero(~np.isnan(x))[-1] + 1]]
-        headings = [""] * len(x)
+    x, headings = _over_their_columns(grid, top, x)
     block = grid.block(body, len(x))
     headings += [""] * (block.shape[1] - len(x))
     first, last = np.flatnonzero(~np.isnan(x))[[0, -1]].tolist()
@@ -138,12 +125,7 @@ def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
         is_header = name and (axis_rank(name) is not None or name in headings[:1] + headings[last + 1 :])
         if is_statistic(name) or (is_header and is_axis(block[row - body.start, points])):
             raise Refusal(f"the row {name!r} is not a spectrum. Delete it, or rename it.", grid.lines[row])
-    labelled = label_column is not None and label_rank(headings[label_column]) is not None
-    if (
-        not labelled
-        and not "".join(names).isdigit()
-        and all(is_anonymous(name) or intensity_rank(name) is not None for name in set(names))
-    ):
+    if (label_column is None or label_rank(headings[label_column]) is None) and _name_no_chemical(names):
         names = [""] * len(body)
 
     axis, tracer, preamble = x[points], Tracer(), Preamble(grid, range(top, body.stop))
@@ -155,9 +137,22 @@ def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
     return Found(preamble.format, x_unit or preamble.x_unit(axis), traces, notes, labelled=any(names))
 
 
-def _texts_of(grid: Grid, row: int) -> list[str]:
-    texts = grid.texts(row)
-    return [texts.get(column, "") for column in range(grid.widths[row])]
+def _over_their_columns(grid: Grid, top: int, x: Floats) -> tuple[Floats, list[str]]:
+    """The axis, and the headings beside it. R, and columns aligned with spaces, leave out the corner."""
+    texts, axis = grid.texts(top), np.flatnonzero(~np.isnan(x))
+    headings = [texts.get(column, "") if np.isnan(value) else "" for column, value in enumerate(x)]
+    filled = np.flatnonzero([bool(word) for word in grid.words(top + 1)])
+    extra = len(filled) - grid.n_numbers[top]
+    if extra > 0 and not any(headings) and filled[0] == axis[0] and filled[-1] not in grid.texts(top + 1):
+        x = np.r_[np.full(extra, np.nan), x[: axis[-1] + 1]]
+        return x, [""] * len(x)
+    return x, headings
+
+
+def _name_no_chemical(names: list[str]) -> bool:
+    """Such as "Scan 1" or "Intensity". Bare numbers do name classes."""
+    vague = all(is_anonymous(name) or intensity_rank(name) is not None for name in set(names))
+    return vague and not "".join(names).isdigit()
 
 
 def _require_whole_rows(grid: Grid, body: range, width: int) -> None:

@@ -55,6 +55,11 @@ class Text:
         return self.open().read(2**18)
 
     @property
+    def notes(self) -> list[str]:
+        doubt = "It is not Unicode, so it was taken as Windows-1252. If names look wrong, save it as UTF-8."
+        return [doubt] if self.encoding in ("cp1252", "latin_1") else []
+
+    @property
     def ends_in_mid_line(self) -> bool:
         return not self.content[-8:].rstrip(b"\0\x1a ").endswith((b"\n", b"\r"))
 

@@ -87,9 +87,7 @@ def read_dash(grid: Grid) -> Found:
         grid.require_numbers(range(row, row + 1), range(count + 1, len(cells)))
         if name in ("pixels", "wavelengths", "wavenumbers"):
             axes[name] = y
-        elif cells[0] != measurement and not np.isnan(
-            cells[0]
-        ):  # A measurement's later lines are raw, dark, reference.
+        elif cells[0] != measurement and not np.isnan(cells[0]):  # Its later lines are raw, dark and reference.
             if len(y) != cells[count] or any(len(axis) != len(y) for axis in axes.values()):
                 raise Refusal(f"{len(y)} pixels, not {cells[count]:g}. {EXPORT_AGAIN}", grid.lines[row])
             x = axes.get("wavelengths", np.polynomial.polynomial.polyval(np.arange(len(y)), cells[terms]))

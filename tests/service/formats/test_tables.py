@@ -257,3 +257,10 @@ def test_a_workbook_reads_like_its_text():
     book = workbook({"Sheet1": [["Title"], [], [None, "label", *X], [None, "acetone", *A], [None, "toluene", *B]]})
     assert spectra(book, "book.xlsx") == NAMED
     assert read(book, "book.xlsx").format == "xlsx"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1251"])
+def test_a_code_page_is_never_taken_in_silence(encoding):
+    file = read(lines(WIDE).replace("acetone", "Ацетон").encode(encoding))
+    assert file.spectra[0].y.tolist() == A
+    assert (file.spectra[0].chemical != "Ацетон") == ("save it as UTF-8" in " ".join(file.notes)) == ("cp" in encoding)
