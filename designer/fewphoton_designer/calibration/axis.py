@@ -15,7 +15,7 @@ from scipy.optimize import OptimizeResult, least_squares
 from scipy.special import ndtr
 
 from fewphoton_designer.arrays import Bools, Floats
-from fewphoton_designer.calibration.standards import STANDARDS, lorentzian_below
+from fewphoton_designer.calibration.standards import MINOR_BANDS, STANDARDS, lorentzian_below
 from fewphoton_designer.errors import InputError
 
 REACH = 0.06  # the search's largest offset, stretch and bow, as shares of the range
@@ -25,11 +25,14 @@ BASELINE_DEGREE = 5
 SHAPE_ERROR = 0.05  # no band has quite the fitted shape
 FLOOR = 0.004  # and there are weak bands that no table lists, relative to the tallest
 AREA_LOG_SD = 0.35  # of a line against the table, beside a smooth throughput
+MINOR_AREA_LOG_SD = 1.0
+MINOR_SHIFT_SD_CM1 = 6.0
 WIDTH_LOG_SD = 0.3
 LEAST_BANDS = 4
-LEAST_EXPLAINED = 0.9
+LEAST_SPAN = 0.45  # of the range, from the first band to the last
+LEAST_EXPLAINED = 0.97
 LARGEST_AREA_FACTOR = 3.0
-LARGEST_SD_CHANNELS, LARGEST_SD_CM1 = 0.5, 3.0  # whichever is wider
+LARGEST_SD_CHANNELS, LARGEST_SD_CM1 = 0.5, 3.0  # between the bands, whichever is wider
 
 
 @dataclass(frozen=True)
@@ -58,17 +61,16 @@ def fit_axis(standard: str, edges_cm1: Floats, spectrum_hz: Floats, sd_hz: Float
         raise InputError(f"The scan shows no bands. Switch the laser on, put {standard} in, and check the focus.")
     noise_hz = np.sqrt(sd_hz**2 + (SHAPE_ERROR * peaks_hz) ** 2 + (FLOOR * peaks_hz.max()) ** 2)
     fits = [
-        _Lines(STANDARDS[standard], edges_cm1, spectrum_hz, usable / noise_hz, start, peaks_hz.sum())
+        _Lines(standard, edges_cm1, spectrum_hz, usable / noise_hz, start, peaks_hz.sum())
         for start in _starts(STANDARDS[standard], edges_cm1, peaks_hz)
     ]
     lines, best = min(((each, each.solve()) for each in fits), key=lambda pair: pair[1].cost)
     fitted_edges, profiles_hz = lines.edges(best.x), lines.profiles_hz(best.x)
     misfit_hz = lines.misfit_hz(profiles_hz.sum(1))
     bands = lines.bands(best.x)
-    explained = 1 - np.sum(misfit_hz[usable] ** 2) / np.sum(peaks_hz**2)
-    # The root evens out strong and weak bands, so that one tall line cannot vouch for the rest.
-    seen = np.sqrt(_above_baseline(spectrum_hz - misfit_hz, edges_cm1, usable) + 3 * noise_hz)
-    explained = min(explained, np.corrcoef(seen[usable], np.sqrt(peaks_hz + 3 * noise_hz)[usable])[0, 1] ** 2)
+    # The weights even out strong and weak bands, so that one tall line cannot vouch for the rest.
+    weight = (usable / noise_hz) ** 2
+    explained = 1 - weight @ (misfit_hz**2 - sd_hz**2) / (weight @ peaks_hz**2)
     if not (
         len(bands) >= LEAST_BANDS
         and explained >= LEAST_EXPLAINED
@@ -81,17 +83,22 @@ def fit_axis(standard: str, edges_cm1: Floats, spectrum_hz: Floats, sd_hz: Float
             f"that direction and axis_cm1 under [geometry] are right to within {REACH * np.ptp(edges_cm1):.0f} cm-1."
         )
     width_cm1 = float(np.diff(fitted_edges).mean())
-    sd_cm1 = lines.axis_sd_cm1(best).max()
-    if sd_cm1 > max(LARGEST_SD_CHANNELS * width_cm1, LARGEST_SD_CM1):
+    among = np.linspace(bands[0].tabulated_cm1, bands[-1].tabulated_cm1)
+    sd_cm1 = lines.axis_sd_cm1(best)
+    vague = np.interp(among, fitted_edges, sd_cm1).max() > max(LARGEST_SD_CHANNELS * width_cm1, LARGEST_SD_CM1)
+    if vague or np.ptp(among) < LEAST_SPAN * np.ptp(fitted_edges):
         raise InputError(
-            f"The bands of {standard} fix the axis only to {sd_cm1:.0f} cm-1. "
+            f"The bands of {standard} fix the axis only to {sd_cm1.max():.0f} cm-1. "
             "Scan to a finer precision, or use a standard whose bands reach both ends of the range."
         )
-    among = np.linspace(bands[0].tabulated_cm1, bands[-1].tabulated_cm1)
     errors = (np.interp(among, fitted_edges, edges_cm1) - among) / width_cm1
-    rate_hz = float(profiles_hz[usable].sum())
     return AxisFit(
-        fitted_edges, float(max(errors, key=abs)), float(sd_cm1 / width_cm1), rate_hz, bands, spectrum_hz - misfit_hz
+        edges_cm1=fitted_edges,
+        shift_channels=float(max(errors, key=abs)),
+        sd_channels=float(sd_cm1.max() / width_cm1),
+        band_rate_hz=float(profiles_hz[usable].sum()),
+        bands=bands,
+        fitted_hz=spectrum_hz - misfit_hz,
     )
 
 
@@ -128,12 +135,15 @@ def _starts(table: Floats, edges_cm1: Floats, peaks_hz: Floats) -> list[Floats]:
 
 class _Lines:
     """The parameters are the correction's four terms, the throughput's three, the instrument's line width, and
-    each line's departures in area and width from the table. All are in units of their prior spread."""
+    each line's departures in area and width from the table, then each minor band's in shift.
+    All are in units of their prior spread."""
 
     def __init__(
-        self, table: Floats, edges_cm1: Floats, spectrum_hz: Floats, weight: Floats, start_cm1: Floats, rate_hz: float
+        self, standard: str, edges_cm1: Floats, spectrum_hz: Floats, weight: Floats, start_cm1: Floats, rate_hz: float
     ) -> None:
+        table, self._tabulated = np.vstack([STANDARDS[standard], MINOR_BANDS[standard]]), len(STANDARDS[standard])
         self._shift_cm1, height, self._width_cm1 = table.T
+        self._area_log_sd = np.where(np.arange(len(table)) < self._tabulated, AREA_LOG_SD, MINOR_AREA_LOG_SD)
         self._area_hz = rate_hz * height * self._width_cm1 / (height @ self._width_cm1)
         self._edges_cm1, self._spectrum_hz, self._weight = edges_cm1, spectrum_hz, weight
         self._correction_cm1 = legendre.legvander(_position(edges_cm1, edges_cm1), 3) * AXIS_SD * np.ptp(edges_cm1)
@@ -141,20 +151,24 @@ class _Lines:
         self._baseline = legendre.legvander(np.linspace(-1, 1, len(weight)), BASELINE_DEGREE)
         self._baseline *= np.diff(edges_cm1)[:, None]
         self._to_baseline = np.linalg.pinv(self._baseline * weight[:, None]) * weight
-        self._start = np.concatenate([start_cm1 / AXIS_SD / np.ptp(edges_cm1), np.zeros(4 + 2 * len(table))])
+        self._start = np.concatenate(
+            [start_cm1 / AXIS_SD / np.ptp(edges_cm1), np.zeros(4 + 3 * len(table) - self._tabulated)]
+        )
 
     def edges(self, x: Floats) -> Floats:
         return self._edges_cm1 + self._correction_cm1 @ x[:4]
 
     def profiles_hz(self, x: Floats, moved_cm1: Floats | float = 0.0) -> Floats:
         """(channels, lines): each a Voigt profile, in the usual approximation by a sum."""
-        area, width = np.split(x[8:], 2)
+        area, width, minor_shift = self._departures(x)
+        shift_cm1 = self._shift_cm1 + moved_cm1 + MINOR_SHIFT_SD_CM1 * np.pad(minor_shift, (self._tabulated, 0))
         own_cm1, total_cm1 = self._width_cm1 * np.exp(WIDTH_LOG_SD * width), self._total_width_cm1(x)
         ratio = own_cm1 / total_cm1
         lorentzian = 1.36603 * ratio - 0.47719 * ratio**2 + 0.11116 * ratio**3
-        distance = (self.edges(x)[:, None] - self._shift_cm1 - moved_cm1) / total_cm1
+        distance = (self.edges(x)[:, None] - shift_cm1) / total_cm1
         below = lorentzian * lorentzian_below(distance) + (1 - lorentzian) * ndtr(2.3548 * distance)
-        return np.asarray(np.diff(below, axis=0) * self._area_hz * np.exp(self._trend @ x[4:7] + AREA_LOG_SD * area))
+        area_hz = self._area_hz * np.exp(self._trend @ x[4:7] + self._area_log_sd * area)
+        return np.asarray(np.diff(below, axis=0) * area_hz)
 
     def misfit_hz(self, bands_hz: Floats) -> Floats:
         rest_hz = self._spectrum_hz - bands_hz
@@ -172,7 +186,9 @@ class _Lines:
         return np.asarray(np.sqrt(np.sum(self._correction_cm1 @ covariance * self._correction_cm1, axis=1)))
 
     def worst_area_factor(self, x: Floats) -> float:
-        return float(np.exp(AREA_LOG_SD * abs(np.split(x[8:], 2)[0]).max()))
+        """By which a line departs from the table. A minor band may be missing, but not take over."""
+        logs = self._departures(x)[0] * self._area_log_sd
+        return float(np.exp(max(logs.max(), -logs[: self._tabulated].min())))
 
     def bands(self, x: Floats) -> tuple[Band, ...]:
         """Those that stand out of the noise, each with where it lies if it is let move by itself."""
@@ -181,7 +197,7 @@ class _Lines:
         misfit = self.misfit_hz(profiles_hz.sum(1)) * self._weight
         apart = np.diff(self._shift_cm1) > np.maximum(width_cm1[1:], 2 * np.diff(edges_cm1).mean())
         bands = []
-        for group in np.split(np.arange(len(width_cm1)), np.flatnonzero(apart) + 1):
+        for group in np.split(np.arange(self._tabulated), np.flatnonzero(apart[: self._tabulated - 1]) + 1):
             shape_hz, slope = profiles_hz[:, group], slopes[:, group].sum(1)
             tabulated_cm1 = float(self._shift_cm1[group].mean())
             if edges_cm1[0] < tabulated_cm1 < edges_cm1[-1] and np.linalg.norm(shape_hz.sum(1) * self._weight) > 5:
@@ -191,6 +207,9 @@ class _Lines:
                 bands.append(Band(tabulated_cm1, found_cm1, residual_cm1))
         return tuple(bands)
 
+    def _departures(self, x: Floats) -> list[Floats]:
+        return np.split(x[8:], [len(self._area_hz), 2 * len(self._area_hz)])
+
     def _total_width_cm1(self, x: Floats) -> Floats:
-        own_cm1 = self._width_cm1 * np.exp(WIDTH_LOG_SD * np.split(x[8:], 2)[1])
+        own_cm1 = self._width_cm1 * np.exp(WIDTH_LOG_SD * self._departures(x)[1])
         return np.asarray(0.5346 * own_cm1 + np.sqrt(0.2166 * own_cm1**2 + (20 * np.exp(x[7])) ** 2))

@@ -16,6 +16,14 @@ STANDARDS: dict[str, Floats] = {
         (1583.1, 12, 8), (1602.3, 28, 9), (2852.4, 9, 22), (2904.5, 13, 36), (3054.3, 32, 22),
     ]),
 }
+# Weaker bands that the table leaves out, likewise but with rough shifts. A fit allows for them, and needs none.
+MINOR_BANDS: dict[str, Floats] = {
+    "cyclohexane": np.array([(1347, 2, 14), (1465, 2, 14), (2632, 3, 16), (2697, 3, 18), (2890, 18, 40)]),
+    "polystyrene": np.array([
+        (220, 10, 30), (405, 3, 35), (758, 5, 30), (842, 3, 12), (904, 2, 16), (1080, 2, 50), (1183, 13, 12),
+        (1199, 12, 18), (1325, 4, 45), (2975, 3, 12), (3002, 3, 12), (3035, 6, 12),
+    ]),
+}
 # fmt: on
 
 

@@ -35,8 +35,7 @@ async def examine_instrument(lab: TheLab) -> Any:
     """Check the instrument link by link. It needs a steady, bright sample."""
     if measuring := lab.measuring():
         raise ConflictError(f"The instrument is in use by {measuring[0].id}. Wait until that ends, or cancel it.")
-    findings = await asyncio.wrap_future(lab.bench.lane.submit(lab.bench.examine))
-    return {"ok": all(finding.status == "ok" for finding in findings), "findings": list(map(asdict, findings))}
+    return schema.Diagnosis.of(await asyncio.wrap_future(lab.bench.lane.submit(lab.bench.examine)))
 
 
 @instrument.get("/faults", response_model=schema.Faults)

@@ -63,7 +63,9 @@ class Samples:
         if request.standard:
             edges_cm1, rate_hz = self._sharp_edges_cm1(), request.photon_rate_hz or DEFAULT_PHOTON_RATE_HZ
             spectrum_hz = synthetic_spectrum(request.standard, edges_cm1) * rate_hz * request.brightness
-            light = _Light(spectrum_hz, edges_cm1, description=request.standard, synthetic=True)
+            light = _Light(
+                spectrum_hz, edges_cm1, description=request.standard * bool(request.brightness), synthetic=True
+            )
 
         def apply() -> Sample:
             if light:

@@ -1,7 +1,8 @@
 """The instrument, the simulator and its sample."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -83,6 +84,12 @@ class Finding(Reply):
 class Diagnosis(Reply):
     ok: bool
     findings: list[Finding]
+
+    @classmethod
+    def of(cls, findings: Sequence[Any]) -> Self:
+        """From the drivers' findings."""
+        ok = all(finding.status == "ok" for finding in findings)
+        return cls.model_validate({"ok": ok, "findings": findings}, from_attributes=True)
 
 
 class Faults(Request):
