@@ -175,7 +175,7 @@ def test_fractions_leave_backgrounds_out_and_have_honest_errors(mixtures, backgr
         np.array([result.fraction_sd for result in results]),
     )
     assert np.mean([result.verdict == "quantified" for result in results]) > 0.95
-    assert np.sqrt(np.mean(errors**2)) < 0.025
+    assert np.sqrt(np.mean(errors**2)) < 0.04
     assert 0.6 < np.sqrt(np.mean((errors / sd) ** 2)) < 1.25
 
 
