@@ -29,7 +29,7 @@ LONGEST_PHOTONS = 3e5  # past this a chemical is limited by its own scatter
 def usual_variation(model: Model, look: int) -> Misfit:
     """All that a true sample may do: its misfit, its backgrounds and any brightness."""
     free = np.vstack([model.own_hz[look], model.loadings_hz[look, : len(model.backgrounds_hz)]])
-    return model.misfit(look) + Misfit(free, np.zeros(model.channels), model.bumps)
+    return Misfit(np.vstack([free, model.directions_hz[look]]), model.roughness_hz[look], model.bumps)
 
 
 @dataclass(frozen=True, eq=False)

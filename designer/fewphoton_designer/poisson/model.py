@@ -33,13 +33,6 @@ class Misfit:
     roughness_hz: Floats  # (channels,)
     bumps: Floats  # (channels, bumps), which the roughness is made of
 
-    def scaled(self, factor: float) -> "Misfit":
-        return Misfit(factor * self.directions_hz, factor * self.roughness_hz, self.bumps)
-
-    def __add__(self, other: "Misfit") -> "Misfit":
-        directions_hz = np.vstack([self.directions_hz, other.directions_hz])
-        return Misfit(directions_hz, np.hypot(self.roughness_hz, other.roughness_hz), self.bumps)
-
     def through(self, passed: Floats) -> Floats:
         """(masks, features), whose Gram matrix is the covariance of the masks' rates."""
         return np.hstack([passed @ self.directions_hz.T, (passed * self.roughness_hz) @ self.bumps])

@@ -13,7 +13,7 @@ from scipy.special import gammaln, xlogy
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson import laplace
 from fewphoton_designer.poisson.model import TAIL_SCALES, TAIL_WEIGHTS, Misfit, Model
-from fewphoton_designer.poisson.strangers import STRANGER_WEIGHTS, stranger_misfits
+from fewphoton_designer.poisson.strangers import STRANGER_SCALES, STRANGER_WEIGHTS, misfit_parts
 from fewphoton_designer.poisson.tally import Tally
 
 NO_SAMPLE_PRIOR = 0.01
@@ -26,9 +26,12 @@ LEAST_RECONSTRUCTED_WEIGHT = 1e-4
 
 
 @lru_cache(maxsize=128)
-def kinds_of(model: Model, look: int, closed_set: bool) -> list[Misfit]:
-    strangers = [] if closed_set else stranger_misfits(model, look)
-    return [*(model.misfit(look).scaled(scale) for scale in TAIL_SCALES), *strangers]
+def _kinds(model: Model, look: int, closed_set: bool) -> tuple[Floats, list[Misfit]]:
+    """Independent parts of the misfit, and how much of each one's variance each kind has: (kinds, parts)."""
+    if closed_set:
+        return TAIL_SCALES[:, None] ** 2, [model.misfit(look)]
+    scales = np.vstack([np.pad(TAIL_SCALES[:, None], ((0, 0), (0, 3))), STRANGER_SCALES])
+    return scales**2, misfit_parts(model, look)
 
 
 class Sight:
@@ -52,8 +55,9 @@ class Sight:
     def covariances(self, look: int, closed_set: bool) -> Floats:
         """(kinds, masks, masks) at unit brightness."""
         if (look, closed_set) not in self._covariances:
-            features = [misfit.through(self.passed) for misfit in kinds_of(self.model, look, closed_set)]
-            self._covariances[look, closed_set] = np.array([each @ each.T for each in features])
+            shares, parts = _kinds(self.model, look, closed_set)
+            grams = [features @ features.T for features in (part.through(self.passed) for part in parts)]
+            self._covariances[look, closed_set] = np.tensordot(shares, grams, 1)
         return self._covariances[look, closed_set]
 
 
@@ -98,20 +102,22 @@ class Posterior:
         weights = weights * (weights > LEAST_RECONSTRUCTED_WEIGHT / len(model.own_hz))
         first, second = np.zeros((2, len(self.weights), model.channels))
         for look in np.unique(self.look[weights.any(1)]):
-            for kind, misfit in enumerate(kinds_of(model, look, self.closed_set)):
+            shares, parts = _kinds(model, look, self.closed_set)
+            features = [part.on_channels() for part in parts]
+            cross = np.tensordot(shares, [self.sight.passed @ each @ each.T for each in features], 1)
+            variance = shares @ [(each**2).sum(1) for each in features]
+            for kind in np.flatnonzero(weights[self.look == look].any(0)):
                 pairs = np.flatnonzero((self.look == look) & (weights[:, kind] > 0))
-                if not len(pairs):
-                    continue
-                mean, spread = self._spectrum_given(look, misfit, pairs * kinds + kind)
+                mean, spread = self._spectrum_given(look, pairs * kinds + kind, cross[kind], variance[kind])
                 first[self.row[pairs]] += weights[pairs, kind, None] * mean
                 second[self.row[pairs]] += weights[pairs, kind, None] * (spread + mean**2)
         total = np.bincount(self.row, weights.sum(1))[:, None]
         mean = first / total
         return np.maximum(mean, 0), np.sqrt(np.maximum(second / total - mean**2, 0))
 
-    def _spectrum_given(self, look: int, misfit: Misfit, fits: Ints) -> tuple[Floats, Floats]:
-        model, draws, features = self.sight.model, self.draws, misfit.on_channels()
-        cross, variance = self.sight.passed @ features @ features.T, (features**2).sum(1)
+    def _spectrum_given(self, look: int, fits: Ints, cross: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """`cross` is the misfit's covariance between masks and channels, and `variance` that in each channel."""
+        model, draws = self.sight.model, self.draws
         squared_scale = self.misfit_scale.ravel()[fits, None] ** 2
         gain = self.whitening[fits] * (squared_scale * self.to_residuals[fits // self.misfit_scale.shape[1]])[:, None]
         # The spectrum is linear in the amounts and in what the residuals say of the misfit.

@@ -12,15 +12,23 @@ from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson import shapes
 from fewphoton_designer.poisson.model import TAIL_SCALES, TAIL_WEIGHTS, Misfit, Model
 
-# The prior of relatives, whose samples vary as much as the chemical's own, cousins and aliens.
-STRANGER_WEIGHTS = np.array([*(0.1 * TAIL_WEIGHTS), 0.1, 0.1])
+COUSIN_SCALE = 2.5
+# Rows: relatives, whose samples vary as much as the chemical's own; cousins; aliens.
+# Columns: the chemical's own misfit, a relative's difference, other optics, and bands anywhere.
+STRANGER_SCALES = np.array(
+    [
+        *([scale, 1, 0, 0] for scale in TAIL_SCALES),
+        [TAIL_SCALES[-1], COUSIN_SCALE, 1, 0],
+        [TAIL_SCALES[-1], COUSIN_SCALE, 1, 1],
+    ]
+)
+STRANGER_WEIGHTS = np.array([*(0.1 * TAIL_WEIGHTS), 0.1, 0.1])  # the library has the rest of the prior
 RELATIVE_DISTANCE = 0.46  # root mean square relative change of the bands, weighted by their light
 NEW_BANDS_DISTANCE = 0.8  # the same for a chemical that is known by its lack of bands
 NEIGHBOURS = 4
 NEAR_DISTANCE = 1.0  # neighbours that are much further off say nothing of where relatives differ
 PROFILE_SHARE = 0.9
 LEAST_BAND_SHARE = 0.05
-COUSIN_SCALE = 2.5
 COUSIN_THROUGHPUT_SD = 0.3
 ALIEN_SD = 1.5
 PROFILE_WIDTH_CM1 = 25.0
@@ -57,14 +65,10 @@ def relative_difference(model: Model, look: int) -> Misfit:
     return model.rough(distance * np.sqrt(telling_hz * telling_hz.sum() * profile))
 
 
-def stranger_misfits(model: Model, look: int) -> list[Misfit]:
-    """How each kind differs from the look, in the order of the weights."""
-    own_hz, relative = model.own_hz[look], relative_difference(model, look)
-    usual = [model.misfit(look).scaled(scale) for scale in TAIL_SCALES]
-    throughput = COUSIN_THROUGHPUT_SD * shapes.bernstein(shapes.position(model.edges_cm1, model.usable), 2)
-    cousin = usual[-1] + relative.scaled(COUSIN_SCALE) + Misfit(throughput * own_hz, 0 * own_hz, model.bumps)
-    return [
-        *(each + relative for each in usual),
-        cousin,
-        cousin + model.rough(ALIEN_SD * np.hypot(own_hz, 1.5 * own_hz.mean())),
-    ]
+def misfit_parts(model: Model, look: int) -> list[Misfit]:
+    """The parts that `STRANGER_SCALES` weighs."""
+    own_hz = model.own_hz[look]
+    throughput = shapes.bernstein(shapes.position(model.edges_cm1, model.usable), 2)
+    optics = Misfit(COUSIN_THROUGHPUT_SD * throughput * own_hz, 0 * own_hz, model.bumps[:, :0])
+    anywhere = model.rough(ALIEN_SD * np.hypot(own_hz, 1.5 * own_hz.mean()))
+    return [model.misfit(look), relative_difference(model, look), optics, anywhere]
