@@ -1,10 +1,10 @@
 // What the plots show. Each function gives a figure for `plot`.
 
-import { SHIFT, lineStyle, namedAxis, plain, short } from "./plot.js";
+import { SHIFT, lineStyle, namedAxis, plain } from "./plot.js";
 import { seconds, share } from "./words.js";
 
 const X_TITLES = { "cm-1": SHIFT, nm: "Wavelength (nm)", pixel: "Pixel" };
-const CELLS_WITH_TEXT = 14;
+const PIXELS_FOR_TEXT = 44;
 const line = (x, y, name, style, more) => ({ x, y, name, mode: "lines", line: style, ...more });
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 
@@ -46,18 +46,27 @@ export const maskRates = (exposures) => (colours) => {
     const [photons, time_s] = totals.get(mask) ?? [0, 0];
     totals.set(mask, [photons + counts, time_s + dwell_s]);
   }
+  const shown = [...totals].sort(([a], [b]) => a - b);
   const bars = {
     type: "bar",
-    x: [...totals.keys()].map((mask) => mask + 1),
-    y: [...totals.values()].map(([photons, time_s]) => photons / time_s),
+    x: shown.map(([mask]) => mask + 1),
+    y: shown.map(([, [photons, time_s]]) => photons / time_s),
     marker: { color: colours.accent },
     hovertemplate: "Mask %{x}: %{y:,.0f} counts/s<extra></extra>",
   };
-  return { data: [bars], layout: { bargap: 0.4, xaxis: { title: "Mask", type: "category" }, yaxis: { title: "Counts/s", rangemode: "tozero" } } };
+  const showticklabels = shown.length > 0;
+  return {
+    data: [bars],
+    layout: {
+      bargap: 0.5,
+      xaxis: { title: "Mask", type: "category", showticklabels, showgrid: false },
+      yaxis: { title: "Counts/s", rangemode: "tozero", showticklabels },
+    },
+  };
 };
 
 /** Spectra of `{ chemical, x, y }` one above the other, each at full height and named on the axis. */
-export const stacked = (spectra, unit = "cm-1") => (colours) => {
+export const stacked = (spectra, unit = "cm-1") => (colours, width) => {
   const rows = spectra.toReversed();
   const style = { color: colours.accent, width: 1.2 };
   const trace = ({ chemical, x, y }, index) =>
@@ -67,7 +76,7 @@ export const stacked = (spectra, unit = "cm-1") => (colours) => {
     layout: {
       showlegend: false,
       xaxis: { title: X_TITLES[unit], hoverformat: ".0f" },
-      yaxis: { ...namedAxis(rows.map((one) => one.chemical)), range: [-0.2, rows.length], fixedrange: true, ticklabelstandoff: 6 },
+      yaxis: { ...namedAxis(rows.map((one) => one.chemical), width), range: [-0.2, rows.length], fixedrange: true },
     },
   };
 };
@@ -84,8 +93,8 @@ function bandsOf(mask, x) {
   return starts.map((start) => [edge(start), edge([...mask, 0].indexOf(0, start))]);
 }
 
-export const maskOverSpectra = (mask, x, spectra) => (colours) => {
-  const { data, layout } = stacked(spectra)(colours);
+export const maskOverSpectra = (mask, x, spectra) => (colours, width) => {
+  const { data, layout } = stacked(spectra)(colours, width);
   const shade = { type: "rect", yref: "paper", y0: 0, y1: 1, fillcolor: colours.band, line: { width: 0 }, layer: "below" };
   for (const trace of data) trace.line = { color: colours.text, width: 1 };
   return { data, layout: { ...layout, shapes: bandsOf(mask, x).map(([x0, x1]) => ({ ...shade, x0, x1 })) } };
@@ -94,39 +103,39 @@ export const maskOverSpectra = (mask, x, spectra) => (colours) => {
 export const masks = (design) => (colours) => {
   const names = design.dwell_s.map((dwell_s, index) => `Mask ${index + 1}, ${seconds(dwell_s)}`);
   const colorscale = [[0, colours.faint], [1, colours.accent]];
-  const few = names.length <= 32;
+  const few = names.length <= 18;
   return {
-    data: [{ type: "heatmap", x: design.shift_cm1, y0: few ? 0 : 1, z: design.masks, zmin: 0, zmax: 1, colorscale, showscale: false, ygap: few ? 4 : 0, hoverinfo: "x" }],
+    data: [{ type: "heatmap", x: design.shift_cm1, y0: few ? 0 : 1, z: design.masks, zmin: 0, zmax: 1, colorscale, showscale: false, ygap: few ? 4 : names.length <= 64 ? 1 : 0, hoverinfo: "x" }],
     layout: {
       xaxis: { title: SHIFT, showgrid: false, hoverformat: ".0f" },
-      yaxis: { ...(few ? namedAxis(names) : { title: "Mask" }), autorange: "reversed", showgrid: false, ticks: "", fixedrange: true },
+      yaxis: { ...(few ? namedAxis(names, Infinity) : { title: "Mask" }), autorange: "reversed", showgrid: false, ticks: "", fixedrange: true },
     },
   };
 };
 
-export const confusion = (cells, chemicals) => (colours) => {
+export const confusion = (cells, chemicals) => (colours, width) => {
   const place = new Map(chemicals.map((name, index) => [name, index]));
   const z = chemicals.map(() => chemicals.map(() => 0));
   for (const { chemical, answer, probability } of cells) z[place.get(chemical)][place.get(answer)] = probability;
   const label = ({ chemical, answer, probability }) => ({
     x: place.get(answer),
     y: place.get(chemical),
-    text: String(Number((probability * 100).toFixed(probability < 0.1 ? 1 : 0))),
-    font: { size: 11, color: probability > 0.5 ? colours.card : colours.text },
+    text: String(Number((probability * 100).toFixed(1))),
+    font: { size: chemicals.length > 10 ? 10 : 12, color: probability > 0.5 ? colours.card : colours.text },
     showarrow: false,
   });
-  const small = chemicals.length <= CELLS_WITH_TEXT;
-  const axis = { ...(chemicals.length <= 40 ? namedAxis(chemicals) : { showticklabels: false }), showgrid: false, ticks: "" };
+  const small = width / chemicals.length >= PIXELS_FOR_TEXT;
+  const axis = { ...(chemicals.length <= 40 ? namedAxis(chemicals, width) : { showticklabels: false }), showgrid: false, ticks: "" };
   const heatmap = {
-    type: "heatmap", z, zmin: 0, zmax: 1, xgap: small ? 2 : 0, ygap: small ? 2 : 0, showscale: !small, hoverinfo: "text",
+    type: "heatmap", z, zmin: 0, zmax: 1, xgap: small ? 2 : 0, ygap: small ? 2 : 0, showscale: !small, colorbar: { thickness: 8, tickformat: ".0%", outlinewidth: 0 }, hoverinfo: "text",
     colorscale: [[0, colours.faint], [1, colours.accent]],
-    text: z.map((row, i) => row.map((p, j) => `${short(chemicals[i])} taken for ${short(chemicals[j])}: ${share(p)}`)),
+    text: z.map((row, i) => row.map((p, j) => `${plain(chemicals[i])} taken for ${plain(chemicals[j])}: ${share(p)}`)),
   };
   return {
     data: [heatmap],
     layout: {
       annotations: small ? cells.filter((cell) => cell.probability >= 0.0005).map(label) : [],
-      xaxis: { ...axis, title: "Best match", tickangle: -40 },
+      xaxis: { ...axis, title: "Best match", tickangle: small ? -40 : -90 },
       yaxis: { ...axis, title: "True chemical", autorange: "reversed" },
     },
   };

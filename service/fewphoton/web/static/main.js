@@ -51,6 +51,7 @@ async function show() {
   const [tab, screen] = ROUTES[route] ?? ["", missing];
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${tab}` ? "page" : null;
 
+  const chooser = document.activeElement.closest("select")?.name; // it may have led here, and keeps the keyboard
   main.inert = true;
   const query = Object.fromEntries(new URLSearchParams(search));
   const content = await screen({ id, query, signal }).catch((error) => {
@@ -61,7 +62,7 @@ async function show() {
   if (signal.aborted) return;
   main.inert = false;
   fill(main, content).scrollTo(0, 0);
-  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  (main.querySelector(`select[name="${chooser}"]`) ?? main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
   document.title = `${main.querySelector("h1").textContent} · fewphoton`;
 }
 

@@ -12,11 +12,12 @@ const CONFIG = {
 };
 const COLOURS = ["text", "muted", "line", "grid", "card", "accent", "band", "second", "good", "warn", "bad", "faint"];
 const DASHES = ["solid", "dash", "dot", "dashdot", "longdash"];
+const PIXELS_A_LETTER = 24; // of the chart's width, which leaves about a quarter of it to names
 let loading;
 
 /** Plotly reads tags in any text that it shows. */
 export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-export const short = (text, most = 26) => plain(text.length > most ? `${text.slice(0, most - 1)}…` : text);
+const short = (text, most) => plain(text.length > most ? `${text.slice(0, most - 1)}…` : text);
 export const SHIFT = "Raman shift (cm⁻¹)";
 
 /** Lines differ in their dashes as well as their colour. */
@@ -26,7 +27,10 @@ export function lineStyle(colours, index) {
 }
 
 /** An axis of names, by position, since Plotly would take a name such as "2024" for a number. */
-export const namedAxis = (names) => ({ tickvals: names.map((_, index) => index), ticktext: names.map((name) => short(name)) });
+export function namedAxis(names, width) {
+  const most = Math.max(10, Math.floor(width / PIXELS_A_LETTER));
+  return { tickvals: names.map((_, index) => index), ticktext: names.map((name) => short(name, most)) };
+}
 
 function loadPlotly() {
   return (loading ??= new Promise((onload, reject) => {
@@ -40,18 +44,20 @@ function loadPlotly() {
 
 function themed(layout, colours, element) {
   const axis = ({ title, ...rest } = {}) => ({
-    title: { text: title, standoff: 8 },
+    title: { text: title, standoff: 10, font: { size: 12 } },
     gridcolor: colours.grid,
     linecolor: colours.line,
+    ticklabelstandoff: 5,
     zeroline: false,
     automargin: true,
+    autorange: !rest.range,
     ...rest,
   });
   const axes = new Set(["xaxis", "yaxis", ...Object.keys(layout).filter((key) => /^[xy]axis/.test(key))]);
   return {
     width: element.clientWidth,
     height: element.clientHeight,
-    margin: { l: 12, r: 12, t: 12, b: 12 },
+    margin: { l: 12, r: 12, t: 22, b: 12 },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     font: { family: getComputedStyle(element).fontFamily, size: 12, color: colours.muted },
@@ -59,7 +65,7 @@ function themed(layout, colours, element) {
     hoverlabel: { bgcolor: colours.card, bordercolor: colours.line, font: { color: colours.text }, namelength: -1 },
     modebar: { bgcolor: colours.card, color: colours.muted, activecolor: colours.accent },
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger scrolls the page
-    uirevision: "kept",
+    uirevision: element.ariaLabel, // a zoom lasts while the chart shows the same kind of thing
     ...layout,
     ...Object.fromEntries([...axes].map((key) => [key, axis(layout[key])])),
   };
@@ -71,7 +77,7 @@ class Plot extends HTMLElement {
   #figure;
   #due = false;
 
-  /** `figure` takes the theme's colours, and gives Plotly's `{ data, layout }`. */
+  /** `figure` takes the theme's colours and the width in pixels, and gives Plotly's `{ data, layout }`. */
   show(figure) {
     this.#figure = figure;
     this.#soon();
@@ -104,7 +110,7 @@ class Plot extends HTMLElement {
     if (!window.Plotly || !this.#figure || !this.clientWidth) return;
     const style = getComputedStyle(this);
     const colours = Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]));
-    const { data, layout } = this.#figure(colours);
+    const { data, layout } = this.#figure(colours, this.clientWidth);
     window.Plotly.react(this.#canvas, data, themed(layout, colours, this), CONFIG);
   };
 }

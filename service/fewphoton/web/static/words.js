@@ -29,9 +29,14 @@ export const when = (time) => new Date(time).toLocaleString("sv");
 
 export const GOALS = { identify: "Identify", spectrum: "Identify and see the spectrum", quantify: "Quantify a mixture" };
 export const goalOf = (design) => (design.task === "identify" && design.goal.beta < 0 ? "spectrum" : design.task);
-export const nameOf = (record) => record.name || record.id;
-export const libraryName = (library) => library.name + (library.version > 1 ? ` (version ${library.version})` : "");
-export const plan = (design) => `${some(design.n_masks, "mask")} in ${seconds(design.exposure_s)}`;
+export const nameOf = (record) => (record.name || record.id) + (record.version > 1 ? ` (version ${record.version})` : "");
+
+/** [id, name] pairs to choose from. Records of one name are told apart by their time. */
+export function named(records) {
+  const names = records.map(nameOf);
+  const shared = (name) => names.indexOf(name) !== names.lastIndexOf(name);
+  return records.map((record, place) => [record.id, names[place] + (shared(names[place]) ? `, ${when(record.created_at)}` : "")]);
+}
 
 export const REASONS = {
   no_light: "No light",

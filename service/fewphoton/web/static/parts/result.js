@@ -11,8 +11,10 @@ import * as words from "../words.js";
 const MOST_BARS = 8;
 const MOST_COMPONENTS = 4;
 const LONGER = 5;
+const MASK_RATES = "Light through each mask";
 const dot = (a, b) => a.reduce((sum, value, index) => sum + value * b[index], 0);
 const byFraction = (run) => run.abundances.toSorted((a, b) => b.fraction - a.fraction);
+const clearlyPresent = (run) => byFraction(run).filter((part, place) => !place || part.fraction > 2 * part.sd);
 
 function headline(run) {
   const { state, word } = words.stateOf(run);
@@ -20,7 +22,7 @@ function headline(run) {
     return [`Identified · ${words.chance(run.confidence)} sure${run.closed_set ? ", if it is in the library" : ""}`, run.chemical];
   }
   if (state === "quantified") {
-    const parts = byFraction(run).filter((part, place) => !place || part.fraction > 2 * part.sd);
+    const parts = clearlyPresent(run);
     const named = parts.slice(0, 3).map((part) => `${Math.round(part.fraction * 100)}%\u00a0${part.chemical}`);
     return [word, named.join(", ") + (parts.length > 3 ? ` and ${parts.length - 3} more` : "")];
   }
@@ -81,7 +83,7 @@ function probabilityRows(run) {
   const entry = (name, value, apart) => ({ name, value, text: words.chance(value), apart });
   const likeliest = run.posterior.toSorted((a, b) => b.probability - a.probability).slice(0, MOST_BARS - 1);
   const rows = likeliest.map((one) => entry(one.chemical, one.probability * scale));
-  if (run.verdict && !run.closed_set) rows.push(entry("None of these", run.stranger_probability, true));
+  if (run.verdict && !run.closed_set) rows.push(entry("Something else", run.stranger_probability, true));
   return run.verdict === "unknown" ? rows.sort((a, b) => b.value - a.value) : rows;
 }
 
@@ -93,7 +95,7 @@ function fractionRows(run) {
 function references(run, model) {
   const spectrumOf = (chemical) => model.spectra.find((one) => one.chemical === chemical).spectrum_hz;
   const scaled = (chemical, scale) => ({ name: `Library: ${chemical}`, y: spectrumOf(chemical).map((value) => value * scale) });
-  if (model.task === "quantify") return byFraction(run).slice(0, MOST_COMPONENTS).map((part) => scaled(part.chemical, part.amount));
+  if (model.task === "quantify") return clearlyPresent(run).slice(0, MOST_COMPONENTS).map((part) => scaled(part.chemical, part.amount));
   const best = spectrumOf(run.best_match);
   return [scaled(run.best_match, dot(best, run.spectrum_hz) / dot(best, best))];
 }
@@ -109,7 +111,7 @@ export function resultView(measureAgain) {
   let stepsFor;
 
   function say(state, signName, above, title, below, extra) {
-    verdict.className = `verdict ${state} ${title.length > 24 ? "long" : ""}`;
+    verdict.className = `verdict ${state} ${title.length > 18 ? "long" : ""}`;
     refresh(sign, icon(signName));
     refresh(text, h("div.row.above", above, extra), h("strong", title), h("p", below));
   }
@@ -126,15 +128,25 @@ export function resultView(measureAgain) {
     fill(rankingNote, note);
   }
 
-  /** No run yet: what the design can tell apart. */
-  function ready(model, above = "No measurement yet", title = "Ready", below = "Put the sample in place, and press Measure.") {
-    say("ready", "peak", above, title, below, marks(model));
+  function clear(state, above, title, below, model) {
+    say(state, "peak", above, title, below, marks(model));
     [steps, spent].forEach((part) => fill(part));
     [bar.hidden, stepsFor] = [true, null];
-    const spectra = model.spectra.slice(0, 13).map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
-    showChart("The library's spectra", figure.stacked(spectra), `${spectra.length} of ${words.some(model.n_chemicals, "chemical")}, each at full height.`);
     const rows = model.chemicals.slice(0, MOST_BARS).map((name) => ({ name, value: 0, text: words.NONE }));
     showRanking(model.task === "quantify" ? "Fractions" : "Probabilities", rows, "");
+  }
+
+  /** No run yet: what the design can tell apart. */
+  function ready(model) {
+    clear("ready", "No measurement yet", "Ready", "Put the sample in place, and press Measure.", model);
+    const spectra = model.spectra.slice(0, 13).map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
+    showChart("The library's spectra", figure.stacked(spectra), `${spectra.length} of ${words.some(model.n_chemicals, "chemical")}, each at full height.`);
+  }
+
+  /** The last sample's answer must not stand for the next one's, even for a moment. */
+  function starting(model) {
+    clear("running", "Starting", "Measuring…", "", model);
+    showChart(MASK_RATES, figure.maskRates([]), "");
   }
 
   function show(run, model) {
@@ -152,7 +164,7 @@ export function resultView(measureAgain) {
       showChart("Spectrum", figure.spectrum(run, "Reconstructed", references(run, model)), note);
     } else {
       const note = api.unfinished(run) ? "The spectrum follows when the run ends." : "No spectrum can be rebuilt from these counts.";
-      showChart("Light through each mask", figure.maskRates(run.exposures), note);
+      showChart(MASK_RATES, figure.maskRates(run.exposures), note);
     }
     if (model.task === "quantify") {
       showRanking("Fractions", fits ? fractionRows(run) : [], fits ? "Error bars are one standard deviation." : "No fractions to show.");
@@ -163,5 +175,5 @@ export function resultView(measureAgain) {
     }
   }
 
-  return { verdict, details, ready, show };
+  return { verdict, details, ready, starting, show };
 }

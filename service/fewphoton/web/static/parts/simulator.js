@@ -75,7 +75,7 @@ export async function samplePicker({ library_id, chemicals = [], photon_rate_hz 
     hint(now),
   );
   const onchange = ({ target }) => inTurn(() => api.put("/instrument/simulator", { realtime: target.checked }));
-  const realtime = settings && forms.checkField("Take the real time", "realtime", { checked: settings.realtime, onchange, help: "Dim the sample to watch the photons arrive." });
+  const realtime = settings && forms.checkField("Take the real time", "realtime", { checked: settings.realtime, onchange, help: "Best watched with a dim sample." });
   tell(sample);
   return { element: h("div.fields", form, realtime, error), placed: () => pending };
 }

@@ -9,7 +9,7 @@ const FETCHED_AGAIN = 100; // after a reload
 const MOST_LINES = 6;
 const SYMBOLS = { identified: "circle", unknown: "diamond", inconclusive: "square-open", failed: "x" };
 
-function verdicts(points, colours) {
+function verdicts(points, colours, width) {
   const names = [...new Set(points.map((point) => point.name))].sort();
   const colour = { identified: colours.good, unknown: colours.warn, inconclusive: colours.muted, failed: colours.bad };
   const trace = (state) => {
@@ -19,7 +19,7 @@ function verdicts(points, colours) {
   };
   return {
     data: Object.keys(SYMBOLS).map(trace),
-    layout: { showlegend: false, xaxis: { type: "date" }, yaxis: { ...namedAxis(names), range: [names.length - 0.5, -0.5], ticklabelstandoff: 6 } },
+    layout: { showlegend: false, xaxis: { type: "date" }, yaxis: { ...namedAxis(names, width), range: [names.length - 0.5, -0.5] } },
   };
 }
 
@@ -37,8 +37,9 @@ function fractions(points, colours, chemicals) {
 
 /** Gives the chart, and `ended`, which resolves with the monitor's last state. */
 export function strip(monitor, model, signal, onRun) {
-  const [chart, points, path] = [plot("Results over time", null, 190), [], api.pathOf(monitor.id)];
-  let after;
+  const [chart, points, path] = [plot("Results over time", null, model.task === "quantify" ? 220 : 170), [], api.pathOf(monitor.id)];
+  chart.className = "strip";
+  let after, newest;
 
   function take(run) {
     after = run.id;
@@ -48,12 +49,15 @@ export function strip(monitor, model, signal, onRun) {
     const time = when(run.created_at) + new Date(run.created_at).toISOString().slice(19, 23);
     points.push({ time, state, name: run.chemical || word, fractions: amounts });
     if (points.length > LENGTH) points.shift();
-    chart.show((colours) => (model.task === "quantify" ? fractions : verdicts)(points, colours, model.chemicals));
-    onRun(run);
+    chart.show((colours, width) => (model.task === "quantify" ? fractions(points, colours, model.chemicals) : verdicts(points, colours, width)));
+    if (run.id === newest) newest = null;
+    if (!newest) onRun(run); // earlier answers go on the chart, and are not shown as the verdict
   }
 
   async function watch() {
-    after = (await api.list("/runs", { monitor_id: monitor.id, limit: FETCHED_AGAIN + 1 }))[FETCHED_AGAIN]?.id;
+    const earlier = await api.list("/runs", { monitor_id: monitor.id, limit: FETCHED_AGAIN + 1 });
+    after = earlier[FETCHED_AGAIN]?.id;
+    newest = earlier.find(({ status }) => ["done", "failed"].includes(status))?.id;
     while (!signal.aborted) {
       const endedBefore = !api.unfinished(monitor);
       await api.stream(`${path}/runs/events`, { after }, signal, take);

@@ -40,7 +40,7 @@ const READINGS = {
 async function responseFields() {
   const [libraries, scans] = await Promise.all([api.list("/libraries"), api.list("/scans", { status: "done", limit: 20 })]);
   return [
-    forms.selectField("Library", "library_id", libraries.map((one) => [one.id, words.libraryName(one)]), { required: true }),
+    forms.selectField("Library", "library_id", words.named(libraries), { required: true }),
     scans.length ? scans.map((scan) => forms.checkField(scan.sample || scan.id, scan.id, { help: words.when(scan.created_at) })) : hint("Nothing is recorded yet."),
   ];
 }
@@ -81,7 +81,7 @@ function outcome(done) {
   const bands = {
     "#Band (cm⁻¹)": (one) => one.tabulated_cm1.toFixed(1),
     "#Found at": (one) => one.found_cm1.toFixed(1),
-    "#Off after the fit": (one) => one.residual_cm1.toFixed(1),
+    "#Off after the fit": (one) => one.residual_cm1.toFixed(1).replace(/^-0\.0$/, "0.0"),
   };
   const matches = { Chemical: (one) => one.chemical, "#Explained by the library": (one) => words.share(one.explained) };
   return [
@@ -99,6 +99,6 @@ function outcome(done) {
 
 export async function calibration({ id, signal }) {
   const shown = await api.record(id);
-  const actions = linkButton(address("/calibrations/new", { kind: shown.kind }), "Do it again");
+  const actions = linkButton(address("/calibrations/new", { kind: shown.kind }), "Start over");
   return h("div.narrow", heading(KINDS[shown.kind].title, { back: BACK, about: words.when(shown.created_at), record: shown, actions }), progress(shown, signal, "Measuring", outcome));
 }

@@ -18,7 +18,7 @@ function expectations(design, ...controls) {
     design.task === "quantify"
       ? [["Fractions to", `± ${words.share(design.predicted_fraction_sd)}`]]
       : [["Best match is right", words.chance(design.predicted_accuracy)], ["Sure after one pass", words.chance(design.predicted_identified_rate)]];
-  const spectrumError = ["Error of the spectrum", words.share(design.predicted_spectrum_error)];
+  const spectrumError = ["Spectrum error (RMS)", words.share(Math.sqrt(design.predicted_spectrum_error))]; // the API gives its square
   const { reduced } = design;
   return card(
     ["What to expect", ...controls],
@@ -33,7 +33,7 @@ function overSpectra(design, model) {
   const spectra = model.spectra.slice(0, MOST_SPECTRA).map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
   const chart = plot("A mask over the library's spectra", null, 400);
   const show = () => chart.show(figure.maskOverSpectra(design.masks[chooser.value], design.shift_cm1, spectra));
-  const chooser = forms.select(design.masks.map((_, index) => [index, `Mask ${index + 1}`]), { onchange: show, "aria-label": "Mask" });
+  const chooser = forms.select(design.dwell_s.map((dwell_s, index) => [index, `Mask ${index + 1}, ${words.seconds(dwell_s)}`]), { onchange: show, "aria-label": "Mask" });
   const which = spectra.length < model.n_chemicals ? ` The first ${spectra.length} chemicals are shown.` : "";
   return card(["What a mask lets through", chooser], show(), hint(`Light in the shaded bands is counted.${which}`));
 }

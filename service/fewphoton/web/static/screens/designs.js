@@ -10,7 +10,7 @@ import * as words from "../words.js";
 const SPECTRUM_BETA = -1;
 const GOALS = [
   ["identify", words.GOALS.identify, "Which chemical is it? The fewest photons."],
-  ["spectrum", words.GOALS.spectrum, "Gives up some speed for a truer spectrum."],
+  ["spectrum", "See the spectrum too", "Gives up some speed for a truer spectrum."],
   ["quantify", words.GOALS.quantify, "How much of each chemical is in it?"],
 ];
 const SURENESS = [[0.95, "Right 95 times in 100"], [0.99, "Right 99 times in 100"], [0.999, "Right 999 times in 1,000"]];
@@ -85,7 +85,7 @@ export async function newDesign({ query, signal }) {
   const form = forms.form(
     "Design masks",
     begin,
-    forms.selectField("Model", "model_id", models.map((model) => [model.id, `${words.nameOf(model)}, ${words.when(model.created_at)}`]), { value: chosen.id }),
+    forms.selectField("Model", "model_id", words.named(models), { value: chosen.id }),
     forms.choices("What do you want to know?", "goal", GOALS, chosen.task),
     forms.pair(sure, precise, forms.numberField("How fast", "exposure_s", { unit: "ms at most", scale: 1e-3, placeholder: "As fast as it can be" })),
     forms.textField("Name", "name", { placeholder: "After the library and the goal" }),

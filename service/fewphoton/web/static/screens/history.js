@@ -15,7 +15,7 @@ const LAYOUT = {
   Time: (run) => h("time", linkTo(run.id, words.when(run.created_at))),
   Sample: (run) => run.sample || words.NONE,
   Outcome: stateTag,
-  Answer: (run) => (run.chemical ? h("b", run.chemical) : h("span.hint", words.REASONS[run.reason] ?? (run.verdict ? `Most of it ${run.best_match}` : run.error))),
+  Answer: (run) => (run.chemical ? h("b", run.chemical) : h("span.hint", words.REASONS[run.reason] ?? (run.verdict ? `Largest part: ${run.best_match}` : run.error))),
   "#Sure": (run) => (run.chemical ? words.chance(run.confidence) : words.NONE),
   "#Photons": (run) => words.count(run.photons),
   "#Exposure": (run) => words.seconds(run.exposure_s),
@@ -30,7 +30,7 @@ function filters({ outcome, from, to, search, design_id, monitor_id }) {
 }
 
 export async function history({ query, signal }) {
-  const designs = (await api.list("/designs", { status: "done" })).map((design) => [design.id, words.nameOf(design)]);
+  const designs = words.named(await api.list("/designs", { status: "done" }));
   const [results, exports, error] = [stack(), row(), errorPlace()];
   let [latest, typing] = [null, null];
 

@@ -54,7 +54,7 @@ function sample(libraries) {
     return (await samplePicker(library ? { library_id: id, chemicals: [...library.chemicals, ...library.blanks] } : {})).element;
   };
   const onchange = () => fill(place, later(load));
-  const chooser = libraries.length ? forms.selectField("Samples from", "library", libraries.map((one) => [one.id, words.libraryName(one)]), { onchange }) : null;
+  const chooser = libraries.length ? forms.selectField("Samples from", "library", words.named(libraries), { onchange }) : null;
   onchange();
   return card("Simulator: sample", chooser, place);
 }

@@ -26,7 +26,7 @@ function importForm() {
   function choose(pairs) {
     files = pairs.toSorted(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
     const paths = files.map(([path]) => path);
-    fill(chosen, paths.length > 0 && `${words.some(paths.length, "file")}: ${paths.slice(0, 3).join(", ")}${paths.length > 3 ? ", …" : ""}`);
+    fill(chosen, paths.length > 0 && `${words.some(paths.length, "file")}: ${paths.slice(0, 3).map((path) => path.split("/").at(-1)).join(", ")}${paths.length > 3 ? ", …" : ""}`);
     const named = paths.length === 1 || paths[0]?.includes("/");
     form.elements.name.placeholder = named ? paths[0].replace(/\/.*|(\.[a-z]\w{1,3}){1,2}$/i, "").slice(0, 200) : "My library";
   }
@@ -64,7 +64,7 @@ function importForm() {
     { ondrop, ondragover: () => area.classList.add("over"), ondragleave: () => area.classList.remove("over") },
     icon("upload"),
     h("b", "Drop files or a folder here"),
-    hint("CSV, text, Excel, JCAMP-DX, SPC, WDF, SPE or a zip of them"),
+    hint("CSV, text, Excel, JCAMP-DX, SPC, WDF, SPE, zip"),
     row(chooser("Choose files", { multiple: true }), chooser("Choose a folder", { webkitdirectory: true })),
     chosen,
   );

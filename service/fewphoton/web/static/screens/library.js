@@ -61,7 +61,7 @@ async function oneChemical(library, chemical, offset) {
 function files(library) {
   const layout = {
     File: (file) => file.name,
-    "Read as": (file) => [h("b", file.format), file.notes.map((note) => hint(note))],
+    "Read as": (file) => h("details", { open: library.files.length <= 3 }, h("summary", file.format), file.notes.map((note) => hint(note))),
     "#Spectra": (file) => file.n_spectra,
   };
   return library.files.length > 0 && card("How the files were read", table(library.files, layout));
@@ -70,7 +70,7 @@ function files(library) {
 function learning(library, models) {
   const learn = async ({ fluorescence, drift, ...options }) => {
     const allow_for = [fluorescence && "fluorescence", drift && "drift"].filter(Boolean);
-    go(addressOf((await api.post("/models", { library_id: library.id, name: words.libraryName(library).slice(0, 200), allow_for, ...options })).id));
+    go(addressOf((await api.post("/models", { library_id: library.id, name: words.nameOf(library).slice(0, 200), allow_for, ...options })).id));
   };
   const layout = { Learned: (model) => linkTo(model.id, words.when(model.created_at)), To: (model) => model.task, State: stateTag };
   return card(
@@ -102,7 +102,7 @@ export async function library({ id, query }) {
   const spectra = query.chemical ? await oneChemical(shown, query.chemical, Number(query.offset ?? 0)) : card("Spectra", later(() => overview(shown)));
   const record = linkButton(address("/scans/new", { library: id }), "Record a spectrum");
   return [
-    heading(words.libraryName(shown), { back: ["#/libraries", "Libraries"], about, record: shown, actions: record }),
+    heading(words.nameOf(shown), { back: ["#/libraries", "Libraries"], about, record: shown, actions: record }),
     columns("aside", stack(spectra, files(shown)), stack(learning(shown, models), !query.chemical && labels(shown))),
   ];
 }

@@ -1,26 +1,26 @@
 // The home screen: one button, and the answer.
 
-import { address, addressOf, go, remember } from "../address.js";
+import { address, addressOf, again, go, remember } from "../address.js";
 import * as api from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import * as forms from "../forms.js";
 import { resultView } from "../parts/result.js";
 import { samplePicker } from "../parts/simulator.js";
 import { strip } from "../parts/strip.js";
-import { attempt, card, errorPlace, hint, link, linkButton, notice, progress, stack } from "../ui.js";
+import { action, attempt, card, errorPlace, heading, hint, link, linkButton, notice, progress, stack } from "../ui.js";
 import * as words from "../words.js";
 import { start } from "./start.js";
 
 const MODES = [["adaptive", "Adaptive: fewest photons"], ["sequential", "Repeat the masks until sure"], ["fixed", "Show the masks once"]];
+const WAITING = "Waiting for the first result";
 const LEAST_CONFIDENCE = 0.95; // of those that a design can hand on to a run
 
 function settings(designs, design) {
-  const names = designs.map((one) => [one.id, words.nameOf(one)]);
   const onchange = (event) => go(address("/measure", { design: event.target.value }));
-  const about = link(addressOf(design.id), `${words.GOALS[words.goalOf(design)]}: ${words.plan(design)}`);
+  const about = [`${words.GOALS[words.goalOf(design)]}. `, link(addressOf(design.id), "Details")];
   const sureness = [["", "As designed"], [0.95, "95%"], [0.99, "99%"], [0.999, "99.9%"]];
   return [
-    forms.selectField("Design", "design_id", names, { value: design.id, onchange, help: about }),
+    forms.selectField("Design", "design_id", words.named(designs), { value: design.id, onchange, help: about }),
     forms.textField("Sample name", "sample"),
     forms.notesField("Notes", "notes"),
     h("div.continuous", forms.checkField("Continuous", "continuous"), forms.numberField("Every", "interval_s", { unit: "s", value: 1 })),
@@ -48,15 +48,14 @@ export async function measure({ query, signal }) {
   const design = wanted ? (designs.find(({ id }) => id === wanted) ?? (await api.record(wanted))) : usual;
   if (!design) return start({ signal });
 
-  const bench = async (done) => {
-    localStorage.setItem("design", done.id);
-    const choices = designs.some(({ id }) => id === done.id) ? designs : [done, ...designs];
-    const model = await api.record(done.model_id);
-    return workbench(choices, done, model, instrument.simulated && (await samplePicker(model)), work, signal);
-  };
-  const title = h("h1.unseen", "Measure");
-  if (design.status === "done") return [title, await bench(design)];
-  return [title, progress(design, signal, "Designing the masks", bench)];
+  if (design.status !== "done") {
+    const about = `Choosing the bands that best tell the chemicals of “${words.nameOf(design)}” apart.`;
+    return h("div.start", heading("Nearly ready", { about, record: design }), progress(design, signal, "Designing the masks", again));
+  }
+  localStorage.setItem("design", design.id);
+  const model = await api.record(design.model_id);
+  const picker = instrument.simulated && (await samplePicker(model));
+  return [h("h1.unseen", "Measure"), workbench([...new Set([...designs, design])], design, model, picker, work, signal)];
 }
 
 function workbench(designs, design, model, picker, firstWork, screenSignal) {
@@ -77,14 +76,21 @@ function workbench(designs, design, model, picker, firstWork, screenSignal) {
     if (going) return;
     watching.abort();
     fill(below);
-    view.ready(model); // the last sample's answer must not stand for this one
+    view.starting(model);
     remember(address("/measure", { design: design.id }));
     await picker?.placed?.();
     request.confidence ??= Math.max(design.goal.target_accuracy, LEAST_CONFIDENCE);
-    const work = await (continuous ? api.post("/monitors", { ...request, interval_s }) : api.post("/runs", request));
-    if (screenSignal.aborted) return;
+    const work = await (continuous ? api.post("/monitors", { ...request, interval_s }) : api.post("/runs", request)).catch(refused);
+    if (!work || screenSignal.aborted) return;
     remember(address("/measure", { show: work.id }));
     watch(work);
+  }
+
+  function refused(refusal) {
+    view.ready(model);
+    if (refusal.status !== 409 || !refusal.message.includes("/rebuild")) throw refusal;
+    const rebuild = async () => go(address("/measure", { design: (await api.post(`${api.pathOf(design.id)}/rebuild`)).id }));
+    fill(error, notice("warn", stack("The instrument's channels have changed since this design was made.", action("Rebuild the design", rebuild))));
   }
 
   async function watch(work) {
@@ -101,11 +107,12 @@ function workbench(designs, design, model, picker, firstWork, screenSignal) {
 
   async function watchRun(run, signal) {
     await api.follow(run, signal, (now) => view.show(now, model));
+    if (signal.aborted) return;
     fill(below, h("div.row.after", hint(`Saved ${words.when(run.created_at)}`), linkButton(addressOf(run.id), "Record, report and export")));
   }
 
   async function watchMonitor(monitor, signal) {
-    const state = h("span.hint", "Waiting for the first result");
+    const state = h("span.hint", WAITING);
     const { chart, ended } = strip(monitor, model, signal, (run) => {
       view.show(run, model);
       fill(state, `Last result ${words.when(run.created_at)}`);
@@ -113,7 +120,8 @@ function workbench(designs, design, model, picker, firstWork, screenSignal) {
     fill(below, card(["Results over time", state, link(address("/history", { monitor_id: monitor.id }), "All in History")], chart));
     const last = await ended;
     if (signal.aborted) return;
-    state.prepend("Stopped. ");
+    if (state.textContent === WAITING) view.ready(model);
+    fill(state, "Stopped. ", state.textContent !== WAITING && state.textContent);
     if (last.error) fill(error, notice("bad", "Continuous measuring ended. ", last.error));
   }
 

@@ -44,8 +44,8 @@ function report(model) {
       "aside",
       stack(
         card("Test on unseen spectra", crossValidation(cross_validation)),
-        card("Look-alikes", table(look_alikes, pairs, "No two chemicals look alike.")),
         card("Suspect spectra", table(suspects, doubts, "No spectrum looks wrong.")),
+        card("Look-alikes", hint("The closest pairs. The more photons a pair needs, the longer it takes to measure."), table(look_alikes, pairs)),
       ),
       stack(
         card("Next step", hint("Masks choose the bands that the instrument looks at."), row(linkButton(address("/designs/new", { model: model.id }), "Design masks", "primary"))),

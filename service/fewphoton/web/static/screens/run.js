@@ -24,7 +24,7 @@ function recordOf(run, design, library) {
     ["Run", run.id],
   ]);
   const origin = facts([
-    ["Library", linkTo(library.id, words.libraryName(library))],
+    ["Library", linkTo(library.id, words.nameOf(library))],
     ["Model", linkTo(run.model_id)],
     ["Design", [linkTo(design.id, words.nameOf(design)), design.name && ` (${design.id})`]],
     ["Instrument", instrument ? `${instrument.name}, ${instrument.channels} channels` : "The client's own hardware"],

@@ -6,7 +6,7 @@ import { fill, h } from "../dom.js";
 import * as figure from "../figures.js";
 import * as forms from "../forms.js";
 import { plot } from "../plot.js";
-import { card, columns, heading, hint, notice, progress } from "../ui.js";
+import { card, columns, download, heading, hint, notice, progress } from "../ui.js";
 import * as words from "../words.js";
 
 const BACK = ["#/libraries", "Libraries"];
@@ -28,7 +28,7 @@ export async function newScan({ query }) {
 }
 
 async function adding(done, libraryId) {
-  const libraries = (await api.list("/libraries")).map((library) => [library.id, words.libraryName(library)]);
+  const libraries = words.named(await api.list("/libraries"));
   const add = async ({ library, name, ...addition }) => {
     const body = { add: [{ scan_id: done.id, ...addition }] };
     const made = library ? api.post(`${api.pathOf(library)}/versions`, body) : api.post("/libraries/from-scans", { name: name ?? "Recorded spectra", ...body });
@@ -46,7 +46,8 @@ async function adding(done, libraryId) {
   );
   onchange();
   const noisy = !done.target_met && notice("warn", "The time ran out before it reached the quality that you asked for.");
-  return card("Keep it", noisy, form, hint("Then learn a model and design masks again, so that measurements know it."));
+  const exported = download("Save as JCAMP-DX", `/exports/scans/${done.id}/spectrum`);
+  return card("Keep it", noisy, form, hint("Then learn a model and design masks again, so that measurements know it."), exported);
 }
 
 export async function scan({ id, query, signal }) {
