@@ -6,6 +6,7 @@ import json
 import zipfile
 
 import h5py
+import httpx2
 import numpy as np
 import pytest
 from PIL import Image
@@ -129,7 +130,11 @@ def test_masks(api, ids):
     assert "other channels" in problem(api.get(f"{path}?format=images"), 409)
 
 
-def test_the_client_replaces_only_the_file_that_was_named_and_only_when_whole(api, ids, tmp_path):
+def test_the_client_replaces_only_the_file_that_was_named_and_only_when_whole(api, ids, tmp_path, monkeypatch):
+    def broken_off(_):
+        yield b"half"
+        raise httpx2.ReadError("lost")
+
     with Client(api.url) as client:
         first, second = (client.export_masks(ids.design, tmp_path) for _ in range(2))
         assert (first.name, second.name) == (f"{ids.design}-masks.csv", f"{ids.design}-masks-2.csv")
@@ -139,5 +144,8 @@ def test_the_client_replaces_only_the_file_that_was_named_and_only_when_whole(ap
             client.export_runs(first, [])
         with pytest.raises(ServiceError, match="Give the format"):
             client.export_runs(tmp_path / "runs.xlsx")
+        monkeypatch.setattr(httpx2.Response, "iter_bytes", broken_off)
+        with pytest.raises(ServiceError, match="was lost"):
+            client.export_design(ids.design, first)
     assert first.read_bytes() == second.read_bytes()
     assert set(tmp_path.iterdir()) == {first, second}

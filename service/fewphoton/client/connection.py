@@ -82,13 +82,8 @@ class Connection:
             target, named = Path(to), re.search(r'filename="(\w[\w.-]*)"', disposition)
             if named and target.is_dir():
                 target = _unused(target / named[1])
-            partial = target.with_name(f"{target.name}.{secrets.token_hex(4)}.part")
-            try:
-                with partial.open("wb") as file:
-                    file.writelines(response.iter_bytes())
-                return partial.replace(target)
-            finally:
-                partial.unlink(missing_ok=True)
+            _save(response.iter_bytes(), target)
+        return target
 
     def wait(self, work: W) -> W:
         """Follow work until it is done or needs counts. Ctrl-C cancels it."""
@@ -158,6 +153,19 @@ class Connection:
 def _path(work: Work) -> str:
     """An id starts with its kind."""
     return f"/{work.id.partition('-')[0]}s/{work.id}"
+
+
+def _save(pieces: Iterator[bytes], target: Path) -> None:
+    if target.exists() and not target.is_file():  # such as a pipe, which must not be replaced
+        with target.open("wb") as file:
+            return file.writelines(pieces)
+    partial = target.resolve().with_name(f"fewphoton-{secrets.token_hex(4)}.part")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(pieces)
+        partial.replace(target.resolve())
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _unused(path: Path) -> Path:

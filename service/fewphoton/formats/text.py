@@ -23,6 +23,7 @@ _SPELLINGS = {
     )
     for mark, group in (".,", ",.")
 }
+_AS_ASCII = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")
 SPACES = " "
 
 
@@ -73,7 +74,7 @@ def split(line: str, separator: str) -> list[str]:
 @lru_cache(4096)
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that it could have been written with."""
-    cell = cell.strip().replace("−", "-").lower()
+    cell = cell.strip().translate(_AS_ASCII).lower()
     return {
         mark: float(re.sub(rf"[^-+\de{mark}]", "", cell).replace(",", "."))
         for mark, spelling in _SPELLINGS.items()

@@ -154,7 +154,9 @@ def test_encodings_and_line_ends(encoding, line_end):
     assert spectra(text.encode(encoding))[:2] == [("Éthanol", X, A), NAMED[1]]
 
 
-@pytest.mark.parametrize("row", ["1,234.5;2,000", "1.234,5;2.000", "1\u202f234,5;2 000", "1'234.5;2'000"])
+@pytest.mark.parametrize(
+    "row", ["1,234.5;2,000", "1.234,5;2.000", "1\u202f234,5;2 000", "1'234.5;2'000", "１２３４．５;２０００"]
+)
 def test_thousands_follow_the_files_decimal_mark(row):
     assert spectra(f"100;−3\n{row}\n") == [("sample", [100, 1234.5], [-3, 2000])]
 
