@@ -1,15 +1,19 @@
 """What the devices cost: CPU time to encode masks, and clock time on the emulators' documented timings."""
 
+import tempfile
 import time
 
 import numpy as np
 
+from fewphoton import Client
+from fewphoton.api.server import running
+from fewphoton.settings import Settings
 from fewphoton_drivers.configuration import build_instrument
 from fewphoton_drivers.geometry import Geometry
 from fewphoton_drivers.mirrors.rle import PLANES, ImageEncoder
 from fewphoton_drivers.playback import play_all
 from fewphoton_drivers.simulation import Simulator, SimulatorSettings
-from tests.drivers.benches import IDEAL, PAIRINGS, tables
+from tests.drivers.benches import IDEAL, INSTRUMENTS, PAIRINGS, tables
 
 MASKS = np.random.default_rng(0).random((400, 256)) < 0.5
 STRIPS = {
@@ -57,6 +61,29 @@ def pairings():
         print(f"| {pairing} | {' | '.join(costs)} |")
 
 
+def answers():
+    """The demo's ten chemicals through the service, with the design that `serve --demo` makes for each pairing."""
+    print("| Pairing | First run | Fixed | Sequential | Adaptive | Identified |\n|---|---|---|---|---|---|")
+    for pairing in PAIRINGS:
+        config = INSTRUMENTS / f"emulated-{pairing}.toml"
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            running(Settings(data_dir=folder, port=0, workers=1, config=config, demo=True)) as url,
+            Client(url) as client,
+        ):
+            (design,) = client.designs()
+            cells, right = [f"{client.measure(design).clock_s:.1f} s"], []
+            for mode in ("fixed", "sequential", "adaptive"):
+                times_s = []
+                for chemical in client.get_library(design.library_id).chemicals:
+                    client.set_sample(design.library_id, chemical)
+                    run = client.measure(design, mode=mode)
+                    times_s.append((run.clock_s, run.exposure_s))
+                    right.append(run.chemical == chemical)
+                cells.append("{:.2f} s ({:.2f})".format(*np.median(times_s, axis=0)))
+            print(f"| {pairing} | {' | '.join(cells)} | {sum(right)} of {len(right)} |", flush=True)
+
+
 def simulator():
     for name, flaws in [("no flaws", IDEAL), ("default flaws", {})]:
         instrument = Simulator(SimulatorSettings(**flaws))
@@ -69,6 +96,6 @@ def simulator():
 
 
 if __name__ == "__main__":
-    for section in (encoding, pairings, simulator):
+    for section in (encoding, pairings, answers, simulator):
         section()
         print()

@@ -156,7 +156,7 @@ class _Lines:
         )
 
     def edges(self, x: Floats) -> Floats:
-        return self._edges_cm1 + self._correction_cm1 @ x[:4]
+        return np.asarray(self._edges_cm1 + self._correction_cm1 @ x[:4])
 
     def profiles_hz(self, x: Floats, moved_cm1: Floats | float = 0.0) -> Floats:
         """(channels, lines): each a Voigt profile, in the usual approximation by a sum."""

@@ -59,7 +59,7 @@ def fit_response(
     explained = np.array([pair.explained(misfit) for pair, misfit in zip(pairs, misfits_hz(solved), strict=True)])
     if not explained.min() >= LEAST_EXPLAINED:
         raise InputError(
-            f"The library's {scans[explained.argmin()].label} explains only {max(explained.min(), 0):.0%} of its "
+            f"The library's {scans[int(explained.argmin())].label} explains only {max(explained.min(), 0):.0%} of its "
             "scan. Check what was scanned, and calibrate the axis first."
         )
     if abs(shift_cm1) > max(LARGEST_SHIFT_CHANNELS * width_cm1, LARGEST_SHIFT_CM1):

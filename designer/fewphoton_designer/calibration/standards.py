@@ -36,4 +36,5 @@ def synthetic_spectrum(standard: str, edges_cm1: Floats) -> Floats:
     """The share of the standard's light in each bin, from its tabulated lines alone."""
     shift_cm1, height, width_cm1 = STANDARDS[standard].T
     area = height * width_cm1
-    return np.diff(lorentzian_below((edges_cm1[:, None] - shift_cm1) / width_cm1), axis=0) @ (area / area.sum())
+    below = lorentzian_below((edges_cm1[:, None] - shift_cm1) / width_cm1)
+    return np.asarray(np.diff(below, axis=0) @ area / area.sum())

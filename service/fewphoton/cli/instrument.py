@@ -30,7 +30,7 @@ from fewphoton.cli.common import (
 
 if TYPE_CHECKING:
     from fewphoton.client import Client
-    from fewphoton.schemas.calibration import Calibration, Play
+    from fewphoton.schemas.calibration import Alignment, Calibration, Play
     from fewphoton.schemas.instrument import CalibrationKind, Diagnosis, InstrumentState
 
 app = typer.Typer()
@@ -103,7 +103,7 @@ def response(
     as_json: Json = False,
 ) -> None:
     """Throughput and line width against an imported library, from scans of some of its chemicals."""
-    scans = dict(item.rsplit("=", 1) if "=scan-" in item else (item, "") for item in chemicals)
+    scans = dict(item.rpartition("=")[::2] if "=scan-" in item else (item, "") for item in chemicals)
     if len(scans) < 2:
         raise typer.BadParameter("Give two or more chemicals.")
     with connected(url) as client:
@@ -163,9 +163,7 @@ def align(
         options = {"band_cm1": band_cm1, "dwell_s": dwell_s, "duration_s": duration_s}
         with closing(client.align("band" if band_cm1 else "off" if off else "on", **options)) as readings:
             for reading in readings:
-                bar = "#" * round(_BAR_WIDTH * reading.rate_hz / (reading.peak_rate_hz or 1))
-                line = f"{reading.rate_hz:12,.0f} counts/s  {bar:{_BAR_WIDTH}}  best {reading.peak_rate_hz:,.0f}"
-                show(reading, as_json, lambda reading, line=line: [line + words.marks(reading)])  # type: ignore[misc]
+                show(reading, as_json, _meter)
 
 
 @app.command()
@@ -214,7 +212,7 @@ def _scan(client: Client, library: str, chemical: str) -> str:
         client.set_sample(library, chemical)
     else:
         typer.prompt(f"Put {chemical} in place, and press Enter", default="", show_default=False, err=True)
-    scan = client.scan(sample=chemical, precision=0.005)
+    scan = client.scan(sample=chemical)
     say(f"Scanned {chemical}={scan.id}", err=True)
     return scan.id
 
@@ -272,6 +270,12 @@ def _calibration(made: Calibration) -> Iterator[str]:
         rows = [[match.chemical, words.percent(match.explained), f"{match.brightness:.2f}"] for match in made.matches]
         yield from table(["chemical", "explained", "brightness"], rows)
         yield "It applies to models learned from now on. `fewphoton rebuild` brings a design up to date."
+
+
+def _meter(reading: Alignment) -> Iterator[str]:
+    bar = "#" * round(_BAR_WIDTH * reading.rate_hz / (reading.peak_rate_hz or 1))
+    best = f"best {reading.peak_rate_hz:,.0f}{words.marks(reading)}"
+    yield f"{reading.rate_hz:12,.0f} counts/s  {bar:{_BAR_WIDTH}}  {best}"
 
 
 def _counts(played: Play) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, fields, replace
@@ -15,14 +15,12 @@ from fewphoton.schemas import instrument as schema
 from fewphoton.store import Database, Filter, Record, Records, now
 from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.poisson import Channels, Detector, Timing
-from fewphoton_designer.poisson.library import centres
 from fewphoton_drivers.doctor import Finding, examine
 from fewphoton_drivers.errors import InstrumentError, LimitError
-from fewphoton_drivers.instrument import Batch, Checkpoint, Instrument, SampleHolder, carry_on
+from fewphoton_drivers.instrument import Batch, Checkpoint, Description, Instrument, SampleHolder, carry_on
 from fewphoton_drivers.playback import play_all
 from fewphoton_drivers.simulation import Simulator, SimulatorSettings
 
-__all__ = ["Bench", "centres", "in_words", "same_axis"]
 _LAID_OVER = {"dark": "dark_rate_hz", "leakage": "leakage", "axis": "edges_cm1"}
 _ALL = 10**9
 
@@ -38,6 +36,7 @@ class Bench:
         self.fault, self.fault_at, self.faulty = "", "", False
         self._database, self._records = database, Records(database)
         self._sample: dict[str, Any] | None = None
+        self.calibrations: list[Record] = []  # of this instrument, oldest first
         self._install(instrument or Simulator(SimulatorSettings(**database.preference("simulator") or {})))
 
     def close(self) -> None:
@@ -107,8 +106,12 @@ class Bench:
     def adopt(self, *calibrations: Record) -> None:
         """Put finished calibrations in force. Only on `lane`."""
         self.calibrations = [*self.calibrations, *calibrations]
-        measured = {name: found.fields[name] for kind, name in _LAID_OVER.items() if (found := self.calibration(kind))}
-        self.description = self.instrument.description.calibrated(**measured)
+        self.description = self.described_by(self.calibrations)
+
+    def described_by(self, calibrations: Sequence[Record]) -> Description:
+        """The last of each kind counts."""
+        measured = {name: one.fields[name] for one in calibrations if (name := _LAID_OVER.get(one.summary["kind"]))}
+        return self.instrument.description.calibrated(**measured)
 
     def examine(self) -> list[Finding]:
         """Only on `lane`."""
@@ -160,7 +163,7 @@ class Bench:
     def _install(self, instrument: Instrument) -> None:
         digest = hashlib.sha256(json.dumps(instrument.identity, sort_keys=True).encode()).hexdigest()
         self.instrument, self.id = instrument, f"instrument-{digest[:14]}"
-        self.calibrations: list[Record] = []  # oldest first
+        self.calibrations = []
         made = self._records.page("calibration", Filter(status="done", parent_id=self.id), _ALL, oldest_first=True)
         self.adopt(*(one if one.summary["kind"] == "check" else self._records.get(one.kind, one.id) for one in made))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewphoton.errors import ConflictError, RefusedError
-from fewphoton.lab.bench import Bench, centres
+from fewphoton.lab.bench import Bench
 from fewphoton.lab.libraries import Libraries, spelled
 from fewphoton.lab.scans import Scans, Totals
 from fewphoton.lab.training import Shelf, as_spectra
@@ -20,6 +20,7 @@ from fewphoton_designer import calibration
 from fewphoton_designer.arrays import Bools
 from fewphoton_designer.calibration import AxisFit, Estimate, Levels
 from fewphoton_designer.poisson import Spectrum
+from fewphoton_designer.poisson.library import centres
 
 _OFF, _ON = 0, 1
 _LEVEL_DWELL_S = 0.1
@@ -47,7 +48,6 @@ class Calibrations:
                 raise ConflictError("The instrument's settings changed while this waited. Start it again.")
             job.update(detail={"instrument": bench.describe()}, arrays={"shift_cm1": centres(bench.edges_cm1)})
             procedure(job, request)
-            job.check()
             bench.adopt(job.record)
 
         record = Record.new("calibration", summary, detail={"instrument": bench.describe()}, parent_id=bench.id)
@@ -163,8 +163,8 @@ class Calibrations:
                 raise ConflictError(f"The scan {scan.id} was made on another instrument or geometry. Scan again.")
             if not (label := given.chemical or scan.summary["sample"]):
                 raise RefusedError(f"The scan {scan.id} names no sample. Give its chemical.")
-            values = (scan.arrays[name] for name in ("shift_cm1", "spectrum_hz", "spectrum_sd_hz"))
-            scans.append(StoredSpectrum(spelled(label, library), scan.id, "cm-1", *values))
+            x, y, sd = (scan.arrays[name] for name in ("shift_cm1", "spectrum_hz", "spectrum_sd_hz"))
+            scans.append(StoredSpectrum(spelled(label, library), scan.id, "cm-1", x, y, sd))
         labels = {scan.chemical for scan in scans}
         if len(labels) < 2:
             raise RefusedError("The scans are all of one chemical. Give two or more, with bands across the range.")

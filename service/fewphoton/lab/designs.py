@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab import tasks
-from fewphoton.lab.bench import Bench, centres
+from fewphoton.lab.bench import Bench
 from fewphoton.lab.models import LoadedModel, Models
 from fewphoton.lab.work import Job, Work
 from fewphoton.lab.workers import Workers
@@ -22,6 +22,7 @@ from fewphoton.store import Record
 from fewphoton_designer import poisson
 from fewphoton_designer.arrays import Bools, Ints
 from fewphoton_designer.poisson import Criteria, Design, DesignGoal, Detector, Score, Timing
+from fewphoton_designer.poisson.library import centres
 
 _ROWS_IN_REQUEST = 8  # more go to a worker process
 _ROWS_AT_A_TIME = 32

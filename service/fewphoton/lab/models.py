@@ -9,7 +9,7 @@ import numpy as np
 from fewphoton import limits
 from fewphoton.errors import RefusedError
 from fewphoton.lab import tasks
-from fewphoton.lab.bench import Bench, centres
+from fewphoton.lab.bench import Bench
 from fewphoton.lab.libraries import Libraries, spelled
 from fewphoton.lab.results import probabilities
 from fewphoton.lab.training import Shelf, TrainingSet
@@ -19,6 +19,7 @@ from fewphoton.schemas import models as schema
 from fewphoton.schemas.libraries import Library
 from fewphoton.store import Record
 from fewphoton_designer.poisson import Channels, Model, ModelOptions
+from fewphoton_designer.poisson.library import centres
 
 
 @dataclass(frozen=True)

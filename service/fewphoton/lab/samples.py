@@ -98,12 +98,13 @@ class Samples:
             return edges_cm1
         margin = int(_MARGIN * len(edges_cm1))
         wider_cm1 = np.pad(edges_cm1, margin, "reflect", reflect_type="odd")
-        return np.interp(np.arange(0, len(wider_cm1) - 0.9, 1 / _FINE_BINS), np.arange(len(wider_cm1)), wider_cm1)
+        places = np.arange((len(wider_cm1) - 1) * _FINE_BINS + 1) / _FINE_BINS
+        return np.asarray(np.interp(places, np.arange(len(wider_cm1)), wider_cm1))
 
     def _from_library(self, request: SampleRequest) -> _Light:
         library, description = self._libraries.get(request.library_id or ""), self._bench.description
-        axes = (description.edges_cm1, self._bench.id)
-        edges_cm1, light = self._library_light(library.id, request.photon_rate_hz, axes)
+        state = (self._bench.id, len(self._bench.calibrations))
+        edges_cm1, light = self._library_light(library.id, request.photon_rate_hz, state)
         given = request.mixture or [Part(chemical=request.chemical or "", fraction=1)]
         parts = [(spelled(part.chemical, library), part.fraction) for part in given]
         sharp, local = np.sum([fraction * light[label] for label, fraction in parts], axis=0) * request.brightness
@@ -112,7 +113,7 @@ class Samples:
         words = " + ".join(label if (len(parts), part) == (1, 1) else f"{part:g} {label}" for label, part in parts)
         return _Light(spectrum_hz, edges_cm1, blur, words if spectrum_hz.any() else "", library.synthetic)
 
-    def _light_of(self, library_id: str, rate_hz: float | None, _axes: object) -> tuple[Floats, dict[str, Floats]]:
+    def _light_of(self, library_id: str, rate_hz: float | None, _state: object) -> tuple[Floats, dict[str, Floats]]:
         """Bins, and each label's mean spectrum as two rows: what lacks the instrument's line shape, and the rest."""
         content, blanks = self._libraries.content(library_id), self._libraries.get(library_id).blanks
         scanned = any(stored.sd is not None for stored in content)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from fewphoton.errors import RefusedError
-from fewphoton.lab.bench import Bench, centres
+from fewphoton.lab.bench import Bench
 from fewphoton.lab.runs import VERSION
 from fewphoton.lab.work import Job, Work
 from fewphoton.schemas.libraries import Scan, ScanRequest
 from fewphoton.store import Record
 from fewphoton_designer.arrays import Bools, Floats, Ints
+from fewphoton_designer.poisson.library import centres
 from fewphoton_designer.poisson.scans import scan_masks, scan_solver
 
 # Short dwells and many sweeps spread a drifting laser evenly over the channels.

@@ -26,8 +26,8 @@ def learn(
 
 
 def curve(model: Model, detector: Detector, masks: Bools, dwell_s: Floats) -> list[dict[str, float]]:
-    """Accuracy from a hundredth of the plan's exposure to a hundred times it."""
-    exposures_s = dwell_s.sum() * np.geomspace(0.01, 100, 17)
+    """Accuracy from a thousandth of the plan's exposure to a hundred times it."""
+    exposures_s = dwell_s.sum() * np.geomspace(0.001, 100, 21)
     random = [
         poisson.accuracy_curve(model, detector, draw, np.ones_like(dwell_s), exposures_s)
         for draw in np.random.default_rng(0).random((3, *masks.shape)) < 0.5

@@ -13,13 +13,15 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from fewphoton.errors import NotFoundError, RefusedError
-from fewphoton.lab.bench import Bench, centres, in_words, same_axis
+from fewphoton.lab.bench import Bench, in_words, same_axis
 from fewphoton.lab.libraries import Libraries
 from fewphoton.lab.work import Work
 from fewphoton.store import Record, StoredSpectrum
 from fewphoton_designer import poisson
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson import Channels, ModelOptions, Spectrum
+from fewphoton_designer.poisson.library import centres
+from fewphoton_designer.poisson.scans import scan_masks, solve_scan
 
 DEFAULT_PHOTON_RATE_HZ = 1e5
 
@@ -60,28 +62,32 @@ class Shelf:
         return TrainingSet(spectra, channels, options, rate_hz, response.id if response else "")
 
     def on_axis(self, content: Sequence[StoredSpectrum], edges_cm1: Floats) -> list[Spectrum]:
-        """Like `as_spectra`, but this instrument's scans stay its own through a change of axis."""
+        """Like `as_spectra`, but this instrument's scans follow its calibrations."""
         spectra = as_spectra(content, edges_cm1)
         if same_axis(edges_cm1, self._bench.edges_cm1):
             for index, stored in enumerate(content):
-                if stored.sd is not None and (then_cm1 := self._edges_at(stored.source)) is not None:
-                    spectra[index] = _moved(stored.chemical, stored.y, stored.sd, then_cm1, edges_cm1)
+                if stored.sd is not None and (scanned := self._as_scanned(stored.source)):
+                    spectra[index] = _moved(stored.chemical, *scanned, edges_cm1)
         return spectra
 
-    def _edges_at(self, scan_id: str) -> Floats | None:
-        """Where the channels really lay during a scan of this instrument, as far as its calibrations tell.
+    def _as_scanned(self, scan_id: str) -> tuple[Floats, Floats, Floats] | None:
+        """The spectrum, noise and edges of a scan of this instrument, as far as its calibrations tell.
 
-        A configured axis is a guess, so a scan made under it takes the first measured axis. A scan made under a
-        measured axis keeps that one: a later calibration differs because the optics have moved since.
+        A configured value is a guess, so a scan made under it takes the first measured one. A scan made under a
+        measured value keeps that: a later calibration differs because the instrument has changed since.
         """
+        bench = self._bench
         try:
-            then = self._work.get("scan", scan_id).detail["instrument"]
+            scan = self._work.get("scan", scan_id)
         except NotFoundError:  # the library came from another installation
             return None
-        axes = [record for record in self._bench.calibrations if record.summary["kind"] == "axis"]
-        if then["id"] != self._bench.id or not axes:
+        if scan.detail["instrument"]["id"] != bench.id or not bench.calibrations:
             return None
-        return np.array(next((one for one in axes if one.id in then["calibration_ids"]), axes[0]).detail["edges_cm1"])
+        in_force = [one for one in bench.calibrations if one.id in scan.detail["instrument"]["calibration_ids"]]
+        then = bench.described_by([*reversed(bench.calibrations), *in_force])
+        detector = replace(bench.detector, dark_rate_hz=then.dark_rate_hz, leakage=then.leakage)
+        masks = scan_masks(then.channels, scan.summary["method"])
+        return *solve_scan(masks, scan.arrays["dwell_s"], scan.arrays["counts"], detector), np.array(then.edges_cm1)
 
     def _response(self, library_id: str) -> Record | None:
         """The newest one for this library or for a version that it comes from."""
@@ -105,7 +111,7 @@ def _moved(label: str, spectrum_hz: Floats, sd_hz: Floats, then_cm1: Floats, now
     moved_hz = np.diff(PchipInterpolator(then_cm1, np.append(0, np.cumsum(spectrum_hz)))(now_cm1))
     sd_hz = np.interp(centres(now_cm1), centres(then_cm1), sd_hz)
     density = 1 if reached.all() else widths_cm1.mean() / widths_cm1  # which is what `rebin` takes it for then
-    return Spectrum(label, *(each[reached] for each in (centres(now_cm1), moved_hz * density, sd_hz)), local=True)
+    return Spectrum(label, centres(now_cm1)[reached], (moved_hz * density)[reached], sd_hz[reached], local=True)
 
 
 def as_spectra(library: Sequence[StoredSpectrum], edges_cm1: Floats) -> list[Spectrum]:

@@ -47,7 +47,7 @@ class CalibrationRequest(Request):
     """dark, leakage, check: the time with all mirrors on or off."""
     standard: Standard = "cyclohexane"
     """axis, check: what is in place."""
-    precision: Share = 0.005
+    precision: Share = 0.01
     """axis, check: as for a scan, like `max_exposure_s`."""
     max_exposure_s: Seconds = 300
     library_id: Id | None = None
