@@ -27,11 +27,15 @@ def start_a_slow_run(user, service):
     expect(user.verdict).to_contain_text(re.compile("Running.*Photons[1-9]"))
 
 
-def test_a_run_is_live_survives_a_reload_and_stops(user, service):
+def test_a_run_is_live_survives_a_reload_and_a_lost_network_and_stops(user, service):
     start_a_slow_run(user, service)
     expect(user.page.get_by_role("listitem").first).to_have_text(re.compile(r"alpha.*\d%"))
     user.page.reload()
     expect(user.verdict).to_contain_text("Measuring…")
+    user.expects_failed_requests("net::ERR_INTERNET_DISCONNECTED")
+    user.page.context.set_offline(True)
+    expect(user.status).to_contain_text("No connection")
+    user.page.context.set_offline(False)
     user.button("Stop").click()
     expect(user.verdict.locator("strong")).to_have_text("Stopped")
     assert newest(service, "run")["status"] == "cancelled"
@@ -43,7 +47,7 @@ def test_an_unknown_leads_to_recording_it_for_the_library(user, service):
     user.field("Sample name").fill("delta")
     user.field("Sample name").press("Enter")
     expect(user.verdict.locator("strong")).to_have_text("Unknown")
-    expect(user.page.get_by_role("listitem").first).to_contain_text("Something else")
+    expect(user.page.get_by_role("listitem").first).to_contain_text("Not in the library")
     expect(user.plot("Spectrum")).to_have_count(0)
     user.link("Record it for the library").click()
     user.button("Record").click()
@@ -176,14 +180,14 @@ def test_the_theme_lasts_and_a_report_prints_light_with_its_mark(user, service):
     assert drawn["width"] == pytest.approx(room["width"], abs=1)
 
 
-def test_alignment_shows_the_live_rate(user, service):
+def test_alignment_shows_the_live_rate_and_stops_by_keyboard(user, service):
     user.open("instrument")
     user.button("Start").click()
     expect(user.main).to_contain_text("Live")
     user.page.reload()
     expect(user.main).to_contain_text("Live")
     assert int(user.page.locator("output").inner_text().replace(",", "")) == pytest.approx(100_200, rel=0.05)
-    user.button("Stop").click()
+    user.page.keyboard.press("Alt+s")
     expect(user.main).to_contain_text("Stopped")
 
 

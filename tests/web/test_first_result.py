@@ -150,3 +150,12 @@ def test_guided_calibration_the_daily_check_and_rebuilding(user, service):
     user.page.wait_for_url(lambda url: design["id"] not in url)
     user.measure()
     expect(user.verdict.locator("strong")).to_have_text("beta")
+
+    for chemical in ("alpha", "gamma"):
+        service.api.ok("PUT", "/instrument/sample", {"library_id": model["library_id"], "chemical": chemical})
+        service.api.make("/scans", sample=chemical)
+    user.open("calibrations/new?kind=response")
+    for chemical in ("alpha", "gamma"):
+        user.field(chemical).check()
+    user.button("Start").click()
+    expect(user.page.locator("tbody tr")).to_have_count(2)

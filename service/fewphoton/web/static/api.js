@@ -55,6 +55,11 @@ export async function file(path, query) {
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+const openStreams = new Set();
+
+/** A stream whose cable was pulled stays silent for ever. Broken, it is opened again by whoever follows it. */
+export const breakStreams = () => openStreams.forEach((close) => close());
+
 /** Hand on each server-sent event. Resolves when the stream ends or breaks, or `onEvent` returns true. */
 export function stream(path, query, signal, onEvent) {
   return new Promise((resolve) => {
@@ -62,9 +67,11 @@ export function stream(path, query, signal, onEvent) {
     const source = new EventSource(url(path, query));
     const close = () => {
       source.close();
+      openStreams.delete(close);
       signal.removeEventListener("abort", close);
       resolve();
     };
+    openStreams.add(close);
     signal.addEventListener("abort", close);
     source.onerror = close;
     source.onmessage = (event) => onEvent(JSON.parse(event.data)) === true && close();

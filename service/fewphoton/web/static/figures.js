@@ -15,29 +15,36 @@ function unitHeight(y) {
 }
 
 /** A spectrum with two standard deviations either side, over references of `{ name, y }`. */
-export const spectrum = ({ shift_cm1: x, spectrum_hz: y, spectrum_sd_hz: sd }, name, references = []) => (colours) => {
-  const edge = (sign) => y.map((value, channel) => value + 2 * sign * sd[channel]);
-  const band = { fill: "tonexty", fillcolor: colours.band, hoverinfo: "skip", legendrank: 2 };
-  const reference = (one, index) => line(x, one.y, plain(one.name), { ...lineStyle(colours, index + 1), width: 1.3 });
-  return {
-    data: [
-      line(x, edge(-1), "", { width: 0 }, { showlegend: false, hoverinfo: "skip" }),
-      line(x, edge(1), "95% band", { width: 0 }, band),
-      line(x, y, name, { color: colours.accent, width: 1.8 }, { legendrank: 1 }),
-      ...references.map(reference),
-    ],
-    layout: {
-      hovermode: "x unified",
-      xaxis: { title: SHIFT, hoverformat: ".0f" },
-      yaxis: { title: "Photons/s in a channel", hoverformat: ",.0f" },
-    },
+export const spectrum =
+  ({ shift_cm1: x, spectrum_hz: y, spectrum_sd_hz: sd }, name, references = []) =>
+  (colours) => {
+    const edge = (sign) => y.map((value, channel) => value + 2 * sign * sd[channel]);
+    const band = { fill: "tonexty", fillcolor: colours.band, hoverinfo: "skip", legendrank: 2 };
+    const reference = (one, index) => line(x, one.y, plain(one.name), { ...lineStyle(colours, index + 1), width: 1.3 });
+    return {
+      data: [
+        line(x, edge(-1), "", { width: 0 }, { showlegend: false, hoverinfo: "skip" }),
+        line(x, edge(1), "Uncertainty (± 2 SD)", { width: 0 }, band),
+        line(x, y, name, { color: colours.accent, width: 1.8 }, { legendrank: 1 }),
+        ...references.map(reference),
+      ],
+      layout: {
+        hovermode: "x unified",
+        xaxis: { title: SHIFT, hoverformat: ".0f" },
+        yaxis: { title: "Photons/s in a channel", hoverformat: ",.0f" },
+      },
+    };
   };
-};
 
-export const spectrumAndFit = ({ shift_cm1: x, spectrum_hz, fitted_hz }) => (colours) => ({
-  data: [line(x, spectrum_hz, "Recorded", lineStyle(colours, 0)), line(x, fitted_hz, "Fitted", lineStyle(colours, 1))],
-  layout: { xaxis: { title: SHIFT }, yaxis: { title: "Photons/s in a channel" } },
-});
+export const spectrumAndFit =
+  ({ shift_cm1: x, spectrum_hz, fitted_hz }) =>
+  (colours) => ({
+    data: [
+      line(x, spectrum_hz, "Recorded", lineStyle(colours, 0)),
+      line(x, fitted_hz, "Fitted", lineStyle(colours, 1)),
+    ],
+    layout: { xaxis: { title: SHIFT }, yaxis: { title: "Photons/s in a channel" } },
+  });
 
 /** The count rate through each mask that a run has shown so far. */
 export const maskRates = (exposures) => (colours) => {
@@ -66,24 +73,45 @@ export const maskRates = (exposures) => (colours) => {
 };
 
 /** Spectra of `{ chemical, x, y }` one above the other, each at full height and named on the axis. */
-export const stacked = (spectra, unit = "cm-1") => (colours, width) => {
-  const rows = spectra.toReversed();
-  const style = { color: colours.accent, width: 1.2 };
-  const trace = ({ chemical, x, y }, index) =>
-    line(x, unitHeight(y).map((value) => index + 0.92 * value), plain(chemical), style, { hoverinfo: "x+name" });
-  return {
-    data: rows.map(trace),
-    layout: {
-      showlegend: false,
-      xaxis: { title: X_TITLES[unit], hoverformat: ".0f" },
-      yaxis: { ...namedAxis(rows.map((one) => one.chemical), width), range: [-0.2, rows.length], fixedrange: true },
-    },
+export const stacked =
+  (spectra, unit = "cm-1") =>
+  (colours, width) => {
+    const rows = spectra.toReversed();
+    const style = { color: colours.accent, width: 1.2 };
+    const trace = ({ chemical, x, y }, index) =>
+      line(
+        x,
+        unitHeight(y).map((value) => index + 0.92 * value),
+        plain(chemical),
+        style,
+        { hoverinfo: "x+name" },
+      );
+    return {
+      data: rows.map(trace),
+      layout: {
+        showlegend: false,
+        xaxis: { title: X_TITLES[unit], hoverformat: ".0f" },
+        yaxis: {
+          ...namedAxis(
+            rows.map((one) => one.chemical),
+            width,
+          ),
+          range: [-0.2, rows.length],
+          fixedrange: true,
+        },
+      },
+    };
   };
-};
 
 export const replicates = (spectra) => (colours) => ({
-  data: spectra.map(({ index, x, y }, place) => line(x, y, `No. ${index + 1}`, { ...lineStyle(colours, place), width: 1.1 })),
-  layout: { showlegend: spectra.length <= 12, xaxis: { title: X_TITLES[spectra[0]?.x_unit] }, yaxis: { title: "Intensity, as read" } },
+  data: spectra.map(({ index, x, y }, place) =>
+    line(x, y, `No. ${index + 1}`, { ...lineStyle(colours, place), width: 1.1 }),
+  ),
+  layout: {
+    showlegend: spectra.length <= 12,
+    xaxis: { title: X_TITLES[spectra[0]?.x_unit] },
+    yaxis: { title: "Intensity, as read" },
+  },
 });
 
 /** The ranges of shift that a mask passes. */
@@ -95,20 +123,50 @@ function bandsOf(mask, x) {
 
 export const maskOverSpectra = (mask, x, spectra) => (colours, width) => {
   const { data, layout } = stacked(spectra)(colours, width);
-  const shade = { type: "rect", yref: "paper", y0: 0, y1: 1, fillcolor: colours.band, line: { width: 0 }, layer: "below" };
+  const shade = {
+    type: "rect",
+    yref: "paper",
+    y0: 0,
+    y1: 1,
+    fillcolor: colours.band,
+    line: { width: 0 },
+    layer: "below",
+  };
   for (const trace of data) trace.line = { color: colours.text, width: 1 };
   return { data, layout: { ...layout, shapes: bandsOf(mask, x).map(([x0, x1]) => ({ ...shade, x0, x1 })) } };
 };
 
 export const masks = (design) => (colours) => {
   const names = design.dwell_s.map((dwell_s, index) => `Mask ${index + 1}, ${seconds(dwell_s)}`);
-  const colorscale = [[0, colours.faint], [1, colours.accent]];
+  const colorscale = [
+    [0, colours.faint],
+    [1, colours.accent],
+  ];
   const few = names.length <= 18;
   return {
-    data: [{ type: "heatmap", x: design.shift_cm1, y0: few ? 0 : 1, z: design.masks, zmin: 0, zmax: 1, colorscale, showscale: false, ygap: few ? 4 : names.length <= 64 ? 1 : 0, hoverinfo: "x" }],
+    data: [
+      {
+        type: "heatmap",
+        x: design.shift_cm1,
+        y0: few ? 0 : 1,
+        z: design.masks,
+        zmin: 0,
+        zmax: 1,
+        colorscale,
+        showscale: false,
+        ygap: few ? 4 : names.length <= 64 ? 1 : 0,
+        hoverinfo: "x",
+      },
+    ],
     layout: {
       xaxis: { title: SHIFT, showgrid: false, hoverformat: ".0f" },
-      yaxis: { ...(few ? namedAxis(names, Infinity) : { title: "Mask" }), autorange: "reversed", showgrid: false, ticks: "", fixedrange: true },
+      yaxis: {
+        ...(few ? namedAxis(names, Infinity) : { title: "Mask" }),
+        autorange: "reversed",
+        showgrid: false,
+        ticks: "",
+        fixedrange: true,
+      },
     },
   };
 };
@@ -125,10 +183,25 @@ export const confusion = (cells, chemicals) => (colours, width) => {
     showarrow: false,
   });
   const small = width / chemicals.length >= PIXELS_FOR_TEXT;
-  const axis = { ...(chemicals.length <= 40 ? namedAxis(chemicals, width) : { showticklabels: false }), showgrid: false, ticks: "" };
+  const axis = {
+    ...(chemicals.length <= 40 ? namedAxis(chemicals, width) : { showticklabels: false }),
+    showgrid: false,
+    ticks: "",
+  };
   const heatmap = {
-    type: "heatmap", z, zmin: 0, zmax: 1, xgap: small ? 2 : 0, ygap: small ? 2 : 0, showscale: !small, colorbar: { thickness: 8, tickformat: ".0%", outlinewidth: 0 }, hoverinfo: "text",
-    colorscale: [[0, colours.faint], [1, colours.accent]],
+    type: "heatmap",
+    z,
+    zmin: 0,
+    zmax: 1,
+    xgap: small ? 2 : 0,
+    ygap: small ? 2 : 0,
+    showscale: !small,
+    colorbar: { thickness: 8, tickformat: ".0%", outlinewidth: 0 },
+    hoverinfo: "text",
+    colorscale: [
+      [0, colours.faint],
+      [1, colours.accent],
+    ],
     text: z.map((row, i) => row.map((p, j) => `${plain(chemicals[i])} taken for ${plain(chemicals[j])}: ${share(p)}`)),
   };
   return {
@@ -143,12 +216,24 @@ export const confusion = (cells, chemicals) => (colours, width) => {
 
 export const accuracy = (points, planned_s) => (colours) => {
   const x = points.map((point) => point.exposure_s * 1e3);
-  const trace = (field, name, style) => line(x, points.map((point) => point[field]), name, style);
+  const trace = (field, name, style) =>
+    line(
+      x,
+      points.map((point) => point[field]),
+      name,
+      style,
+    );
   return {
     data: [
       trace("accuracy", "These masks", { color: colours.accent, width: 2.4 }),
       trace("random_accuracy", "As many random masks", lineStyle(colours, 1)),
-      line([planned_s * 1e3, planned_s * 1e3], [0, 1], "Planned exposure", { color: colours.muted, dash: "dot", width: 1 }, { hoverinfo: "skip" }),
+      line(
+        [planned_s * 1e3, planned_s * 1e3],
+        [0, 1],
+        "Planned exposure",
+        { color: colours.muted, dash: "dot", width: 1 },
+        { hoverinfo: "skip" },
+      ),
     ],
     layout: {
       hovermode: "x unified",

@@ -18,7 +18,8 @@ function field(label, control, { help, unit } = {}) {
 }
 
 export const input = (attributes) => h("input", { maxlength: NAME_LENGTH, autocomplete: "off", ...attributes });
-export const textField = (label, name, { help, ...attributes } = {}) => field(label, input({ name, ...attributes }), { help });
+export const textField = (label, name, { help, ...attributes } = {}) =>
+  field(label, input({ name, ...attributes }), { help });
 export const notesField = (label, name) => field(label, h("textarea", { name, rows: 2, maxlength: 10_000 }));
 
 /** `scale` turns the shown unit into the API's. Browsers' own number fields read a typed "0,5" as 5. */
@@ -32,13 +33,18 @@ export function numberField(label, name, { help, unit, scale = 1, value, ...attr
 const parsed = (text) => Number(text.trim().replace(",", ".").replace("−", "-"));
 
 function numberProblem(text) {
-  if (/^\s*-?[1-9]\d{0,2},\d{3}\s*$/.test(text)) return "The comma could mark thousands or decimals. Leave it out, or use a point.";
+  if (/^\s*-?[1-9]\d{0,2},\d{3}\s*$/.test(text))
+    return "The comma could mark thousands or decimals. Leave it out, or use a point.";
   return Number.isFinite(parsed(text)) ? "" : "Enter a number, with no unit.";
 }
 
 /** From [value, text] pairs. */
 export function select(options, { value, ...attributes } = {}) {
-  return h("select", attributes, options.map(([key, text]) => h("option", { value: key, selected: key === value }, text)));
+  return h(
+    "select",
+    attributes,
+    options.map(([key, text]) => h("option", { value: key, selected: key === value }, text)),
+  );
 }
 
 export function selectField(label, name, options, { help, ...attributes } = {}) {
@@ -52,13 +58,16 @@ export function checkField(label, name, { help, type = "checkbox", ...attributes
 
 /** From [value, title, explanation]. */
 export function choices(legend, name, options, chosen) {
-  const choice = ([value, title, help]) => checkField(title, name, { type: "radio", value, help, checked: value === chosen });
+  const choice = ([value, title, help]) =>
+    checkField(title, name, { type: "radio", value, help, checked: value === chosen });
   return h("fieldset.choices", h("legend", legend), options.map(choice));
 }
 
 export const advanced = (title, ...children) => h("details", h("summary", title), h("div.fields", children));
 export const pair = (...children) => h("div.pair", children);
 export const submit = (text, look = "primary") => h(`button.${look}`, { type: "submit" }, text);
+
+const reveal = (control) => control.closest("details")?.setAttribute("open", "");
 
 /** Fields that are empty or hidden are left out, so the service's defaults apply. */
 export function valuesOf(element) {
@@ -80,7 +89,7 @@ export function form(button, act, ...children) {
   };
   const element = h("form.fields", { onsubmit }, children, button && [errorPlace(), row(submit(button))]);
   // A browser cannot point at a wrong field inside a closed section.
-  element.addEventListener("invalid", (event) => event.target.closest("details")?.setAttribute("open", ""), true);
+  element.addEventListener("invalid", (event) => reveal(event.target), true);
   return element;
 }
 
@@ -90,6 +99,8 @@ export function keep(element, key, except = []) {
   const property = (control) => (control.type === "checkbox" ? "checked" : "value");
   const kept = JSON.parse(sessionStorage.getItem(key)) ?? {};
   for (const control of controls.filter(({ name }) => name in kept)) {
+    // A setting that is not the usual one must be in sight.
+    if (control[property(control)] !== kept[control.name]) reveal(control);
     control[property(control)] = kept[control.name];
     control.dispatchEvent(new Event("input"));
   }

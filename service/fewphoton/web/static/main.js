@@ -57,17 +57,24 @@ async function show() {
   const content = await screen({ id, query, signal }).catch((error) => {
     if (!(error instanceof ApiError)) console.error(error);
     if (error.status === 0) whenReconnected(show, signal);
-    return [heading("This screen cannot be shown"), notice("bad", error.message), row(linkButton("#/measure", "Go to Measure"))];
+    return [
+      heading("This screen cannot be shown"),
+      notice("bad", error.message),
+      row(linkButton("#/measure", "Go to Measure")),
+    ];
   });
   if (signal.aborted) return;
   main.inert = false;
   fill(main, content).scrollTo(0, 0);
-  (main.querySelector(`select[name="${chooser}"]`) ?? main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  (main.querySelector(`select[name="${chooser}"]`) ?? main.querySelector("[autofocus]") ?? main).focus({
+    preventScroll: true,
+  });
   document.title = `${main.querySelector("h1").textContent} · fewphoton`;
 }
 
 addEventListener("hashchange", show);
 // A file dropped beside the drop area would replace the page.
-for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+for (const type of ["dragover", "drop"])
+  addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 showStatus();
 show();

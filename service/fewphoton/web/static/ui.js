@@ -34,12 +34,16 @@ export function marks({ simulated, synthetic }) {
 
 export const tag = (state, sign, word) => h(`span.tag.${state}`, icon(sign), word);
 export const stateTag = (work) => tag(...Object.values(stateOf(work)));
-export const notice = (look, ...text) => h(`div.notice.${look}`, icon(look === "good" ? "check" : "alert"), h("div", text));
+export const notice = (look, ...text) =>
+  h(`div.notice.${look}`, icon(look === "good" ? "check" : "alert"), h("div", text));
 
 /** From [name, value] pairs. One with no value is left out. */
 export function facts(pairs, look = "facts") {
   const given = pairs.filter((pair) => pair && (pair[1] || pair[1] === 0));
-  return h(`dl.${look}`, given.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    `dl.${look}`,
+    given.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 export const figures = (pairs) => facts(pairs, "figures");
@@ -49,8 +53,16 @@ export function table(items, layout, whenEmpty = "") {
   if (!items.length) return h("p.empty", whenEmpty);
   const entries = Object.entries(layout);
   const cell = (tag, title, content) => h(`${tag}.${title.startsWith("#") ? "number" : ""}`, content);
-  const head = h("tr", entries.map(([title]) => cell("th", title, title.replace(/^#/, ""))));
-  const rows = items.map((item, index) => h("tr", entries.map(([title, of]) => cell("td", title, of(item, index)))));
+  const head = h(
+    "tr",
+    entries.map(([title]) => cell("th", title, title.replace(/^#/, ""))),
+  );
+  const rows = items.map((item, index) =>
+    h(
+      "tr",
+      entries.map(([title, of]) => cell("td", title, of(item, index))),
+    ),
+  );
   return h("div.table", h("table", h("thead", head), h("tbody", rows)));
 }
 
@@ -98,7 +110,9 @@ export function progress(work, signal, doing, whenDone, onChange = () => {}) {
   };
   api.follow(work, signal, show).then((ended) => {
     if (signal.aborted) return;
-    attempt(place, place, async () => fill(place, ended.status === "done" ? await whenDone(ended) : unfulfilled(ended)));
+    attempt(place, place, async () =>
+      fill(place, ended.status === "done" ? await whenDone(ended) : unfulfilled(ended)),
+    );
   });
   return place;
 }

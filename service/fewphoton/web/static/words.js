@@ -27,15 +27,23 @@ export const chance = (p) => (p == null ? NONE : p > 0.999 ? ">99.9%" : p < 0.00
 /** Local time, year first. */
 export const when = (time) => new Date(time).toLocaleString("sv");
 
-export const GOALS = { identify: "Identify", spectrum: "Identify and see the spectrum", quantify: "Quantify a mixture" };
+export const GOALS = {
+  identify: "Identify",
+  spectrum: "Identify and see the spectrum",
+  quantify: "Quantify a mixture",
+};
 export const goalOf = (design) => (design.task === "identify" && design.goal.beta < 0 ? "spectrum" : design.task);
-export const nameOf = (record) => (record.name || record.id) + (record.version > 1 ? ` (version ${record.version})` : "");
+export const nameOf = (record) =>
+  (record.name || record.id) + (record.version > 1 ? ` (version ${record.version})` : "");
 
 /** [id, name] pairs to choose from. Records of one name are told apart by their time. */
 export function named(records) {
   const names = records.map(nameOf);
   const shared = (name) => names.indexOf(name) !== names.lastIndexOf(name);
-  return records.map((record, place) => [record.id, names[place] + (shared(names[place]) ? `, ${when(record.created_at)}` : "")]);
+  return records.map((record, place) => [
+    record.id,
+    names[place] + (shared(names[place]) ? `, ${when(record.created_at)}` : ""),
+  ]);
 }
 
 export const REASONS = {

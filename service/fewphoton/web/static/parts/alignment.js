@@ -7,20 +7,44 @@ import { plot } from "../plot.js";
 import { attempt, card, errorPlace, hint, notice, row } from "../ui.js";
 import * as words from "../words.js";
 
-const PATTERNS = [["on", "All on"], ["off", "All off"], ["band", "One band"]];
+const PATTERNS = [
+  ["on", "All on"],
+  ["off", "All off"],
+  ["band", "One band"],
+];
 
-const trace = ({ rates_hz = [], dwell_s = 0 }) => (colours) => ({
-  data: [{ x: rates_hz.map((_, index) => (index + 1 - rates_hz.length) * dwell_s), y: rates_hz, mode: "lines", line: { color: colours.accent, width: 2 } }],
-  layout: {
-    xaxis: { title: "Seconds of counting before now", range: [-Math.max(10, rates_hz.length * dwell_s), 0] },
-    yaxis: rates_hz.length ? { title: "Counts/s", rangemode: "tozero" } : { title: "Counts/s", range: [0, 1], showticklabels: false },
-  },
-});
+const trace =
+  ({ rates_hz = [], dwell_s = 0 }) =>
+  (colours) => ({
+    data: [
+      {
+        x: rates_hz.map((_, index) => (index + 1 - rates_hz.length) * dwell_s),
+        y: rates_hz,
+        mode: "lines",
+        line: { color: colours.accent, width: 2 },
+      },
+    ],
+    layout: {
+      xaxis: { title: "Seconds of counting before now", range: [-Math.max(10, rates_hz.length * dwell_s), 0] },
+      yaxis: rates_hz.length
+        ? { title: "Counts/s", rangemode: "tozero" }
+        : { title: "Counts/s", range: [0, 1], showticklabels: false },
+    },
+  });
 
 /** `going` is an alignment that is already under way, if any. */
 export function alignment(going, signal) {
-  const [rate, peak, chart, error] = [h("output", { "aria-live": "off" }, words.NONE), hint("Start, then adjust the focus until the rate is highest."), plot("Count rate", trace({}), 220), errorPlace()];
-  const stop = h("button", { type: "button", hidden: true, onclick: () => attempt(stop, error, () => api.cancel(going.id)) }, "Stop");
+  const [rate, peak, chart, error] = [
+    h("output", { "aria-live": "off" }, words.NONE),
+    hint("Start, then adjust the focus until the rate is highest."),
+    plot("Count rate", trace({}), 220),
+    errorPlace(),
+  ];
+  const stop = h(
+    "button",
+    { type: "button", hidden: true, onclick: () => attempt(stop, error, () => api.cancel(going.id)) },
+    "Stop",
+  );
 
   async function watch(work) {
     going = work;
@@ -41,7 +65,10 @@ export function alignment(going, signal) {
     watch(await api.post("/alignments", { pattern, band_cm1: pattern === "band" ? [from, to] : null }));
   }
 
-  const band = forms.pair(forms.numberField("From", "from", { unit: "cm⁻¹", value: 780 }), forms.numberField("To", "to", { unit: "cm⁻¹", value: 820 }));
+  const band = forms.pair(
+    forms.numberField("From", "from", { unit: "cm⁻¹", value: 780 }),
+    forms.numberField("To", "to", { unit: "cm⁻¹", value: 820 }),
+  );
   const onchange = () => (band.hidden = form.elements.pattern.value !== "band");
   const mirrors = forms.selectField("Mirrors", "pattern", PATTERNS, { value: going?.pattern, onchange });
   const form = forms.form(null, begin, h("div.inline", mirrors, band, row(forms.submit("Start"), stop)), error);

@@ -19,7 +19,10 @@ const clearlyPresent = (run) => byFraction(run).filter((part, place) => !place |
 function headline(run) {
   const { state, word } = words.stateOf(run);
   if (state === "identified") {
-    return [`Identified · ${words.chance(run.confidence)} sure${run.closed_set ? ", if it is in the library" : ""}`, run.chemical];
+    return [
+      `Identified · ${words.chance(run.confidence)} sure${run.closed_set ? ", if it is in the library" : ""}`,
+      run.chemical,
+    ];
   }
   if (state === "quantified") {
     const parts = clearlyPresent(run);
@@ -37,7 +40,8 @@ function advice(run) {
 }
 
 function nextSteps(run, measureAgain) {
-  const again = (text, changes) => measureAgain && h("button.primary", { type: "button", onclick: () => measureAgain(changes) }, text);
+  const again = (text, changes) =>
+    measureAgain && h("button.primary", { type: "button", onclick: () => measureAgain(changes) }, text);
   const instrument = linkButton("#/instrument", "Check the instrument");
   const longer_s = Math.min(run.max_exposure_s * LONGER, 3600);
   if (run.status === "failed") return [again("Measure again"), instrument];
@@ -45,10 +49,20 @@ function nextSteps(run, measureAgain) {
     case "":
       return [];
     case "no_match":
-      return [linkButton(address("/scans/new", { library: run.library_id, chemical: run.sample }), "Record it for the library", "primary"), instrument];
+      return [
+        linkButton(
+          address("/scans/new", { library: run.library_id, chemical: run.sample }),
+          "Record it for the library",
+          "primary",
+        ),
+        instrument,
+      ];
     case "too_few_photons":
     case "unchecked":
-      return [again(`Measure for up to ${words.seconds(longer_s)}`, { mode: "adaptive", max_exposure_s: longer_s }), instrument];
+      return [
+        again(`Measure for up to ${words.seconds(longer_s)}`, { mode: "adaptive", max_exposure_s: longer_s }),
+        instrument,
+      ];
     case "look_alike":
       return [linkButton(address(api.pathOf(run.model_id)), "See the look-alikes", "primary")];
     default:
@@ -64,7 +78,13 @@ function bars() {
     while (list.children.length > rows.length) list.lastChild.remove();
     rows.forEach(({ name, value, text, sd, apart }, place) => {
       const item = list.children[place] ?? list.appendChild(h("li", h("span"), h("b"), h("div.track", h("i"), h("u"))));
-      const [label, amount, { children: [bar, whisker] }] = item.children;
+      const [
+        label,
+        amount,
+        {
+          children: [bar, whisker],
+        },
+      ] = item.children;
       item.classList.toggle("apart", Boolean(apart));
       fill(label, name);
       fill(amount, text);
@@ -83,19 +103,32 @@ function probabilityRows(run) {
   const entry = (name, value, apart) => ({ name, value, text: words.chance(value), apart });
   const likeliest = run.posterior.toSorted((a, b) => b.probability - a.probability).slice(0, MOST_BARS - 1);
   const rows = likeliest.map((one) => entry(one.chemical, one.probability * scale));
-  if (run.verdict && !run.closed_set) rows.push(entry("Something else", run.stranger_probability, true));
+  if (run.verdict && !run.closed_set) rows.push(entry("Not in the library", run.stranger_probability, true));
   return run.verdict === "unknown" ? rows.sort((a, b) => b.value - a.value) : rows;
 }
 
 function fractionRows(run) {
-  const entry = ({ chemical, fraction, sd }) => ({ name: chemical, value: fraction, sd, text: `${words.share(fraction)} ± ${words.share(sd)}` });
-  return byFraction(run).filter((part, place) => place < MOST_BARS || part.fraction >= 0.0005).map(entry);
+  const entry = ({ chemical, fraction, sd }) => ({
+    name: chemical,
+    value: fraction,
+    sd,
+    text: `${words.share(fraction)} ± ${words.share(sd)}`,
+  });
+  return byFraction(run)
+    .filter((part, place) => place < MOST_BARS || part.fraction >= 0.0005)
+    .map(entry);
 }
 
 function references(run, model) {
   const spectrumOf = (chemical) => model.spectra.find((one) => one.chemical === chemical).spectrum_hz;
-  const scaled = (chemical, scale) => ({ name: `Library: ${chemical}`, y: spectrumOf(chemical).map((value) => value * scale) });
-  if (model.task === "quantify") return clearlyPresent(run).slice(0, MOST_COMPONENTS).map((part) => scaled(part.chemical, part.amount));
+  const scaled = (chemical, scale) => ({
+    name: `Library: ${chemical}`,
+    y: spectrumOf(chemical).map((value) => value * scale),
+  });
+  if (model.task === "quantify")
+    return clearlyPresent(run)
+      .slice(0, MOST_COMPONENTS)
+      .map((part) => scaled(part.chemical, part.amount));
   const best = spectrumOf(run.best_match);
   return [scaled(run.best_match, dot(best, run.spectrum_hz) / dot(best, best))];
 }
@@ -139,8 +172,14 @@ export function resultView(measureAgain) {
   /** No run yet: what the design can tell apart. */
   function ready(model) {
     clear("ready", "No measurement yet", "Ready", "Put the sample in place, and press Measure.", model);
-    const spectra = model.spectra.slice(0, 13).map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
-    showChart("The library's spectra", figure.stacked(spectra), `${spectra.length} of ${words.some(model.n_chemicals, "chemical")}, each at full height.`);
+    const spectra = model.spectra
+      .slice(0, 13)
+      .map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
+    showChart(
+      "The library's spectra",
+      figure.stacked(spectra),
+      `${spectra.length} of ${words.some(model.n_chemicals, "chemical")}, each at full height.`,
+    );
   }
 
   /** The last sample's answer must not stand for the next one's, even for a moment. */
@@ -154,22 +193,39 @@ export function resultView(measureAgain) {
     say(state, signName, ...headline(run), advice(run), [run.sample && h("span.sample", run.sample), marks(run)]);
     if (stepsFor !== run.id + state) fill(steps, nextSteps(run, measureAgain));
     stepsFor = run.id + state;
-    fill(spent, figures([["Photons", words.count(run.photons)], ["Exposure", words.seconds(run.exposure_s)]]));
+    fill(
+      spent,
+      figures([
+        ["Photons", words.count(run.photons)],
+        ["Exposure", words.seconds(run.exposure_s)],
+      ]),
+    );
     [bar.hidden, bar.value] = [!api.unfinished(run), run.progress];
 
     // A spectrum or fractions from a model that does not fit the counts would only mislead.
     const fits = run.status === "done" && ["", "too_few_photons", "unchecked", "look_alike"].includes(run.reason);
     if (fits) {
-      const note = "Rebuilt from the counts and the library, whose spectra are scaled to it. It cannot show a band that the library lacks.";
+      const note =
+        "Rebuilt from the counts and the library, whose spectra are scaled to it. It cannot show a band that the library lacks.";
       showChart("Spectrum", figure.spectrum(run, "Reconstructed", references(run, model)), note);
     } else {
-      const note = api.unfinished(run) ? "The spectrum follows when the run ends." : "No spectrum can be rebuilt from these counts.";
+      const note = api.unfinished(run)
+        ? "The spectrum follows when the run ends."
+        : "No spectrum can be rebuilt from these counts.";
       showChart(MASK_RATES, figure.maskRates(run.exposures), note);
     }
     if (model.task === "quantify") {
-      showRanking("Fractions", fits ? fractionRows(run) : [], fits ? "Error bars are one standard deviation." : "No fractions to show.");
+      showRanking(
+        "Fractions",
+        fits ? fractionRows(run) : [],
+        fits ? "Error bars are one standard deviation." : "No fractions to show.",
+      );
     } else if (fits || run.verdict === "unknown" || api.unfinished(run)) {
-      showRanking("Probabilities", probabilityRows(run), api.unfinished(run) && "So far, among the library's chemicals.");
+      showRanking(
+        "Probabilities",
+        probabilityRows(run),
+        api.unfinished(run) && "So far, among the library's chemicals.",
+      );
     } else {
       showRanking("Probabilities", [], "These counts do not support a ranking.");
     }

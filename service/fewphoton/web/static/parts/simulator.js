@@ -12,10 +12,12 @@ const MIXTURE_PARTS = 3;
 const STRANGER_BANDS = [0.11, 0.31, 0.48, 0.58, 0.74]; // as shares of the range
 
 /** Null where the instrument is emulated devices, which have no such settings. */
-export const simulatorSettings = () => api.get("/instrument/simulator").catch((error) => (error.status === 409 ? null : Promise.reject(error)));
+export const simulatorSettings = () =>
+  api.get("/instrument/simulator").catch((error) => (error.status === 409 ? null : Promise.reject(error)));
 
 function stranger(channels, rate_hz) {
-  const shape = (channel) => STRANGER_BANDS.reduce((sum, at) => sum + 1 / (1 + ((channel / channels - at) / 0.006) ** 2), 0);
+  const shape = (channel) =>
+    STRANGER_BANDS.reduce((sum, at) => sum + 1 / (1 + ((channel / channels - at) / 0.006) ** 2), 0);
   const spectrum = Array.from({ length: channels }, (_, channel) => shape(channel));
   const total = spectrum.reduce((a, b) => a + b);
   return spectrum.map((value) => (value * rate_hz) / total);
@@ -42,21 +44,32 @@ export async function samplePicker({ library_id, chemicals = [], photon_rate_hz 
     if (kind === "standard") return { standard: name };
     if (kind === "chemical") return { library_id, photon_rate_hz, chemical: name };
     if (kind === "mixture") {
-      const all = Array.from({ length: MIXTURE_PARTS }, (_, n) => ({ chemical: parts[`chemical${n}`], fraction: parts[`fraction${n}`] }));
+      const all = Array.from({ length: MIXTURE_PARTS }, (_, n) => ({
+        chemical: parts[`chemical${n}`],
+        fraction: parts[`fraction${n}`],
+      }));
       return { library_id, photon_rate_hz, mixture: all.filter((part) => part.chemical && part.fraction) };
     }
     const { channels } = await api.get("/instrument");
     return { spectrum_hz: stranger(channels, kind === "stranger" ? (photon_rate_hz ?? USUAL_RATE_HZ) : 0) };
   }
 
-  const tell = (placed) => fill(now, placed.photon_rate_hz ? `In place: ${placed.description}, ${words.number(placed.photon_rate_hz)} photons/s` : "Nothing is in place, so it is dark.");
+  const tell = (placed) =>
+    fill(
+      now,
+      placed.photon_rate_hz
+        ? `In place: ${placed.description}, ${words.number(placed.photon_rate_hz)} photons/s`
+        : "Nothing is in place, so it is dark.",
+    );
   const inTurn = (act) => (pending = pending.then(() => attempt({}, error, act)));
 
   function place() {
     mixture.hidden = form.elements.choice.value !== "mixture";
     if (!form.elements.choice.value || !form.reportValidity()) return;
     const { brightness, ...chosen } = forms.valuesOf(form);
-    inTurn(async () => tell(await api.put("/instrument/sample", { ...(await requestFor(chosen)), brightness, at_once: true })));
+    inTurn(async () =>
+      tell(await api.put("/instrument/sample", { ...(await requestFor(chosen)), brightness, at_once: true })),
+    );
   }
 
   const options = [
@@ -70,12 +83,22 @@ export async function samplePicker({ library_id, chemicals = [], photon_rate_hz 
   const form = h(
     "form.fields",
     { onchange: place, onsubmit: (event) => event.preventDefault() },
-    h("div.pair.lead", forms.selectField("Simulated sample", "choice", options, { value: `chemical:${sample.description}` }), forms.numberField("Brightness", "brightness", { placeholder: "1" })),
+    h(
+      "div.pair.lead",
+      forms.selectField("Simulated sample", "choice", options, { value: `chemical:${sample.description}` }),
+      forms.numberField("Brightness", "brightness", { placeholder: "1" }),
+    ),
     mixture,
     hint(now),
   );
   const onchange = ({ target }) => inTurn(() => api.put("/instrument/simulator", { realtime: target.checked }));
-  const realtime = settings && forms.checkField("Take the real time", "realtime", { checked: settings.realtime, onchange, help: "Best watched with a dim sample." });
+  const realtime =
+    settings &&
+    forms.checkField("Take the real time", "realtime", {
+      checked: settings.realtime,
+      onchange,
+      help: "Best watched with a dim sample.",
+    });
   tell(sample);
   return { element: h("div.fields", form, realtime, error), placed: () => pending };
 }
@@ -101,7 +124,16 @@ export function noiseForm(settings) {
 export function faultSwitches(faults) {
   const error = errorPlace();
   const onchange = () => attempt({}, error, () => api.put("/instrument/faults", forms.valuesOf(element)));
-  const names = { unplugged: "A device is unplugged", laser_off: "The laser is off", saturated: "Room light floods the detector" };
-  const element = h("div.fields", { onchange }, Object.entries(names).map(([name, label]) => forms.checkField(label, name, { checked: faults[name] })), error);
+  const names = {
+    unplugged: "A device is unplugged",
+    laser_off: "The laser is off",
+    saturated: "Room light floods the detector",
+  };
+  const element = h(
+    "div.fields",
+    { onchange },
+    Object.entries(names).map(([name, label]) => forms.checkField(label, name, { checked: faults[name] })),
+    error,
+  );
   return element;
 }

@@ -15,11 +15,21 @@ function verdicts(points, colours, width) {
   const trace = (state) => {
     const own = points.filter((point) => point.state === state);
     const marker = { symbol: SYMBOLS[state], color: colour[state], size: 8 };
-    return { x: own.map((point) => point.time), y: own.map((point) => names.indexOf(point.name)), mode: "markers", marker, hoverinfo: "x+y" };
+    return {
+      x: own.map((point) => point.time),
+      y: own.map((point) => names.indexOf(point.name)),
+      mode: "markers",
+      marker,
+      hoverinfo: "x+y",
+    };
   };
   return {
     data: Object.keys(SYMBOLS).map(trace),
-    layout: { showlegend: false, xaxis: { type: "date" }, yaxis: { ...namedAxis(names, width), range: [names.length - 0.5, -0.5] } },
+    layout: {
+      showlegend: false,
+      xaxis: { type: "date" },
+      yaxis: { ...namedAxis(names, width), range: [names.length - 0.5, -0.5] },
+    },
   };
 }
 
@@ -28,16 +38,28 @@ function fractions(points, colours, chemicals) {
   const lines = chemicals.map((name, index) => ({ name, y: points.map((point) => point.fractions?.[index] ?? null) }));
   const peak = ({ y }) => Math.max(...y);
   const shown = lines.toSorted((a, b) => peak(b) - peak(a)).slice(0, MOST_LINES);
-  const trace = ({ name, y }, index) => ({ x, y, name: plain(name), mode: "lines+markers", marker: { size: 4, symbol: index }, line: lineStyle(colours, index) });
+  const trace = ({ name, y }, index) => ({
+    x,
+    y,
+    name: plain(name),
+    mode: "lines+markers",
+    marker: { size: 4, symbol: index },
+    line: lineStyle(colours, index),
+  });
   return {
     data: lines.filter((one) => shown.includes(one)).map(trace),
-    layout: { showlegend: true, xaxis: { type: "date" }, yaxis: { title: "Fraction", tickformat: ".0%", rangemode: "tozero" } },
+    layout: {
+      showlegend: true,
+      xaxis: { type: "date" },
+      yaxis: { title: "Fraction", tickformat: ".0%", rangemode: "tozero" },
+    },
   };
 }
 
 /** Gives the chart, and `ended`, which resolves with the monitor's last state. */
 export function strip(monitor, model, signal, onRun) {
-  const [chart, points, path] = [plot("Results over time", null, model.task === "quantify" ? 220 : 170), [], api.pathOf(monitor.id)];
+  const chart = plot("Results over time", null, model.task === "quantify" ? 220 : 170);
+  const [points, path] = [[], api.pathOf(monitor.id)];
   chart.className = "strip";
   let after, newest;
 
@@ -49,7 +71,9 @@ export function strip(monitor, model, signal, onRun) {
     const time = when(run.created_at) + new Date(run.created_at).toISOString().slice(19, 23);
     points.push({ time, state, name: run.chemical || word, fractions: amounts });
     if (points.length > LENGTH) points.shift();
-    chart.show((colours, width) => (model.task === "quantify" ? fractions(points, colours, model.chemicals) : verdicts(points, colours, width)));
+    chart.show((colours, width) =>
+      model.task === "quantify" ? fractions(points, colours, model.chemicals) : verdicts(points, colours, width),
+    );
     if (run.id === newest) newest = null;
     if (!newest) onRun(run); // earlier answers go on the chart, and are not shown as the verdict
   }

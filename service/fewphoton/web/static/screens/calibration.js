@@ -11,22 +11,42 @@ import { card, heading, hint, link, linkButton, notice, progress, row, table, ta
 import * as words from "../words.js";
 
 const BACK = ["#/instrument", "Instrument"];
-const STANDARD_STEPS = ["Put the standard in the sample holder.", "Switch the laser on, let it warm up, and close the lid."];
+const STANDARD_STEPS = [
+  "Put the standard in the sample holder.",
+  "Switch the laser on, let it warm up, and close the lid.",
+];
 const REBUILD = "Designs made before this need rebuilding: open each one, and choose Rebuild.";
 export const KINDS = {
-  check: { title: "Daily check", why: "Compares the axis, the signal and the dark rate with their calibration.", steps: STANDARD_STEPS },
-  dark: { title: "Dark rate", why: "The counts with no light, which every measurement allows for.", steps: ["Block the laser, or switch it off.", "Close the lid."], next: "leakage" },
+  check: {
+    title: "Daily check",
+    why: "Compares the axis, the signal and the dark rate with their calibration.",
+    steps: STANDARD_STEPS,
+  },
+  dark: {
+    title: "Dark rate",
+    why: "The counts with no light, which every measurement allows for.",
+    steps: ["Block the laser, or switch it off.", "Close the lid."],
+    next: "leakage",
+  },
   leakage: {
     title: "Leakage",
     why: "The light that passes mirrors that are off.",
     steps: ["Put a bright, steady sample in the holder.", "Switch the laser on, and close the lid."],
     next: "axis",
   },
-  axis: { title: "Raman shift axis", why: "Finds each channel's shift from a standard's bands.", steps: STANDARD_STEPS, after: REBUILD },
+  axis: {
+    title: "Raman shift axis",
+    why: "Finds each channel's shift from a standard's bands.",
+    steps: STANDARD_STEPS,
+    after: REBUILD,
+  },
   response: {
     title: "Response to a library",
     why: "Fits spectra from another spectrometer to this one.",
-    steps: [["Record two or more of the library's chemicals here, each under its name in the library. ", "#/scans/new"], "Choose the library, and tick those recordings."],
+    steps: [
+      ["Record two or more of the library's chemicals here, each under its name in the library. ", "#/scans/new"],
+      "Choose the library, and tick those recordings.",
+    ],
     after: REBUILD,
   },
 };
@@ -38,10 +58,15 @@ const READINGS = {
 };
 
 async function responseFields() {
-  const [libraries, scans] = await Promise.all([api.list("/libraries"), api.list("/scans", { status: "done", limit: 20 })]);
+  const [libraries, scans] = await Promise.all([
+    api.list("/libraries"),
+    api.list("/scans", { status: "done", limit: 20 }),
+  ]);
   return [
     forms.selectField("Library", "library_id", words.named(libraries), { required: true }),
-    scans.length ? scans.map((scan) => forms.checkField(scan.sample || scan.id, scan.id, { help: words.when(scan.created_at) })) : hint("Nothing is recorded yet."),
+    scans.length
+      ? scans.map((scan) => forms.checkField(scan.sample || scan.id, scan.id, { help: words.when(scan.created_at) }))
+      : hint("Nothing is recorded yet."),
   ];
 }
 
@@ -53,7 +78,9 @@ export async function newCalibration({ query }) {
   const axis = instrument.calibration.find((one) => one.kind === "axis");
 
   async function begin({ standard, library_id, ...ticked }) {
-    const scans = Object.keys(ticked).filter((id) => ticked[id]).map((scan_id) => ({ scan_id }));
+    const scans = Object.keys(ticked)
+      .filter((id) => ticked[id])
+      .map((scan_id) => ({ scan_id }));
     if (kind === "response" && scans.length < 2) throw new api.ApiError("Tick two or more recordings.", 422);
     await picker?.placed?.();
     go(addressOf((await api.post("/calibrations", { kind, standard, library_id, scans })).id));
@@ -63,11 +90,25 @@ export async function newCalibration({ query }) {
   const form = forms.form(
     "Start",
     begin,
-    h("ol.guide", steps.map((step) => h("li", Array.isArray(step) ? [step[0], link(step[1], "Record a spectrum")] : step))),
-    steps === STANDARD_STEPS && forms.selectField("Standard", "standard", STANDARDS.map((name) => [name, words.sentence(name)]), { value: usual }),
+    h(
+      "ol.guide",
+      steps.map((step) => h("li", Array.isArray(step) ? [step[0], link(step[1], "Record a spectrum")] : step)),
+    ),
+    steps === STANDARD_STEPS &&
+      forms.selectField(
+        "Standard",
+        "standard",
+        STANDARDS.map((name) => [name, words.sentence(name)]),
+        { value: usual },
+      ),
     kind === "response" && (await responseFields()),
   );
-  return h("div.narrow", heading(title, { back: BACK, about: why, record: instrument }), card("Before you start", form), picker && card("Simulator", picker.element));
+  return h(
+    "div.narrow",
+    heading(title, { back: BACK, about: why, record: instrument }),
+    card("Before you start", form),
+    picker && card("Simulator", picker.element),
+  );
 }
 
 function outcome(done) {
@@ -88,7 +129,12 @@ function outcome(done) {
     notice(done.passed === false ? "bad" : "good", done.outcome),
     done.readings.length > 0 && card("Readings", table(done.readings, readings)),
     done.matches.length > 0 && card("Recordings", table(done.matches, matches)),
-    done.spectrum_hz.length > 0 && card(words.sentence(done.standard), plot("The standard's spectrum", spectrumAndFit(done)), done.bands.length > 0 && table(done.bands, bands)),
+    done.spectrum_hz.length > 0 &&
+      card(
+        words.sentence(done.standard),
+        plot("The standard's spectrum", spectrumAndFit(done)),
+        done.bands.length > 0 && table(done.bands, bands),
+      ),
     after && hint(after),
     row(
       next && linkButton(address("/calibrations/new", { kind: next }), `Next: ${KINDS[next].title}`, "primary"),
@@ -100,5 +146,9 @@ function outcome(done) {
 export async function calibration({ id, signal }) {
   const shown = await api.record(id);
   const actions = linkButton(address("/calibrations/new", { kind: shown.kind }), "Start over");
-  return h("div.narrow", heading(KINDS[shown.kind].title, { back: BACK, about: words.when(shown.created_at), record: shown, actions }), progress(shown, signal, "Measuring", outcome));
+  return h(
+    "div.narrow",
+    heading(KINDS[shown.kind].title, { back: BACK, about: words.when(shown.created_at), record: shown, actions }),
+    progress(shown, signal, "Measuring", outcome),
+  );
 }

@@ -6,49 +6,92 @@ import { h } from "../dom.js";
 import * as figure from "../figures.js";
 import * as forms from "../forms.js";
 import { plot } from "../plot.js";
-import { action, card, columns, download, figures, heading, hint, later, linkButton, linkTo, marks, notice, progress, row, table } from "../ui.js";
+import {
+  action,
+  card,
+  columns,
+  download,
+  figures,
+  heading,
+  hint,
+  later,
+  linkButton,
+  linkTo,
+  marks,
+  notice,
+  progress,
+  row,
+  table,
+} from "../ui.js";
 import * as words from "../words.js";
 
 const BACK = ["#/designs", "Designs"];
 const MOST_SPECTRA = 13;
-const measureWith = (design) => linkButton(address("/measure", { design: design.id }), "Measure with this design", "primary");
+const measureWith = (design) =>
+  linkButton(address("/measure", { design: design.id }), "Measure with this design", "primary");
 
 function expectations(design, ...controls) {
   const predicted =
     design.task === "quantify"
       ? [["Fractions to", `± ${words.share(design.predicted_fraction_sd)}`]]
-      : [["Best match is right", words.chance(design.predicted_accuracy)], ["Sure after one pass", words.chance(design.predicted_identified_rate)]];
+      : [
+          ["Best match is right", words.chance(design.predicted_accuracy)],
+          ["Sure after one pass", words.chance(design.predicted_identified_rate)],
+        ];
   const spectrumError = ["Spectrum error (RMS)", words.share(Math.sqrt(design.predicted_spectrum_error))]; // the API gives its square
   const { reduced } = design;
   return card(
     ["What to expect", ...controls],
     figures([["Masks", design.n_masks], ["Exposure", words.seconds(design.exposure_s)], ...predicted, spectrumError]),
-    hint("Predicted by simulation, for one pass through the masks. A measurement normally stops as soon as it is sure, and goes on if it is not."),
-    !design.target_met && notice("warn", "One pass falls short of the goal. Allow more time or more masks, or let measurements run until they are sure."),
-    reduced && hint(`${words.some(reduced.masks.length, "mask")} of these alone give ${words.chance(reduced.accuracy)}.`),
+    hint(
+      "Predicted by simulation, for one pass through the masks. A measurement normally stops as soon as it is sure, and goes on if it is not.",
+    ),
+    !design.target_met &&
+      notice(
+        "warn",
+        "One pass falls short of the goal. Allow more time or more masks, or let measurements run until they are sure.",
+      ),
+    reduced &&
+      hint(`${words.some(reduced.masks.length, "mask")} of these alone give ${words.chance(reduced.accuracy)}.`),
   );
 }
 
 function overSpectra(design, model) {
-  const spectra = model.spectra.slice(0, MOST_SPECTRA).map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
+  const spectra = model.spectra
+    .slice(0, MOST_SPECTRA)
+    .map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
   const chart = plot("A mask over the library's spectra", null, 400);
   const show = () => chart.show(figure.maskOverSpectra(design.masks[chooser.value], design.shift_cm1, spectra));
-  const chooser = forms.select(design.dwell_s.map((dwell_s, index) => [index, `Mask ${index + 1}, ${words.seconds(dwell_s)}`]), { onchange: show, "aria-label": "Mask" });
+  const chooser = forms.select(
+    design.dwell_s.map((dwell_s, index) => [index, `Mask ${index + 1}, ${words.seconds(dwell_s)}`]),
+    { onchange: show, "aria-label": "Mask" },
+  );
   const which = spectra.length < model.n_chemicals ? ` The first ${spectra.length} chemicals are shown.` : "";
   return card(["What a mask lets through", chooser], show(), hint(`Light in the shaded bands is counted.${which}`));
 }
 
 function mistakes(design, model) {
-  const pairs = { "Most often confused": (pair) => `${pair.chemical} and ${pair.other}`, "#Rate": (pair) => words.chance(pair.error_rate) };
+  const pairs = {
+    "Most often confused": (pair) => `${pair.chemical} and ${pair.other}`,
+    "#Rate": (pair) => words.chance(pair.error_rate),
+  };
   return card(
     "Confusion matrix",
-    model.n_chemicals <= 200 && [plot("Confusion matrix", figure.confusion(design.confusion, model.chemicals), 420), hint("Per cent of each chemical's samples.")],
+    model.n_chemicals <= 200 && [
+      plot("Confusion matrix", figure.confusion(design.confusion, model.chemicals), 420),
+      hint("Per cent of each chemical's samples."),
+    ],
     design.confused_pairs.length > 0 && table(design.confused_pairs.slice(0, 3), pairs),
   );
 }
 
 function curve(design) {
-  const load = async () => plot("Accuracy against exposure", figure.accuracy((await api.get(`${api.pathOf(design.id)}/curve`)).points, design.exposure_s), 420);
+  const load = async () =>
+    plot(
+      "Accuracy against exposure",
+      figure.accuracy((await api.get(`${api.pathOf(design.id)}/curve`)).points, design.exposure_s),
+      420,
+    );
   return card("Accuracy against exposure", later(load, "Simulating measurements…"));
 }
 
@@ -57,7 +100,11 @@ async function charts(design) {
   const [model, identifies] = [await api.record(design.model_id), design.task === "identify"];
   return [
     overSpectra(design, model),
-    card("All masks", plot("All masks", figure.masks(design), 400), hint("Each row is a mask, filled where its mirrors are on.")),
+    card(
+      "All masks",
+      plot("All masks", figure.masks(design), 400),
+      hint("Each row is a mask, filled where its mirrors are on."),
+    ),
     identifies && mistakes(design, model),
     identifies && curve(design),
   ];
@@ -65,7 +112,9 @@ async function charts(design) {
 
 function files(design) {
   const path = `/exports/designs/${design.id}`;
-  const rebuild = action("Rebuild for the instrument as it is now", async () => go(addressOf((await api.post(`${api.pathOf(design.id)}/rebuild`)).id)));
+  const rebuild = action("Rebuild for the instrument as it is now", async () =>
+    go(addressOf((await api.post(`${api.pathOf(design.id)}/rebuild`)).id)),
+  );
   return card(
     "Export and upkeep",
     row(
@@ -80,17 +129,36 @@ function files(design) {
 
 export async function design({ id, signal }) {
   const shown = await api.record(id);
-  const about = row(`${words.GOALS[words.goalOf(shown)]}, made ${words.when(shown.created_at)}`, linkTo(shown.library_id, "Library"), linkTo(shown.model_id, "Model report"));
-  const content = async (done) => [expectations(done, measureWith(done)), columns("even", await charts(done)), files(done)];
-  return [heading(words.nameOf(shown), { back: BACK, about, record: shown }), progress(shown, signal, "Designing the masks", content)];
+  const about = row(
+    `${words.GOALS[words.goalOf(shown)]}, made ${words.when(shown.created_at)}`,
+    linkTo(shown.library_id, "Library"),
+    linkTo(shown.model_id, "Model report"),
+  );
+  const content = async (done) => [
+    expectations(done, measureWith(done)),
+    columns("even", await charts(done)),
+    files(done),
+  ];
+  return [
+    heading(words.nameOf(shown), { back: BACK, about, record: shown }),
+    progress(shown, signal, "Designing the masks", content),
+  ];
 }
 
 export async function comparison({ query }) {
   const side = async (id) => {
     const shown = await api.record(id);
-    if (shown.status !== "done") throw new api.ApiError(`${words.nameOf(shown)} is not finished, so it cannot be compared.`, 409);
-    const title = h("div", row(h("h2", linkTo(id, words.nameOf(shown))), marks(shown)), hint(words.GOALS[words.goalOf(shown)]));
+    if (shown.status !== "done")
+      throw new api.ApiError(`${words.nameOf(shown)} is not finished, so it cannot be compared.`, 409);
+    const title = h(
+      "div",
+      row(h("h2", linkTo(id, words.nameOf(shown))), marks(shown)),
+      hint(words.GOALS[words.goalOf(shown)]),
+    );
     return h("div.side", title, expectations(shown), await charts(shown));
   };
-  return [heading("Two designs side by side", { back: BACK }), h("div.sides", await Promise.all([query.a, query.b].map(side)))];
+  return [
+    heading("Two designs side by side", { back: BACK }),
+    h("div.sides", await Promise.all([query.a, query.b].map(side))),
+  ];
 }

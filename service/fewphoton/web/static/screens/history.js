@@ -4,18 +4,38 @@ import { address, remember } from "../address.js";
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
 import * as forms from "../forms.js";
-import { attempt, download, errorPlace, heading, hint, link, linkButton, linkTo, marks, row, stack, stateTag, table } from "../ui.js";
+import {
+  attempt,
+  download,
+  errorPlace,
+  heading,
+  hint,
+  link,
+  linkButton,
+  linkTo,
+  marks,
+  row,
+  stack,
+  stateTag,
+  table,
+} from "../ui.js";
 import * as words from "../words.js";
 
 const PAGE = 50;
 const TYPING_MS = 250;
 const VERDICTS = ["identified", "quantified", "unknown", "inconclusive"];
-const OUTCOMES = [["", "Any"], ...[...VERDICTS, "failed", "cancelled"].map((status) => [status, words.stateOf({ status }).word])];
+const OUTCOMES = [
+  ["", "Any"],
+  ...[...VERDICTS, "failed", "cancelled"].map((status) => [status, words.stateOf({ status }).word]),
+];
 const LAYOUT = {
   Time: (run) => h("time", linkTo(run.id, words.when(run.created_at))),
   Sample: (run) => run.sample || words.NONE,
   Outcome: stateTag,
-  Answer: (run) => (run.chemical ? h("b", run.chemical) : h("span.hint", words.REASONS[run.reason] ?? (run.verdict ? `Largest part: ${run.best_match}` : run.error))),
+  Answer: (run) =>
+    run.chemical
+      ? h("b", run.chemical)
+      : h("span.hint", words.REASONS[run.reason] ?? (run.verdict ? `Largest part: ${run.best_match}` : run.error)),
   "#Sure": (run) => (run.chemical ? words.chance(run.confidence) : words.NONE),
   "#Photons": (run) => words.count(run.photons),
   "#Exposure": (run) => words.seconds(run.exposure_s),
@@ -26,7 +46,14 @@ const LAYOUT = {
 function filters({ outcome, from, to, search, design_id, monitor_id }) {
   const instant = (day, time) => day && (new Date(`${day}T${time}`).toJSON() ?? day);
   const ending = { [VERDICTS.includes(outcome) ? "verdict" : "status"]: outcome };
-  return { search, design_id, monitor_id, ...ending, since: instant(from, "00:00"), until: instant(to, "23:59:59.999") };
+  return {
+    search,
+    design_id,
+    monitor_id,
+    ...ending,
+    since: instant(from, "00:00"),
+    until: instant(to, "23:59:59.999"),
+  };
 }
 
 export async function history({ query, signal }) {
@@ -45,7 +72,13 @@ export async function history({ query, signal }) {
     const none = Object.keys(chosen).length ? "No run matches." : "No runs yet. Every measurement is kept here.";
     fill(results, table(page.items, LAYOUT, none), pages.some(Boolean) && row(pages));
     const formats = Object.entries({ csv: "CSV", json: "JSON", hdf5: "HDF5" });
-    fill(exports, page.items.length > 0 && [hint("Export all that match"), formats.map(([format, name]) => download(name, "/exports/runs", { ...filters(chosen), format }))]);
+    fill(
+      exports,
+      page.items.length > 0 && [
+        hint("Export all that match"),
+        formats.map(([format, name]) => download(name, "/exports/runs", { ...filters(chosen), format })),
+      ],
+    );
   }
 
   function apply() {
@@ -63,7 +96,11 @@ export async function history({ query, signal }) {
   const form = h(
     "search.filters",
     { oninput },
-    forms.textField("Search", "search", { type: "search", value: query.search, placeholder: "Sample, notes or chemical" }),
+    forms.textField("Search", "search", {
+      type: "search",
+      value: query.search,
+      placeholder: "Sample, notes or chemical",
+    }),
     forms.selectField("Outcome", "outcome", OUTCOMES, { value: query.outcome }),
     forms.selectField("Design", "design_id", [["", "Any"], ...designs], { value: query.design_id }),
     forms.textField("From", "from", { type: "date", value: query.from }),

@@ -7,11 +7,29 @@ import * as forms from "../forms.js";
 import { alignment } from "../parts/alignment.js";
 import { faultSwitches, noiseForm, samplePicker, simulatorSettings } from "../parts/simulator.js";
 import { checkTag, stateTag, whenPolled } from "../status.js";
-import { action, card, columns, facts, heading, hint, later, linkButton, linkTo, notice, stack, table, tag } from "../ui.js";
+import {
+  action,
+  card,
+  columns,
+  facts,
+  heading,
+  hint,
+  later,
+  linkButton,
+  linkTo,
+  notice,
+  stack,
+  table,
+  tag,
+} from "../ui.js";
 import * as words from "../words.js";
 import { KINDS } from "./calibration.js";
 
-const FINDINGS = { ok: ["done", "check", "Works"], failed: ["failed", "alert", "Failed"], skipped: ["cancelled", "dash", "Not tried"] };
+const FINDINGS = {
+  ok: ["done", "check", "Works"],
+  failed: ["failed", "alert", "Failed"],
+  skipped: ["cancelled", "dash", "Not tried"],
+};
 
 function state(now) {
   const { detector, edges_cm1: edges } = now;
@@ -34,16 +52,30 @@ function calibrations(now) {
   const last = (kind) => now.calibration.filter((one) => one.kind === kind).sort((a, b) => a.age_s - b.age_s)[0];
   const layout = {
     What: (kind) => [h("b", KINDS[kind].title), hint(last(kind)?.outcome ?? KINDS[kind].why)],
-    Last: (kind) => (last(kind) ? h("time", linkTo(last(kind).id, words.age(last(kind).age_s))) : h("span.hint", "Never")),
-    "#": (kind) => h("a.button", { href: address("/calibrations/new", { kind }), "aria-label": `Start: ${KINDS[kind].title}` }, "Start"),
+    Last: (kind) =>
+      last(kind) ? h("time", linkTo(last(kind).id, words.age(last(kind).age_s))) : h("span.hint", "Never"),
+    "#": (kind) =>
+      h(
+        "a.button",
+        { href: address("/calibrations/new", { kind }), "aria-label": `Start: ${KINDS[kind].title}` },
+        "Start",
+      ),
   };
   return table(Object.keys(KINDS), layout);
 }
 
 function doctor() {
   const findings = h("div");
-  const layout = { Link: (one) => [h("b", words.sentence(one.link)), hint(one.detail, " ", one.remedy)], "#State": (one) => tag(...FINDINGS[one.status]) };
-  return [action("Test the connections", async () => fill(findings, table((await api.post("/instrument/doctor")).findings, layout))), findings];
+  const layout = {
+    Link: (one) => [h("b", words.sentence(one.link)), hint(one.detail, " ", one.remedy)],
+    "#State": (one) => tag(...FINDINGS[one.status]),
+  };
+  return [
+    action("Test the connections", async () =>
+      fill(findings, table((await api.post("/instrument/doctor")).findings, layout)),
+    ),
+    findings,
+  ];
 }
 
 function sample(libraries) {
@@ -51,10 +83,13 @@ function sample(libraries) {
   const load = async () => {
     const id = chooser?.querySelector("select").value;
     const library = id && (await api.record(id));
-    return (await samplePicker(library ? { library_id: id, chemicals: [...library.chemicals, ...library.blanks] } : {})).element;
+    return (await samplePicker(library ? { library_id: id, chemicals: [...library.chemicals, ...library.blanks] } : {}))
+      .element;
   };
   const onchange = () => fill(place, later(load));
-  const chooser = libraries.length ? forms.selectField("Samples from", "library", words.named(libraries), { onchange }) : null;
+  const chooser = libraries.length
+    ? forms.selectField("Samples from", "library", words.named(libraries), { onchange })
+    : null;
   onchange();
   return card("Simulator: sample", chooser, place);
 }
@@ -63,7 +98,10 @@ async function simulator() {
   const [settings, libraries] = await Promise.all([simulatorSettings(), api.list("/libraries")]);
   return [
     sample(libraries),
-    settings && [card("Simulator: noise", noiseForm(settings)), card("Simulator: faults", faultSwitches(await api.get("/instrument/faults")))],
+    settings && [
+      card("Simulator: noise", noiseForm(settings)),
+      card("Simulator: faults", faultSwitches(await api.get("/instrument/faults"))),
+    ],
   ];
 }
 
@@ -78,7 +116,10 @@ export async function instrument({ signal }) {
   show(first);
   whenPolled(show, signal);
   return [
-    heading("Instrument", { record: first, actions: linkButton(address("/calibrations/new", { kind: "check" }), "Run the daily check", "primary") }),
+    heading("Instrument", {
+      record: first,
+      actions: linkButton(address("/calibrations/new", { kind: "check" }), "Run the daily check", "primary"),
+    }),
     columns(
       "aside",
       stack(alignment(going, signal), card(["Calibration", check], ages)),

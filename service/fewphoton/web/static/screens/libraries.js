@@ -7,13 +7,18 @@ import * as forms from "../forms.js";
 import { action, card, columns, heading, hint, linkButton, linkTo, marks, row, table } from "../ui.js";
 import * as words from "../words.js";
 
-const UNITS = [["", "As the files say"], ["cm-1", "Raman shift (cm⁻¹)"], ["nm", "Wavelength (nm)"], ["pixel", "Pixel"]];
+const UNITS = [
+  ["", "As the files say"],
+  ["cm-1", "Raman shift (cm⁻¹)"],
+  ["nm", "Wavelength (nm)"],
+  ["pixel", "Pixel"],
+];
 
 /** [path, file] pairs. The path matters, since a folder can name its chemical. */
 async function filesUnder(entry) {
   if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise((...settle) => entry.file(...settle))]];
   const [reader, found] = [entry.createReader(), []];
-  for (let batch; (batch = await new Promise((...settle) => reader.readEntries(...settle))).length; ) {
+  for (let batch; (batch = await new Promise((...settle) => reader.readEntries(...settle))).length;) {
     found.push(...(await Promise.all(batch.map(filesUnder))).flat());
   }
   return found;
@@ -26,9 +31,18 @@ function importForm() {
   function choose(pairs) {
     files = pairs.toSorted(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
     const paths = files.map(([path]) => path);
-    fill(chosen, paths.length > 0 && `${words.some(paths.length, "file")}: ${paths.slice(0, 3).map((path) => path.split("/").at(-1)).join(", ")}${paths.length > 3 ? ", …" : ""}`);
+    fill(
+      chosen,
+      paths.length > 0 &&
+        `${words.some(paths.length, "file")}: ${paths
+          .slice(0, 3)
+          .map((path) => path.split("/").at(-1))
+          .join(", ")}${paths.length > 3 ? ", …" : ""}`,
+    );
     const named = paths.length === 1 || paths[0]?.includes("/");
-    form.elements.name.placeholder = named ? paths[0].replace(/\/.*|(\.[a-z]\w{1,3}){1,2}$/i, "").slice(0, 200) : "My library";
+    form.elements.name.placeholder = named
+      ? paths[0].replace(/\/.*|(\.[a-z]\w{1,3}){1,2}$/i, "").slice(0, 200)
+      : "My library";
   }
 
   function chooser(text, attributes) {
@@ -42,18 +56,26 @@ function importForm() {
 
   async function ondrop(event) {
     area.classList.remove("over");
-    const dropped = [...event.dataTransfer.items].filter((item) => item.kind === "file").map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
-    choose((await Promise.all(dropped.map(([entry, file]) => (entry ? filesUnder(entry) : [[file.name, file]])))).flat());
+    const dropped = [...event.dataTransfer.items]
+      .filter((item) => item.kind === "file")
+      .map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
+    choose(
+      (await Promise.all(dropped.map(([entry, file]) => (entry ? filesUnder(entry) : [[file.name, file]])))).flat(),
+    );
   }
 
   async function upload(values) {
     if (!files.length) throw new api.ApiError("Choose or drop the files first.", 422);
     const body = new FormData();
-    for (const entry of Object.entries({ name: form.elements.name.placeholder || "My library", ...values })) body.append(...entry);
+    for (const entry of Object.entries({ name: form.elements.name.placeholder || "My library", ...values }))
+      body.append(...entry);
     for (const [path, file] of files) {
-      await file.slice(0, 1).arrayBuffer().catch(() => {
-        throw new api.ApiError(`${path} has changed since it was chosen. Choose it again.`, 422);
-      });
+      await file
+        .slice(0, 1)
+        .arrayBuffer()
+        .catch(() => {
+          throw new api.ApiError(`${path} has changed since it was chosen. Choose it again.`, 422);
+        });
       body.append("files", file, path);
     }
     go(addressOf((await api.post("/libraries", body)).id));
@@ -100,7 +122,14 @@ export async function libraries() {
     }),
     columns(
       "aside",
-      card("Your libraries", table(all.filter(({ id }) => !replaced.has(id)), layout, "None yet. Import your spectra to make the first.")),
+      card(
+        "Your libraries",
+        table(
+          all.filter(({ id }) => !replaced.has(id)),
+          layout,
+          "None yet. Import your spectra to make the first.",
+        ),
+      ),
       card("Import spectra", importForm()),
     ),
   ];

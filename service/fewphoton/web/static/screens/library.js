@@ -26,31 +26,62 @@ async function overview(library) {
 
 /** A form around a table of labels. `items` are `{ label, target }`, where the target is what a relabelling names. */
 function corrections(library, items, layout) {
-  const inputs = items.map(({ label, title }) => forms.input({ value: label, required: true, "aria-label": `Label of ${title}` }));
+  const inputs = items.map(({ label, title }) =>
+    forms.input({ value: label, required: true, "aria-label": `Label of ${title}` }),
+  );
   const drops = items.map(({ title }) => h("input", { type: "checkbox", "aria-label": `Remove ${title}` }));
   const save = async () => {
-    const relabel = items.flatMap(({ label, target }, place) => (inputs[place].value.trim() === label ? [] : [{ ...target, to: inputs[place].value }]));
+    const relabel = items.flatMap(({ label, target }, place) =>
+      inputs[place].value.trim() === label ? [] : [{ ...target, to: inputs[place].value }],
+    );
     const drop = items.filter((_, place) => drops[place].checked).map(({ target }) => target.index);
     if (!relabel.length && !drop.length) throw new api.ApiError("Nothing is changed yet. Edit a label first.", 422);
     go(addressOf((await api.post(`${api.pathOf(library.id)}/versions`, { relabel, drop })).id));
   };
-  const columnsOf = layout((_, place) => inputs[place], (_, place) => drops[place]);
+  const columnsOf = layout(
+    (_, place) => inputs[place],
+    (_, place) => drops[place],
+  );
   return forms.form("Save as a new version", save, table(items, columnsOf));
 }
 
 function labels(library) {
-  const items = library.replicates.map(({ chemical, n_spectra }) => ({ label: chemical, title: chemical, target: { chemical }, n_spectra }));
+  const items = library.replicates.map(({ chemical, n_spectra }) => ({
+    label: chemical,
+    title: chemical,
+    target: { chemical },
+    n_spectra,
+  }));
   const spectra = ({ label, n_spectra }) =>
-    link(addressOf(library.id, { chemical: label }), words.some(n_spectra, "spectrum", "spectra"), library.blanks.includes(label) && " (blank)");
-  return card("Labels", hint("Two rows with one label become one chemical."), corrections(library, items, (input) => ({ Label: input, "#Spectra": spectra })));
+    link(
+      addressOf(library.id, { chemical: label }),
+      words.some(n_spectra, "spectrum", "spectra"),
+      library.blanks.includes(label) && " (blank)",
+    );
+  return card(
+    "Labels",
+    hint("Two rows with one label become one chemical."),
+    corrections(library, items, (input) => ({ Label: input, "#Spectra": spectra })),
+  );
 }
 
 async function oneChemical(library, chemical, offset) {
   const spectra = await spectraOf(library, { chemical, offset, limit: PAGE });
-  const items = spectra.map(({ index, chemical: label, source }) => ({ label, title: `spectrum ${index + 1}`, target: { index }, source }));
-  const layout = (input, drop) => ({ "#No.": ({ target }) => target.index + 1, From: ({ source }) => source, Label: input, Remove: drop });
+  const items = spectra.map(({ index, chemical: label, source }) => ({
+    label,
+    title: `spectrum ${index + 1}`,
+    target: { index },
+    source,
+  }));
+  const layout = (input, drop) => ({
+    "#No.": ({ target }) => target.index + 1,
+    From: ({ source }) => source,
+    Label: input,
+    Remove: drop,
+  });
   const total = library.replicates.find((one) => one.chemical === chemical)?.n_spectra;
-  const more = offset + PAGE < total && link(addressOf(library.id, { chemical, offset: offset + PAGE }), "Next spectra");
+  const more =
+    offset + PAGE < total && link(addressOf(library.id, { chemical, offset: offset + PAGE }), "Next spectra");
   return card(
     [chemical, more, link(addressOf(library.id), "All chemicals")],
     plot(`Spectra of ${chemical}`, figure.replicates(spectra)),
@@ -61,7 +92,13 @@ async function oneChemical(library, chemical, offset) {
 function files(library) {
   const layout = {
     File: (file) => file.name,
-    "Read as": (file) => h("details", { open: library.files.length <= 3 }, h("summary", file.format), file.notes.map((note) => hint(note))),
+    "Read as": (file) =>
+      h(
+        "details",
+        { open: library.files.length <= 3 },
+        h("summary", file.format),
+        file.notes.map((note) => hint(note)),
+      ),
     "#Spectra": (file) => file.n_spectra,
   };
   return library.files.length > 0 && card("How the files were read", table(library.files, layout));
@@ -70,9 +107,24 @@ function files(library) {
 function learning(library, models) {
   const learn = async ({ fluorescence, drift, ...options }) => {
     const allow_for = [fluorescence && "fluorescence", drift && "drift"].filter(Boolean);
-    go(addressOf((await api.post("/models", { library_id: library.id, name: words.nameOf(library).slice(0, 200), allow_for, ...options })).id));
+    go(
+      addressOf(
+        (
+          await api.post("/models", {
+            library_id: library.id,
+            name: words.nameOf(library).slice(0, 200),
+            allow_for,
+            ...options,
+          })
+        ).id,
+      ),
+    );
   };
-  const layout = { Learned: (model) => linkTo(model.id, words.when(model.created_at)), To: (model) => model.task, State: stateTag };
+  const layout = {
+    Learned: (model) => linkTo(model.id, words.when(model.created_at)),
+    To: (model) => model.task,
+    State: stateTag,
+  };
   return card(
     "Model",
     hint("A model is the library as this instrument sees it. Masks are designed from it."),
@@ -84,22 +136,38 @@ function learning(library, models) {
         "Advanced",
         forms.checkField("Allow for fluorescence", "fluorescence", { checked: true }),
         forms.checkField("Allow for drift of the axis", "drift", { checked: true }),
-        forms.numberField("Light from a typical sample", "photon_rate_hz", { unit: "photons/s", help: "With every mirror on. If empty: as recorded here, or 100000 for files." }),
-        forms.numberField("Samples differ in brightness by", "brightness_spread", { unit: "%", scale: 0.01, placeholder: "100" }),
+        forms.numberField("Light from a typical sample", "photon_rate_hz", {
+          unit: "photons/s",
+          help: "With every mirror on. If empty: as recorded here, or 100000 for files.",
+        }),
+        forms.numberField("Samples differ in brightness by", "brightness_spread", {
+          unit: "%",
+          scale: 0.01,
+          placeholder: "100",
+        }),
       ),
     ),
   );
 }
 
 export async function library({ id, query }) {
-  const [shown, models, all] = await Promise.all([api.record(id), api.list("/models", { library_id: id }), api.list("/libraries")]);
+  const [shown, models, all] = await Promise.all([
+    api.record(id),
+    api.list("/models", { library_id: id }),
+    api.list("/libraries"),
+  ]);
   const newer = all.find((other) => other.parent_id === id);
   const about = row(
     `${words.some(shown.n_spectra, "spectrum", "spectra")} of ${words.some(shown.n_chemicals, "chemical")}, added ${words.when(shown.created_at)}`,
     shown.parent_id && linkTo(shown.parent_id, "Earlier version"),
     newer && linkTo(newer.id, "There is a newer version"),
   );
-  const spectra = query.chemical ? await oneChemical(shown, query.chemical, Number(query.offset ?? 0)) : card("Spectra", later(() => overview(shown)));
+  const spectra = query.chemical
+    ? await oneChemical(shown, query.chemical, Number(query.offset ?? 0))
+    : card(
+        "Spectra",
+        later(() => overview(shown)),
+      );
   const record = linkButton(address("/scans/new", { library: id }), "Record a spectrum");
   return [
     heading(words.nameOf(shown), { back: ["#/libraries", "Libraries"], about, record: shown, actions: record }),

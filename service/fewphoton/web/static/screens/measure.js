@@ -11,24 +11,42 @@ import { action, attempt, card, errorPlace, heading, hint, link, linkButton, not
 import * as words from "../words.js";
 import { start } from "./start.js";
 
-const MODES = [["adaptive", "Adaptive: fewest photons"], ["sequential", "Repeat the masks until sure"], ["fixed", "Show the masks once"]];
+const MODES = [
+  ["adaptive", "Adaptive: fewest photons"],
+  ["sequential", "Repeat the masks until sure"],
+  ["fixed", "Show the masks once"],
+];
 const WAITING = "Waiting for the first result";
 const LEAST_CONFIDENCE = 0.95; // of those that a design can hand on to a run
 
 function settings(designs, design) {
   const onchange = (event) => go(address("/measure", { design: event.target.value }));
   const about = [`${words.GOALS[words.goalOf(design)]}. `, link(addressOf(design.id), "Details")];
-  const sureness = [["", "As designed"], [0.95, "95%"], [0.99, "99%"], [0.999, "99.9%"]];
+  const sureness = [
+    ["", "As designed"],
+    [0.95, "95%"],
+    [0.99, "99%"],
+    [0.999, "99.9%"],
+  ];
   return [
     forms.selectField("Design", "design_id", words.named(designs), { value: design.id, onchange, help: about }),
     forms.textField("Sample name", "sample"),
     forms.notesField("Notes", "notes"),
-    h("div.continuous", forms.checkField("Continuous", "continuous"), forms.numberField("Every", "interval_s", { unit: "s", value: 1 })),
+    h(
+      "div.continuous",
+      forms.checkField("Continuous", "continuous"),
+      forms.numberField("Every", "interval_s", { unit: "s", value: 1 }),
+    ),
     forms.advanced(
       "Options",
       forms.selectField("Mode", "mode", MODES),
-      forms.pair(forms.selectField("How sure", "confidence", sureness), forms.numberField("Time limit", "max_exposure_s", { unit: "s", placeholder: "10" })),
-      forms.checkField("The sample is certainly in the library", "closed_set", { help: "Faster, but any other substance gets a wrong name." }),
+      forms.pair(
+        forms.selectField("How sure", "confidence", sureness),
+        forms.numberField("Time limit", "max_exposure_s", { unit: "s", placeholder: "10" }),
+      ),
+      forms.checkField("The sample is certainly in the library", "closed_set", {
+        help: "Faster, but any other substance gets a wrong name.",
+      }),
     ),
   ];
 }
@@ -37,12 +55,18 @@ function settings(designs, design) {
 async function workToShow(query) {
   if (query.show) return api.record(query.show);
   if (query.design) return null;
-  const going = await Promise.all(["/monitors", "/runs"].map((path) => api.list(path, { status: "running", limit: 1 })));
+  const going = await Promise.all(
+    ["/monitors", "/runs"].map((path) => api.list(path, { status: "running", limit: 1 })),
+  );
   return going.flat().length ? api.record(going.flat()[0].id) : null;
 }
 
 export async function measure({ query, signal }) {
-  const [designs, work, instrument] = await Promise.all([api.list("/designs", { status: "done" }), workToShow(query), api.get("/instrument")]);
+  const [designs, work, instrument] = await Promise.all([
+    api.list("/designs", { status: "done" }),
+    workToShow(query),
+    api.get("/instrument"),
+  ]);
   const wanted = work?.design_id ?? query.design;
   const usual = designs.find(({ id }) => id === localStorage.getItem("design")) ?? designs[0];
   const design = wanted ? (designs.find(({ id }) => id === wanted) ?? (await api.record(wanted))) : usual;
@@ -50,17 +74,30 @@ export async function measure({ query, signal }) {
 
   if (design.status !== "done") {
     const about = `Choosing the bands that best tell the chemicals of “${words.nameOf(design)}” apart.`;
-    return h("div.start", heading("Nearly ready", { about, record: design }), progress(design, signal, "Designing the masks", again));
+    return h(
+      "div.start",
+      heading("Nearly ready", { about, record: design }),
+      progress(design, signal, "Designing the masks", again),
+    );
   }
   localStorage.setItem("design", design.id);
   const model = await api.record(design.model_id);
   const picker = instrument.simulated && (await samplePicker(model));
-  return [h("h1.unseen", "Measure"), workbench([...new Set([...designs, design])], design, model, picker, work, signal)];
+  return [
+    h("h1.unseen", "Measure"),
+    workbench([...new Set([...designs, design])], design, model, picker, work, signal),
+  ];
 }
 
 function workbench(designs, design, model, picker, firstWork, screenSignal) {
-  const [button, error, below] = [h("button.primary.big", { type: "submit", accesskey: "m", autofocus: true }), errorPlace(), stack()];
-  const view = resultView((changes) => attempt(button, error, () => begin({ ...forms.valuesOf(form), continuous: false, ...changes })));
+  const [button, error, below] = [
+    h("button.primary.big", { type: "submit", accesskey: "m", autofocus: true }),
+    errorPlace(),
+    stack(),
+  ];
+  const view = resultView((changes) =>
+    attempt(button, error, () => begin({ ...forms.valuesOf(form), continuous: false, ...changes })),
+  );
   const form = forms.form(null, begin, button, error, settings(designs, design));
   let [going, watching] = [null, new AbortController()];
 
@@ -80,7 +117,9 @@ function workbench(designs, design, model, picker, firstWork, screenSignal) {
     remember(address("/measure", { design: design.id }));
     await picker?.placed?.();
     request.confidence ??= Math.max(design.goal.target_accuracy, LEAST_CONFIDENCE);
-    const work = await (continuous ? api.post("/monitors", { ...request, interval_s }) : api.post("/runs", request)).catch(refused);
+    const work = await (
+      continuous ? api.post("/monitors", { ...request, interval_s }) : api.post("/runs", request)
+    ).catch(refused);
     if (!work || screenSignal.aborted) return;
     remember(address("/measure", { show: work.id }));
     watch(work);
@@ -89,8 +128,18 @@ function workbench(designs, design, model, picker, firstWork, screenSignal) {
   function refused(refusal) {
     view.ready(model);
     if (refusal.status !== 409 || !refusal.message.includes("/rebuild")) throw refusal;
-    const rebuild = async () => go(address("/measure", { design: (await api.post(`${api.pathOf(design.id)}/rebuild`)).id }));
-    fill(error, notice("warn", stack("The instrument's channels have changed since this design was made.", action("Rebuild the design", rebuild))));
+    const rebuild = async () =>
+      go(address("/measure", { design: (await api.post(`${api.pathOf(design.id)}/rebuild`)).id }));
+    fill(
+      error,
+      notice(
+        "warn",
+        stack(
+          "The instrument's channels have changed since this design was made.",
+          action("Rebuild the design", rebuild),
+        ),
+      ),
+    );
   }
 
   async function watch(work) {
@@ -108,7 +157,14 @@ function workbench(designs, design, model, picker, firstWork, screenSignal) {
   async function watchRun(run, signal) {
     await api.follow(run, signal, (now) => view.show(now, model));
     if (signal.aborted) return;
-    fill(below, h("div.row.after", hint(`Saved ${words.when(run.created_at)}`), linkButton(addressOf(run.id), "Record, report and export")));
+    fill(
+      below,
+      h(
+        "div.row.after",
+        hint(`Saved ${words.when(run.created_at)}`),
+        linkButton(addressOf(run.id), "Record, report and export"),
+      ),
+    );
   }
 
   async function watchMonitor(monitor, signal) {
@@ -117,7 +173,13 @@ function workbench(designs, design, model, picker, firstWork, screenSignal) {
       view.show(run, model);
       fill(state, `Last result ${words.when(run.created_at)}`);
     });
-    fill(below, card(["Results over time", state, link(address("/history", { monitor_id: monitor.id }), "All in History")], chart));
+    fill(
+      below,
+      card(
+        ["Results over time", state, link(address("/history", { monitor_id: monitor.id }), "All in History")],
+        chart,
+      ),
+    );
     const last = await ended;
     if (signal.aborted) return;
     if (state.textContent === WAITING) view.ready(model);

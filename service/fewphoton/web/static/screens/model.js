@@ -2,14 +2,35 @@
 
 import { address, addressOf } from "../address.js";
 import * as api from "../api.js";
-import { card, columns, facts, figures, heading, hint, link, linkButton, notice, progress, row, stack, table } from "../ui.js";
+import {
+  card,
+  columns,
+  facts,
+  figures,
+  heading,
+  hint,
+  link,
+  linkButton,
+  notice,
+  progress,
+  row,
+  stack,
+  table,
+} from "../ui.js";
 import * as words from "../words.js";
 
 function crossValidation(check) {
-  if (!check) return hint("It needs two or more spectra of a chemical. Add repeats to learn how much your samples vary.");
+  if (!check)
+    return hint("It needs two or more spectra of a chemical. Add repeats to learn how much your samples vary.");
   return [
-    figures([["Named rightly", words.share(check.accuracy)], ["Sure but wrong", words.share(check.confidently_wrong)], ["Mean confidence", words.chance(check.mean_confidence)]]),
-    hint(`${words.some(check.spectra, "spectrum", "spectra")}, left out of the learning and then named from ${words.count(check.photons)} simulated photons.`),
+    figures([
+      ["Named rightly", words.share(check.accuracy)],
+      ["Sure but wrong", words.share(check.confidently_wrong)],
+      ["Mean confidence", words.chance(check.mean_confidence)],
+    ]),
+    hint(
+      `${words.some(check.spectra, "spectrum", "spectra")}, left out of the learning and then named from ${words.count(check.photons)} simulated photons.`,
+    ),
   ];
 }
 
@@ -19,7 +40,8 @@ function report(model) {
   const pairs = {
     Chemical: (pair) => toChemical(pair.chemical),
     "Looks like": (pair) => toChemical(pair.other),
-    "#Photons to tell apart": (pair) => (pair.duplicate ? "Seem the same" : pair.photons === null ? "No number will do" : words.number(pair.photons, 2)),
+    "#Photons to tell apart": (pair) =>
+      pair.duplicate ? "Seem the same" : pair.photons === null ? "No number will do" : words.number(pair.photons, 2),
   };
   const doubts = {
     Spectrum: (suspect) => toChemical(suspect.chemical, `No. ${suspect.index + 1}, ${suspect.chemical}`),
@@ -35,7 +57,10 @@ function report(model) {
     ["Chemicals", model.n_chemicals],
     ["Blanks", model.blanks.join(", ")],
     ["Channels", `${model.channels}, ${words.range(...model.range_cm1)}`],
-    ["Light from a typical sample", model.photon_rate_hz ? `${words.count(model.photon_rate_hz)} photons/s` : "As recorded"],
+    [
+      "Light from a typical sample",
+      model.photon_rate_hz ? `${words.count(model.photon_rate_hz)} photons/s` : "As recorded",
+    ],
     ["Allows for", model.allow_for.join(", ") || "Nothing"],
   ]);
   return [
@@ -45,10 +70,18 @@ function report(model) {
       stack(
         card("Test on unseen spectra", crossValidation(cross_validation)),
         card("Suspect spectra", table(suspects, doubts, "No spectrum looks wrong.")),
-        card("Look-alikes", hint("The closest pairs. The more photons a pair needs, the longer it takes to measure."), table(look_alikes, pairs)),
+        card(
+          "Look-alikes",
+          look_alikes.length > 0 && hint("The more photons a pair needs, the longer it takes to measure."),
+          table(look_alikes, pairs, "No two chemicals look alike."),
+        ),
       ),
       stack(
-        card("Next step", hint("Masks choose the bands that the instrument looks at."), row(linkButton(address("/designs/new", { model: model.id }), "Design masks", "primary"))),
+        card(
+          "Next step",
+          hint("Masks choose the bands that the instrument looks at."),
+          row(linkButton(address("/designs/new", { model: model.id }), "Design masks", "primary")),
+        ),
         card("Settings", settings),
       ),
     ),

@@ -16,7 +16,12 @@ function recordOf(run, design, library) {
     ...run.metadata.map(({ key, value }) => [key, value]),
     ["Started", new Date(run.created_at).toLocaleString("sv", { timeZoneName: "short" })],
     ["Mode", words.sentence(run.mode)],
-    ["Asked for", run.precision ? `Fractions to ± ${words.share(run.precision)}` : `${words.number(run.target_confidence * 100, 6)}% sure`],
+    [
+      "Asked for",
+      run.precision
+        ? `Fractions to ± ${words.share(run.precision)}`
+        : `${words.number(run.target_confidence * 100, 6)}% sure`,
+    ],
     ["Time limit", words.seconds(run.max_exposure_s)],
     ["Other substances", run.closed_set ? "Assumed absent" : "Checked for"],
     ["Time with switching", !run.external && words.seconds(run.clock_s)],
@@ -28,31 +33,61 @@ function recordOf(run, design, library) {
     ["Model", linkTo(run.model_id)],
     ["Design", [linkTo(design.id, words.nameOf(design)), design.name && ` (${design.id})`]],
     ["Instrument", instrument ? `${instrument.name}, ${instrument.channels} channels` : "The client's own hardware"],
+    [
+      "Calibrations",
+      instrument &&
+        (instrument.calibration_ids.length ? instrument.calibration_ids.map((id) => h("div", linkTo(id))) : "None"),
+    ],
     ["Dark rate", words.rate(detector.dark_rate_hz)],
     ["Leakage", `${words.number(detector.leakage * 100)}%`],
     ["Dead time", `${words.number(detector.dead_time_s * 1e9)} ns`],
     ["Software", `fewphoton ${run.software_version}`],
   ]);
-  const layout = { "#Step": (_, place) => place + 1, "#Mask": (one) => one.mask + 1, "#Dwell": (one) => words.seconds(one.dwell_s), "#Counts": (one) => words.count(one.counts) };
-  const rest = run.exposures.length > MOST_EXPOSURES ? ` (the first ${MOST_EXPOSURES} here; the JSON export has all)` : "";
-  const counts = h("details.card.counts", h("summary", `Raw counts: ${words.some(run.exposures.length, "exposure")}${rest}`), table(run.exposures.slice(0, MOST_EXPOSURES), layout));
+  const layout = {
+    "#Step": (_, place) => place + 1,
+    "#Mask": (one) => one.mask + 1,
+    "#Dwell": (one) => words.seconds(one.dwell_s),
+    "#Counts": (one) => words.count(one.counts),
+  };
+  const rest =
+    run.exposures.length > MOST_EXPOSURES ? ` (the first ${MOST_EXPOSURES} here; the JSON export has all)` : "";
+  const counts = h(
+    "details.card.counts",
+    h("summary", `Raw counts: ${words.some(run.exposures.length, "exposure")}${rest}`),
+    table(run.exposures.slice(0, MOST_EXPOSURES), layout),
+  );
   return [columns("even", card("Measurement", measurement), card("Made with", origin)), counts];
 }
 
 export async function run({ id, signal }) {
   const shown = await api.record(id);
-  const [model, design, library] = await Promise.all([shown.model_id, shown.design_id, shown.library_id].map(api.record));
+  const [model, design, library] = await Promise.all(
+    [shown.model_id, shown.design_id, shown.library_id].map(api.record),
+  );
   const [view, record, exports] = [resultView(), stack(), row()];
-  api.follow(shown, signal, (now) => view.show(now, model)).then((ended) => {
-    fill(record, recordOf(ended, design, library));
-    fill(
-      exports,
-      download("CSV", "/exports/runs", { id, format: "csv" }),
-      download("JSON", "/exports/runs", { id, format: "json" }),
-      ["identified", "quantified"].includes(ended.verdict) && download("Spectrum (JCAMP-DX)", `/exports/runs/${id}/spectrum`),
-      h("button.primary", { type: "button", onclick: () => print() }, "Print report"),
-    );
-  });
+  api
+    .follow(shown, signal, (now) => view.show(now, model))
+    .then((ended) => {
+      fill(record, recordOf(ended, design, library));
+      fill(
+        exports,
+        download("CSV", "/exports/runs", { id, format: "csv" }),
+        download("JSON", "/exports/runs", { id, format: "json" }),
+        ["identified", "quantified"].includes(ended.verdict) &&
+          download("Spectrum (JCAMP-DX)", `/exports/runs/${id}/spectrum`),
+        h("button.primary", { type: "button", onclick: () => print() }, "Print report"),
+      );
+    });
   const title = `Measurement report${shown.sample && `: ${shown.sample}`}`;
-  return [heading(title, { back: ["#/history", "History"], about: words.when(shown.created_at), record: shown, actions: exports }), view.verdict, view.details, record];
+  return [
+    heading(title, {
+      back: ["#/history", "History"],
+      about: words.when(shown.created_at),
+      record: shown,
+      actions: exports,
+    }),
+    view.verdict,
+    view.details,
+    record,
+  ];
 }

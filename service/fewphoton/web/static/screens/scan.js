@@ -10,7 +10,11 @@ import { card, columns, download, heading, hint, notice, progress } from "../ui.
 import * as words from "../words.js";
 
 const BACK = ["#/libraries", "Libraries"];
-const QUALITIES = [[0.03, "Quick: noise 3% of the tallest band"], [0.01, "Good: 1%"], [0.003, "Best: 0.3%"]];
+const QUALITIES = [
+  [0.03, "Quick: noise 3% of the tallest band"],
+  [0.01, "Good: 1%"],
+  [0.003, "Best: 0.3%"],
+];
 
 export async function newScan({ query }) {
   const begin = async (request) => go(addressOf((await api.post("/scans", request)).id, { library: query.library }));
@@ -31,7 +35,9 @@ async function adding(done, libraryId) {
   const libraries = words.named(await api.list("/libraries"));
   const add = async ({ library, name, ...addition }) => {
     const body = { add: [{ scan_id: done.id, ...addition }] };
-    const made = library ? api.post(`${api.pathOf(library)}/versions`, body) : api.post("/libraries/from-scans", { name: name ?? "Recorded spectra", ...body });
+    const made = library
+      ? api.post(`${api.pathOf(library)}/versions`, body)
+      : api.post("/libraries/from-scans", { name: name ?? "Recorded spectra", ...body });
     go(addressOf((await made).id));
   };
   const name = forms.textField("Name of the new library", "name", { placeholder: "Recorded spectra" });
@@ -45,20 +51,32 @@ async function adding(done, libraryId) {
     name,
   );
   onchange();
-  const noisy = !done.target_met && notice("warn", "The time ran out before it reached the quality that you asked for.");
+  const noisy =
+    !done.target_met && notice("warn", "The time ran out before it reached the quality that you asked for.");
   const exported = download("Save as JCAMP-DX", `/exports/scans/${done.id}/spectrum`);
-  return card("Keep it", noisy, form, hint("Then learn a model and design masks again, so that measurements know it."), exported);
+  return card(
+    "Keep it",
+    noisy,
+    form,
+    hint("Then learn a model and design masks again, so that measurements know it."),
+    exported,
+  );
 }
 
 export async function scan({ id, query, signal }) {
   const [shown, chart, spent] = [await api.record(id), plot("The recorded spectrum", null, 420), h("span.hint")];
   const onChange = (now) => {
-    const noise = now.precision_reached === null ? "" : `; noise is ${words.share(now.precision_reached)} of the tallest band`;
+    const noise =
+      now.precision_reached === null ? "" : `; noise is ${words.share(now.precision_reached)} of the tallest band`;
     fill(spent, `${words.some(now.photons, "photon")} in ${words.seconds(now.exposure_s)}${noise}`);
     chart.show(figure.spectrum(now, "Recorded"));
   };
   return [
     heading(`Spectrum of ${shown.sample || "the sample"}`, { back: BACK, record: shown }),
-    columns("aside", card(["Spectrum", spent], chart), progress(shown, signal, "Recording", (done) => adding(done, query.library), onChange)),
+    columns(
+      "aside",
+      card(["Spectrum", spent], chart),
+      progress(shown, signal, "Recording", (done) => adding(done, query.library), onChange),
+    ),
   ];
 }

@@ -9,17 +9,37 @@ async function tryDemo(signal) {
   const library = await api.post("/libraries/demo");
   const model = await api.finished(await api.post("/models", { library_id: library.id, name: library.name }), signal);
   const design = await api.post("/designs", { model_id: model.id, name: library.name });
-  if ((await api.get("/instrument")).simulated) await api.put("/instrument/sample", { library_id: library.id, chemical: library.chemicals[0] });
+  if ((await api.get("/instrument")).simulated)
+    await api.put("/instrument/sample", { library_id: library.id, chemical: library.chemicals[0] });
   go(address("/measure", { design: design.id }));
 }
 
 export async function start({ signal }) {
   const newest = async (path, status) => (await api.list(path, { status, limit: 1 }))[0];
-  const [library, model, design] = await Promise.all([newest("/libraries"), newest("/models", "done"), newest("/designs", "running")]);
+  const [library, model, design] = await Promise.all([
+    newest("/libraries"),
+    newest("/models", "done"),
+    newest("/designs", "running"),
+  ]);
   const steps = [
-    ["Add a library", "Reference spectra of your chemicals, from files or from this instrument.", "#/libraries", "Add your spectra"],
-    ["Learn a model", "It checks the library, and finds look-alikes and bad spectra.", library && addressOf(library.id), "Open the library"],
-    ["Design masks", "Say what you want to know, how sure and how fast.", design ? addressOf(design.id) : "#/designs/new", design ? "See the progress" : "Design masks"],
+    [
+      "Add a library",
+      "Reference spectra of your chemicals, from files or from this instrument.",
+      "#/libraries",
+      "Add your spectra",
+    ],
+    [
+      "Learn a model",
+      "It checks the library, and finds look-alikes and bad spectra.",
+      library && addressOf(library.id),
+      "Open the library",
+    ],
+    [
+      "Design masks",
+      "Say what you want to know, how sure and how fast.",
+      design ? addressOf(design.id) : "#/designs/new",
+      design ? "See the progress" : "Design masks",
+    ],
     ["Measure", "One button. It counts photons until the answer is sure."],
   ];
   const current = model ? 2 : library ? 1 : 0;
@@ -34,11 +54,16 @@ export async function start({ signal }) {
   return h(
     "div.start",
     h("h1", "Get your first result"),
-    h("p.lead", "This instrument looks only at the bands that tell your chemicals apart, so it needs to know them first."),
+    h(
+      "p.lead",
+      "This instrument looks only at the bands that tell your chemicals apart, so it needs to know them first.",
+    ),
     h("ol.card.journey", steps.map(step)),
     card(
       ["No spectra at hand?", action("Try the demo", () => tryDemo(signal))],
-      hint("The demo sets up ten common solvents in under a minute. Its spectra are synthetic: good for trying things out, not for analysis."),
+      hint(
+        "The demo sets up ten common solvents. Its spectra are synthetic: good for trying things out, not for analysis.",
+      ),
     ),
   );
 }
