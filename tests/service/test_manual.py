@@ -46,13 +46,18 @@ def exported(folder):
         return [(row["sample"], row["chemical"]) for row in csv.DictReader(file)]
 
 
-def test_python_client_and_designer(run, tmp_path):
+def test_python_client_and_designer(run, api, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FEWPHOTON_URL", api.url)
     client, _, designer = blocks("python.md", "python")
-    verdict, band = run(sys.executable, "-c", client)
+    exec(client, names := {})
+    names["client"].close()
+    verdict, band = capsys.readouterr().out.splitlines()
     assert verdict == "identified acetone"
     assert float(band.split()[0]) in toy.BANDS["alpha"]
     assert exported(tmp_path)[-1] == ("vial 7", "acetone")
-    assert run(sys.executable, "-c", designer) == ["identified acetone"]
+    exec(designer, {})
+    assert capsys.readouterr().out == "identified acetone\n"
 
 
 def test_the_fixtures_keep_a_labs_tests_off_its_instrument(run, api, tmp_path):
