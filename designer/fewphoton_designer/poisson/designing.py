@@ -22,11 +22,14 @@ from fewphoton_designer.poisson.variance import fractions_problem, least_varianc
 
 LARGEST_BANK = 400
 CHECKING_SHARE_OF_BANK = 0.5
+MOST_SORTING_MASKS = 24  # where the designer chooses; more gain little and are slow to search
 COMPARISON_MASKS = 10  # for the methods that cannot choose
 IDENTIFIED_TARGET = 0.9  # of the model's samples, dim and fluorescent ones among them
+IDENTIFIED_SLACK = 0.1
 MIXTURE_CHECKING_MASKS = 16
 MIXTURE_CHECKING_SHARE = 0.25
 MIXTURE_CHECKING_PHOTONS = 2e4
+AMPLE_PHOTONS = 1e7  # shot noise has long ceased to matter
 RANK_THRESHOLD = 0.1  # of the largest singular value, as in Wang et al.
 ACCURACY_SLACK = 0.003  # about the sampling error of a score
 
@@ -139,7 +142,9 @@ class _Designer:
         counts = [most] * search.STARTS
         if self.goal.n_masks is None:
             bits = np.log2(len(self.model.chemicals))
-            counts = [min(int(np.ceil(bits * factor)) + 1, most) for factor in (0.75, 1.3, 2, 3, 4.5)]
+            counts = [
+                min(int(np.ceil(bits * factor)) + 1, most, MOST_SORTING_MASKS) for factor in (0.4, 0.75, 1.3, 2, 3, 4.5)
+            ]
         masks, dwell_s = search.search(self.brief(len(counts) * search.HEAT_STEPS + search.FINAL_STEPS), counts)
         if self.goal.beta > 0:
             return masks, dwell_s
@@ -180,8 +185,7 @@ class _Designer:
             return float(accuracy_curve(model, self.detector, masks, dwell_s, dwell_s.sum(keepdims=True), goal.seed)[0])
 
         shortest_s = timing.min_dwell_s * len(masks)
-        # Past this the quick posterior's single precision gives out, and shot noise has long ceased to matter.
-        longest_s = max(shortest_s, min(self.limit_s, 1e7 / np.median(model.mean_hz.sum(1))))
+        longest_s = max(shortest_s, min(self.limit_s, AMPLE_PHOTONS / np.median(model.mean_hz.sum(1))))
         if model.task == "quantify":
             # Something is kept in hand for dimmer and less typical mixtures.
             target = min(-0.8 * goal.precision, 1.05 * merit(longest_s))
@@ -189,10 +193,8 @@ class _Designer:
                 checking_s = MIXTURE_CHECKING_PHOTONS / np.median(model.spectra_hz.sum(1)) / MIXTURE_CHECKING_SHARE
                 shortest_s = max(shortest_s, min(checking_s, longest_s))
         else:
-            target = min(
-                goal.target_accuracy + (1 - goal.target_accuracy) / 10,
-                merit(longest_s) - ACCURACY_SLACK * (1 - goal.target_accuracy) * 50,
-            )
+            margin = (1 - goal.target_accuracy) / 8  # for the sampling error of the search
+            target = min(goal.target_accuracy + margin, merit(longest_s) - margin)
         return _shortest(lambda exposure_s: merit(exposure_s) >= target, shortest_s, longest_s, 1.04)
 
     def with_checking(self, masks: Bools, dwell_s: Floats) -> tuple[Bools, Floats]:
@@ -252,6 +254,7 @@ class _Designer:
             met = score.fraction_sd is not None and score.fraction_sd <= goal.precision
         else:
             met = score.accuracy >= goal.target_accuracy - ACCURACY_SLACK
+            met &= not add_checking or (score.identified_rate or 0) >= IDENTIFIED_TARGET - IDENTIFIED_SLACK
         reduced = self.reduced(masks, dwell_s) if goal.beta > 0 else None
         return Design(bank, dwell_s, sorting_s, checks.which + len(masks), checks.dwell_s, score, met, reduced)
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from fewphoton_designer.arrays import Bools, Floats, Ints
 
+MOST_COUNTS = 1e13  # in one exposure
+
 
 @dataclass(frozen=True)
 class Detector:
@@ -34,7 +36,7 @@ class Detector:
     def draw_counts(self, rate_hz: Floats, dwell_s: Floats, rng: np.random.Generator) -> Floats:
         """Raw counts with the right mean. Dead time narrows real ones a little, so predictions err on the safe side."""
         measured_hz = rate_hz / (1 + self.dead_time_s * rate_hz) * (1 + self.afterpulsing)
-        return rng.poisson(measured_hz * dwell_s).astype(float)
+        return rng.poisson(np.minimum(measured_hz * dwell_s, MOST_COUNTS / 2)).astype(float)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """How alike two chemicals are."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from fewphoton_designer.arrays import Floats
@@ -11,7 +9,6 @@ LEAST_SEPARATION = 3.0  # standard deviations; below it even a typical sample ca
 NATS_TO_PART = 4.6  # odds of 99 to 1
 
 
-@lru_cache(maxsize=1024)
 def inseparable(model: Model, look: int, other: int) -> bool:
     """Whether they differ by less than their own samples do, so that no exposure would tell them apart."""
     scale = model.own_hz[look].sum() / model.own_hz[other].sum()

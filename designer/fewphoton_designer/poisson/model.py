@@ -140,7 +140,7 @@ class Model:
         for direction in self.directions_hz.swapaxes(0, 1):
             misfit += rng.standard_normal((len(looks), 1)) * direction[looks]
         misfit *= rng.choice(TAIL_SCALES, (len(looks), 1), p=TAIL_WEIGHTS)
-        return brightness[:, None] * np.maximum(self.own_hz[looks] + misfit + backgrounds @ self.backgrounds_hz, 0)
+        return brightness[:, None] * np.maximum(self.own_hz[looks] + misfit + backgrounds @ self.backgrounds_hz, 1e-12)
 
     def draw_chemicals(self, count: int, rng: np.random.Generator) -> Ints:
         """In proportion to the priors, with less scatter than independent draws have."""

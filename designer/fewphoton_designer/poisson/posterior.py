@@ -5,7 +5,8 @@ stranger. Two more hypotheses stand beside the chemicals: background with no sam
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -25,13 +26,19 @@ ALL_KINDS = LIBRARY_KINDS + len(STRANGER_WEIGHTS)
 LEAST_RECONSTRUCTED_WEIGHT = 1e-4
 
 
-@lru_cache(maxsize=128)
+# Slow to work out, and forgotten with the model.
+_PARTS: WeakKeyDictionary[Model, dict[int, list[Misfit]]] = WeakKeyDictionary()
+
+
 def _kinds(model: Model, look: int, closed_set: bool) -> tuple[Floats, list[Misfit]]:
     """Independent parts of the misfit, and how much of each one's variance each kind has: (kinds, parts)."""
     if closed_set:
         return TAIL_SCALES[:, None] ** 2, [model.misfit(look)]
     scales = np.vstack([np.pad(TAIL_SCALES[:, None], ((0, 0), (0, 3))), STRANGER_SCALES])
-    return scales**2, misfit_parts(model, look)
+    parts = _PARTS.setdefault(model, {})
+    if look not in parts:
+        parts[look] = misfit_parts(model, look)
+    return scales**2, parts[look]
 
 
 class Sight:
@@ -39,7 +46,7 @@ class Sight:
 
     def __init__(self, model: Model, passed: Floats) -> None:
         self.model, self.passed = model, passed
-        self.own_hz = model.own_hz @ passed.T
+        self.own_hz = model.own_hz @ passed.T + 1e-30
         self.backgrounds_hz = model.backgrounds_hz @ passed.T
         self.baseline_hz = model.baseline_hz @ passed.T
         rough = [model.background_misfit(index).through(passed) for index in range(len(model.backgrounds_hz))]

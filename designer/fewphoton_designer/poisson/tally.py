@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.errors import InputError
-from fewphoton_designer.poisson.instrument import Detector, Exposures
+from fewphoton_designer.poisson.instrument import MOST_COUNTS, Detector, Exposures
 
-MOST_COUNTS = 1e13
 SATURATED_BUSY_SHARE = 0.5  # beyond this a real detector no longer follows the dead-time formula
 
 
