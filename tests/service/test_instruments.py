@@ -12,7 +12,7 @@ from fewphoton.api.server import running
 from fewphoton.cli import app
 from fewphoton.client import ServiceError
 from fewphoton.settings import Settings
-from fewphoton_drivers.configuration import build_instrument, open_instrument
+from fewphoton_drivers.configuration import build_instrument
 from tests.benchmarks import calibration
 from tests.benchmarks.calibration import UNCALIBRATED
 from tests.service import toy
@@ -24,9 +24,14 @@ def served(folder, instrument=None, **settings):
         yield client
 
 
+def uncalibrated_tables():
+    """With an SR400, since emulating every timestamp of a long scan is slow. The benchmark keeps the file's TDC1."""
+    return tomllib.loads(UNCALIBRATED.read_text()) | {"counter": {"driver": "sr400", "port": "emulated"}}
+
+
 def small_bench(name="Small", true_axis_cm1=(130, 2.4), throughput=1, dark_rate_hz=450, **geometry):
     """The uncalibrated bench with fewer channels, and its truth open to change."""
-    tables = tomllib.loads(UNCALIBRATED.read_text()) | {"name": name}
+    tables = uncalibrated_tables() | {"name": name}
     tables["geometry"] |= {"channels": 128, "angle_deg": 0, **geometry}
     tables["emulator"] |= {"throughput": [throughput], "geometry": {"axis_cm1": true_axis_cm1}}
     tables["emulator"]["detector"]["dark_rate_hz"] = dark_rate_hz
@@ -43,11 +48,14 @@ def test_the_demo_is_identified_through_each_pairing_in_every_mode(tmp_path):
         config = UNCALIBRATED.with_name(f"emulated-{pairing}.toml")
         with served(tmp_path, config=config, demo=pairing == "alp-sr400") as client:
             (design,) = client.designs()
-            assert client.measure(design).chemical == "acetone"  # the demo's, and then kept across each restart
-            for chemical in ("toluene", "hexane", "acetone"):
-                client.set_sample(design.library_id, chemical)
-                runs = [client.measure(design, mode=mode) for mode in ("fixed", "sequential", "adaptive")]
-                assert [(run.chemical, run.simulated) for run in runs] == [(chemical, True)] * 3, pairing
+            assert client.measure(design).best_match == "acetone"  # the demo's, and then kept across each restart
+            for mode in ("fixed", "sequential", "adaptive"):
+                runs = []
+                for chemical in ("toluene", "hexane", "ethanol", "acetone"):
+                    client.set_sample(design.library_id, chemical)
+                    runs.append(client.measure(design, mode=mode, sample=chemical))
+                assert all(run.best_match == run.sample and run.simulated for run in runs), (pairing, mode)
+                assert sum(run.verdict == "identified" for run in runs) >= 3, (pairing, mode)
 
 
 def test_the_service_starts_and_keeps_records_with_the_devices_unplugged(tmp_path):
@@ -67,7 +75,7 @@ def test_the_service_starts_and_keeps_records_with_the_devices_unplugged(tmp_pat
 
 
 def test_the_rotated_bench_is_calibrated_and_then_identifies_the_measured_solvents(tmp_path, data_dir):
-    instrument = open_instrument(UNCALIBRATED)
+    instrument = build_instrument(uncalibrated_tables())
     with served(tmp_path, instrument) as client:
         library = client.import_library(data_dir / "solvents.csv.gz")
         assert calibration.axis_error_channels(client, instrument) > 3
@@ -79,7 +87,9 @@ def test_the_rotated_bench_is_calibrated_and_then_identifies_the_measured_solven
         client.set_sample(library, "methanol")
         expected_hz = next(each.spectrum_hz.sum() for each in model.spectra if each.chemical == "methanol")
         assert client.play(np.ones((1, 256), bool), 0.1).counts[0] == pytest.approx(0.1 * expected_hz, rel=0.08)
-        right, wrong, _ = calibration.identify(client, library, client.design(model), repeats=2)
+        right, wrong, _ = calibration.identify(
+            client, library, client.design(model, n_masks=8, exposure_s=0.5), repeats=2
+        )
         assert (right >= 0.95, wrong) == (True, 0)
 
 

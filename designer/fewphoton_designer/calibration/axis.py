@@ -71,16 +71,16 @@ def fit_axis(standard: str, edges_cm1: Floats, spectrum_hz: Floats, sd_hz: Float
     # The weights even out strong and weak bands, so that one tall line cannot vouch for the rest.
     weight = (usable / noise_hz) ** 2
     explained = 1 - weight @ (misfit_hz**2 - sd_hz**2) / (weight @ peaks_hz**2)
-    if not (
-        len(bands) >= LEAST_BANDS
-        and explained >= LEAST_EXPLAINED
-        and lines.worst_area_factor(best.x) <= LARGEST_AREA_FACTOR
-        and np.diff(fitted_edges).min() > 0
-    ):
+    doubts = {
+        f"only {len(bands)} of its bands are found, and {LEAST_BANDS} are needed": len(bands) < LEAST_BANDS,
+        f"its bands explain only {max(explained, 0):.0%} of the scan": not explained >= LEAST_EXPLAINED,
+        "its bands have the wrong heights": lines.worst_area_factor(best.x) > LARGEST_AREA_FACTOR,
+        "its bands are out of order": np.diff(fitted_edges).min() <= 0,
+    }
+    if doubt := next((words for words, holds in doubts.items() if holds), ""):
         raise InputError(
-            f"The scan does not look like {standard}: {len(bands)} of its bands were found, which explain "
-            f"{max(explained, 0):.0%} of it. Check the sample, that {LEAST_BANDS} bands or more are in range, and "
-            f"that direction and axis_cm1 under [geometry] are right to within {REACH * np.ptp(edges_cm1):.0f} cm-1."
+            f"The scan does not look like {standard}: {doubt}. Check the sample, and that direction and axis_cm1 "
+            f"under [geometry] are right to within {REACH * np.ptp(edges_cm1):.0f} cm-1."
         )
     width_cm1 = float(np.diff(fitted_edges).mean())
     among = np.linspace(bands[0].tabulated_cm1, bands[-1].tabulated_cm1)
