@@ -7,6 +7,8 @@ import numpy as np
 from fewphoton_designer.arrays import Bools, Floats, Ints
 
 MOST_COUNTS = 1e13  # in one exposure
+# Where a list has one dwell, unequal shares are played as repeats. They pay once exposure is this many times overhead.
+REPEATS_PAY_FROM = 5
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Timing:
 
     def shared_out(self, shares: Floats, exposure_s: float) -> Floats:
         """Playable dwell times in these proportions, as nearly as fits the exposure."""
+        if self.shared_dwell and exposure_s < REPEATS_PAY_FROM * len(shares) * self.entry_cost_s:
+            shares = np.ones_like(shares)
         wanted_s = np.maximum(shares / shares.sum() * exposure_s - self.min_dwell_s, 1e-30)
         spare_s = max(exposure_s - self.min_dwell_s * len(shares), 0)
         return self.playable(self.min_dwell_s + wanted_s * spare_s / wanted_s.sum())

@@ -107,3 +107,9 @@ def test_a_scan_recovers_the_spectrum_within_its_stated_noise(method):
     counts = detector.draw_counts(detector.passed(masks) @ truth + 500, dwell_s, np.random.default_rng(0))
     spectrum_hz, sd_hz = solve_scan(masks, dwell_s, counts, detector)
     assert np.sqrt(np.mean(((spectrum_hz - truth) / sd_hz) ** 2)) == pytest.approx(1, abs=0.25)
+
+
+def test_one_dwell_a_list_is_planned_for_while_repeats_cost_more_than_they_save():
+    timing, shares = poisson.Timing(shared_dwell=True, readout_time_s=0.01), np.array([3.0, 1.0])
+    assert timing.shared_out(shares, 0.04) == pytest.approx([0.02, 0.02])
+    assert timing.shared_out(shares, 4.0) == pytest.approx([3, 1])
