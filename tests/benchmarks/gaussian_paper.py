@@ -151,7 +151,7 @@ def ranks():
         for constraint, beta in cases:
             for seed in seeds:
                 mixture = fitted(data, 5, seed)
-                found = design_projection(mixture, rows, beta, constraint, noise=NOISE, seed=seed)
+                found = design_projection(mixture, rows, beta, constraint, noise=NOISE, steps=200, seed=seed)
                 singular = np.linalg.svdvals(found.matrix)
                 accuracies = [score(data, mixture, matrix)[0] for matrix in (found.matrix, found.reduced)]
                 results[constraint, beta].append([found.rank, np.sum(singular > singular[0] / 10), *accuracies])
