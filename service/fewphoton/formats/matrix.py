@@ -57,6 +57,12 @@ def _body(grid: Grid) -> tuple[range, list[str]]:
     filled = grid.n_numbers + grid.n_texts
     width = np.median(filled[rows])
     start = int(rows[np.argmax((grid.n_texts[rows] == 0) | (filled[rows] >= width))])
+    # A first row that lacks values is no title: it is half numbers, or it stands below the headings.
+    while start and grid.n_numbers[start - 1] and grid.n_texts[start - 1] <= grid.n_texts[start]:
+        is_headed = start > 1 and grid.n_texts[start - 2] >= max(width - 1, 2)
+        if not is_headed and 2 * grid.n_numbers[start - 1] < grid.n_numbers[start]:
+            break
+        start -= 1
     words, numbers = grid.words(start), grid.numbers(start)
     counted = numbers[~np.isnan(numbers)]
     below = grid.block(range(start, rows[-1] + 1))[1:, : len(numbers)][:, ~np.isnan(numbers)]

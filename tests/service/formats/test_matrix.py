@@ -40,3 +40,10 @@ def test_headers_and_labels_are_optional(text, labels):
 def test_refusals(text, message):
     with pytest.raises(FormatError, match=rf"^t\.csv.*{message}"):
         read_table("t.csv", text.replace("|", "\n").encode())
+
+
+@pytest.mark.parametrize("header", ["label,a,b,c\n", ""])
+@pytest.mark.parametrize("first", ["x,1.5,NaN,3", "x,,2,3", "x,1.5,2"])
+def test_a_first_row_that_lacks_a_value_is_refused_not_skipped(header, first):
+    with pytest.raises(FormatError, match=f"line {1 + bool(header)}.*missing"):
+        read_table("t.csv", f"{header}{first}\nx,4,5.5,6\ny,7,8,9.5\ny,1,2.5,4\n".encode())
