@@ -19,7 +19,7 @@ def chromium():
 def launched(**options):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium(), args=["--disable-gpu", "--disable-quic"])
-        page = browser.new_page(viewport={"width": 1440, "height": 900}, **options)
+        page = browser.new_page(viewport={"width": 1200, "height": 800}, **options)
         page.set_default_timeout(PATIENCE_MS)
         expect.set_options(timeout=PATIENCE_MS)
         yield Operator(page)

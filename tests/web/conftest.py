@@ -29,7 +29,7 @@ class Service(ExitStack):
 def operator():
     if not browser.chromium():
         missing("Chromium is not on PATH. Install it, or set FEWPHOTON_CHROMIUM.")
-    with browser.launched(timezone_id="Pacific/Kiritimati") as operator:
+    with browser.launched(timezone_id="Pacific/Kiritimati", reduced_motion="reduce") as operator:
         yield operator
 
 
@@ -43,6 +43,9 @@ def prepared(tmp_path_factory):
 @pytest.fixture
 def service(prepared):
     """With the toy library and its designs, looking at alpha. A module may put another in its place."""
+    for kind in ("monitors", "runs", "alignments"):  # what a failed test left would hold the instrument
+        for work in prepared.api.ok("GET", f"/{kind}", status="running")["items"]:
+            prepared.api.ok("POST", f"/{kind}/{work['id']}/cancel")
     prepared.api.ok("PUT", "/instrument/faults", {})
     prepared.api.ok("PUT", "/instrument/simulator", toy.SIMULATOR)
     prepared.api.show(toy.RATES["alpha"])

@@ -187,8 +187,16 @@ def test_alignment_shows_the_live_rate_and_stops_by_keyboard(user, service):
     user.page.reload()
     expect(user.main).to_contain_text("Live")
     assert int(user.page.locator("output").inner_text().replace(",", "")) == pytest.approx(100_200, rel=0.05)
-    user.page.keyboard.press("Alt+s")
+    access_key = {"type": "keyDown", "modifiers": 1, "key": "s", "text": "s", "unmodifiedText": "s"}  # 1 is Alt
+    user.page.context.new_cdp_session(user.page).send("Input.dispatchKeyEvent", access_key)
     expect(user.main).to_contain_text("Stopped")
+
+
+def test_measuring_does_not_wait_for_a_forgotten_alignment(user, service):
+    service.api.ok("POST", "/alignments", {})
+    at_the_bench(user, service)
+    user.measure()
+    expect(user.verdict.locator("strong")).to_have_text("alpha")
 
 
 def test_a_wrong_address_is_explained(user):

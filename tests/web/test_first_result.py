@@ -3,6 +3,7 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -120,8 +121,10 @@ def test_a_design_shows_progress_through_a_reload_and_is_cancelled(user, service
 
 
 def test_guided_calibration_the_daily_check_and_rebuilding(user, service):
-    service.api.ok("PUT", "/instrument/simulator", {"channels": 128, "range_cm1": [400, 2000], "blur_channels": 0.5})
-    model = service.api.make("/models", library_id=service.api.library()["id"])
+    service.api.ok("PUT", "/instrument/simulator", {"channels": 128, "range_cm1": [200, 3200], "blur_channels": 0.5})
+    shift_cm1 = np.arange(100.0, 3400, 10)
+    spectra = {name: toy.spectrum((*bands, 2900), shift_cm1) for name, bands in toy.BANDS.items()}
+    model = service.api.make("/models", library_id=service.api.library(toy.csv(spectra, shift_cm1))["id"])
     design = service.api.make("/designs", model_id=model["id"], exposure_s=0.1, n_masks=3)
 
     def calibrate(sample):

@@ -46,6 +46,11 @@ export const record = async (id) => get(pathOf(id));
 export const list = async (path, query) => (await get(path, { limit: 1000, ...query })).items;
 export const cancel = (id) => post(`${pathOf(id)}/cancel`);
 
+/** An alignment would hold the instrument for minutes. An operator who asks for something else has done with it. */
+export async function endAlignment() {
+  await Promise.all((await list("/alignments", { status: "running" })).map(({ id }) => cancel(id)));
+}
+
 /** Fetched and not linked to, so that a refusal shows in words and is never saved as the file. */
 export async function file(path, query) {
   const reply = await send("GET", path, { query });

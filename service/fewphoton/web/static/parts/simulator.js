@@ -15,6 +15,8 @@ const STRANGER_BANDS = [0.11, 0.31, 0.48, 0.58, 0.74]; // as shares of the range
 export const simulatorSettings = () =>
   api.get("/instrument/simulator").catch((error) => (error.status === 409 ? null : Promise.reject(error)));
 
+const configure = (settings) => api.endAlignment().then(() => api.put("/instrument/simulator", settings));
+
 function stranger(channels, rate_hz) {
   const shape = (channel) =>
     STRANGER_BANDS.reduce((sum, at) => sum + 1 / (1 + ((channel / channels - at) / 0.006) ** 2), 0);
@@ -91,7 +93,7 @@ export async function samplePicker({ library_id, chemicals = [], photon_rate_hz 
     mixture,
     hint(now),
   );
-  const onchange = ({ target }) => inTurn(() => api.put("/instrument/simulator", { realtime: target.checked }));
+  const onchange = ({ target }) => inTurn(() => configure({ realtime: target.checked }));
   const realtime =
     settings &&
     forms.checkField("Take the real time", "realtime", {
@@ -107,7 +109,7 @@ export function noiseForm(settings) {
   const saved = h("span.hint", { role: "status" });
   const apply = async (values) => {
     fill(saved);
-    await api.put("/instrument/simulator", values);
+    await configure(values);
     fill(saved, "Applied");
   };
   const field = (label, name, unit, scale) => forms.numberField(label, name, { unit, scale, value: settings[name] });

@@ -77,13 +77,15 @@ export async function newCalibration({ query }) {
   const picker = instrument.simulated && kind !== "response" && (await samplePicker());
   const axis = instrument.calibration.find((one) => one.kind === "axis");
 
-  async function begin({ standard, library_id, ...ticked }) {
+  async function begin({ standard, precision, max_exposure_s, library_id, ...ticked }) {
     const scans = Object.keys(ticked)
       .filter((id) => ticked[id])
       .map((scan_id) => ({ scan_id }));
     if (kind === "response" && scans.length < 2) throw new api.ApiError("Tick two or more recordings.", 422);
-    await picker?.placed?.();
-    go(addressOf((await api.post("/calibrations", { kind, standard, library_id, scans })).id));
+    await Promise.all([api.endAlignment(), picker?.placed?.()]);
+    go(
+      addressOf((await api.post("/calibrations", { kind, standard, precision, max_exposure_s, library_id, scans })).id),
+    );
   }
 
   const usual = axis && (await api.record(axis.id)).standard;
@@ -100,6 +102,18 @@ export async function newCalibration({ query }) {
         "standard",
         STANDARDS.map((name) => [name, words.sentence(name)]),
         { value: usual },
+      ),
+    steps === STANDARD_STEPS &&
+      forms.advanced(
+        "Advanced",
+        forms.pair(
+          forms.numberField("Precision", "precision", {
+            unit: "noise, as % of the tallest band",
+            scale: 0.01,
+            placeholder: "1",
+          }),
+          forms.numberField("Time limit", "max_exposure_s", { unit: "s", placeholder: "300" }),
+        ),
       ),
     kind === "response" && (await responseFields()),
   );

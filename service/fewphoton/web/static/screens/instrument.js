@@ -72,7 +72,7 @@ function doctor() {
   };
   return [
     action("Test the connections", async () =>
-      fill(findings, table((await api.post("/instrument/doctor")).findings, layout)),
+      fill(findings, table((await api.endAlignment().then(() => api.post("/instrument/doctor"))).findings, layout)),
     ),
     findings,
   ];

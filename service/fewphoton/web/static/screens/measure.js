@@ -115,11 +115,12 @@ function workbench(designs, design, model, picker, firstWork, screenSignal) {
     fill(below);
     view.starting(model);
     remember(address("/measure", { design: design.id }));
-    await picker?.placed?.();
     request.confidence ??= Math.max(design.goal.target_accuracy, LEAST_CONFIDENCE);
-    const work = await (
-      continuous ? api.post("/monitors", { ...request, interval_s }) : api.post("/runs", request)
-    ).catch(refused);
+    const send = async () => {
+      await Promise.all([api.endAlignment(), picker?.placed?.()]);
+      return continuous ? api.post("/monitors", { ...request, interval_s }) : api.post("/runs", request);
+    };
+    const work = await send().catch(refused);
     if (!work || screenSignal.aborted) return;
     remember(address("/measure", { show: work.id }));
     watch(work);

@@ -17,7 +17,10 @@ const QUALITIES = [
 ];
 
 export async function newScan({ query }) {
-  const begin = async (request) => go(addressOf((await api.post("/scans", request)).id, { library: query.library }));
+  const begin = async (request) => {
+    await api.endAlignment();
+    go(addressOf((await api.post("/scans", request)).id, { library: query.library }));
+  };
   const form = forms.form(
     "Record",
     begin,
