@@ -9,7 +9,9 @@ def service(tmp_path_factory):
     from fewphoton.api.server import running
     from fewphoton.settings import Settings
 
-    with running(Settings(data_dir=tmp_path_factory.mktemp("service"), port=0)) as url, toy.Api(url) as api:
+    folder = tmp_path_factory.mktemp("service")
+    with running(Settings(data_dir=folder, port=0)) as url, toy.Api(url) as api:
+        api.folder = folder
         yield api, api.prepare()
 
 

@@ -63,6 +63,9 @@ def test_the_service_starts_and_keeps_records_with_the_devices_unplugged(tmp_pat
     instrument.bench.unplugged.add("counter")
     with served(tmp_path, instrument) as client:
         assert client.libraries() == [] != client.import_library(("toy.csv", toy.csv())).chemicals
+        client.set_standard("cyclohexane")  # it takes its turn after the devices have been tried
+        health = client.request("GET", "/health").json()
+        assert (health["status"], health["device"]) == ("degraded", "fault")
         with pytest.raises(ServiceError) as failed:
             client.play(np.ones((1, 128), bool), 0.01)
         assert str(failed.value) in command(client, "instrument").output

@@ -127,3 +127,19 @@ def test_errors_of_http_itself_are_problem_documents(api, ids, monkeypatch):
     monkeypatch.setattr(limits, "BODY_BYTES", 10)
     assert "larger" in problem(api.post("/runs", json={"design_id": ids.design}), 413)
     assert "larger" in problem(api.post("/runs", content=iter([b" " * 8] * 2), headers=as_json), 413)
+
+
+def test_input_past_a_limit(api, ids, monkeypatch):
+    infer = f"/designs/{ids.slow}/infer"
+    assert "20000" in problem(api.post(infer, json={"counts": [[1, 1]] * (limits.INFER_ROWS + 1)}), 422)
+    assert "lists" in problem(api.post(infer, json={"counts": [[]] * limits.BODY_PARTS}), 413)
+    masks = {"masks": [[1] * toy.CHANNELS] * (limits.MASKS + 1), "dwell_s": 0.001}
+    assert str(limits.MASKS) in problem(api.post("/designs", json={"model_id": ids.model, **masks}), 422)
+    assert str(limits.MASKS) in problem(api.post("/plays", json=masks), 422)
+    assert "channels" in problem(api.put("/instrument/simulator", json={"channels": limits.CHANNELS + 1}), 422)
+    monkeypatch.setattr(limits, "INFER_VALUES", 2 * (toy.CHANNELS + 3))
+    assert "at most 2 rows" in problem(api.post(infer, json={"counts": [[1, 1]] * 3}), 422)
+    monkeypatch.setattr(limits, "MODEL_VALUES", 2 * toy.CHANNELS)
+    assert "at most 2 chemicals" in problem(api.post("/models", json={"library_id": ids.library}), 422)
+    monkeypatch.setattr(limits, "UPLOAD_BYTES", 100)
+    assert "larger" in problem(api.upload(), 413)

@@ -1,4 +1,3 @@
-import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
@@ -11,7 +10,6 @@ from sqlalchemy.exc import IntegrityError, NoResultFound
 
 from fewphoton.errors import ConflictError, NotFoundError
 from fewphoton.store import Database, Filter, Libraries, Record, Records, StoredSpectrum, tables
-from fewphoton.store.database import FILE_NAME
 
 
 @pytest.fixture
@@ -33,14 +31,6 @@ def test_commits_are_durable(database):
 
 def test_a_folder_has_one_service_at_a_time(database, tmp_path):
     with pytest.raises(ConflictError, match="Another service"):
-        Database(tmp_path)
-
-
-def test_a_database_from_a_newer_version_is_refused(tmp_path):
-    Database(tmp_path).close()
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(ConflictError, match="newer"):
         Database(tmp_path)
 
 

@@ -53,8 +53,8 @@ def counts_for(planned, spectrum_hz, rng):
 class Api(httpx2.Client):
     """Plain JSON, as lab software sees it."""
 
-    def __init__(self, url):
-        super().__init__(base_url=f"{url}/api/v1", trust_env=False, timeout=100)
+    def __init__(self, url, **options):
+        super().__init__(base_url=f"{url}/api/v1", trust_env=False, timeout=100, **options)
         self.url = url
 
     def ok(self, method, path, body=None, **params):
@@ -103,10 +103,10 @@ class Api(httpx2.Client):
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, *options, **popen):
     """`fewphoton serve` as a process of its own, which is killed afterwards with no warning."""
-    command = [sys.executable, "-m", "fewphoton", "serve", "--data-dir", folder, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, "-m", "fewphoton", "serve", "--data-dir", folder, "--port", "0", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen) as process:
         try:
             url = process.stdout.readline().partition(" at ")[2].partition(". ")[0]
             assert url.startswith("http://127.0.0.1:")

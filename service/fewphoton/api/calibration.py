@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from fewphoton.api.common import Resource, TheLab, Wait, WorkQuery
+from fewphoton.api.common import Admit, Resource, TheLab, Wait, WorkQuery
 from fewphoton.lab.scans import all_fields
 from fewphoton.schemas import calibration as schema
 
@@ -21,21 +21,21 @@ calibrations, alignments, plays = (resource.router() for resource in (CALIBRATIO
 
 
 @calibrations.post("/calibrations", status_code=201, response_model=schema.Calibration)
-async def calibrate(lab: TheLab, request: schema.CalibrationRequest, wait: Wait = 0) -> Any:
+async def calibrate(lab: TheLab, admit: Admit, request: schema.CalibrationRequest, wait: Wait = 0) -> Any:
     """It is in force once it is done. One that fails changes nothing, and neither does a check."""
-    return await CALIBRATIONS.started(lab, wait, lab.calibrations.start, request)
+    return await CALIBRATIONS.started(lab, wait, admit, lab.calibrations.start, request)
 
 
 @alignments.post("/alignments", status_code=201, response_model=schema.Alignment)
-async def align(lab: TheLab, request: schema.AlignmentRequest, wait: Wait = 0) -> Any:
+async def align(lab: TheLab, admit: Admit, request: schema.AlignmentRequest, wait: Wait = 0) -> Any:
     """Hold one pattern and show the count rate, until it is cancelled, replaced by another, or its time is up."""
-    return await ALIGNMENTS.started(lab, wait, lab.control.align, request)
+    return await ALIGNMENTS.started(lab, wait, admit, lab.control.align, request)
 
 
 @plays.post("/plays", status_code=201, response_model=schema.Play)
-async def play(lab: TheLab, request: schema.PlayRequest, wait: Wait = 0) -> Any:
+async def play(lab: TheLab, admit: Admit, request: schema.PlayRequest, wait: Wait = 0) -> Any:
     """Raw counts through your own masks."""
-    return await PLAYS.started(lab, wait, lab.control.play, request)
+    return await PLAYS.started(lab, wait, admit, lab.control.play, request)
 
 
 calibration = APIRouter()

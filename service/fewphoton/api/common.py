@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Header, Query, Request
@@ -33,6 +34,15 @@ async def _lab(request: Request) -> Lab:
 
 
 TheLab = Annotated[Lab, Depends(_lab)]
+ReservationKey = Annotated[str, Header(description="The key of your reservation of the instrument.")]
+
+
+async def _admit(lab: TheLab, reservation_key: ReservationKey = "") -> Callable[..., Any]:
+    return partial(lab.reservations.admit, reservation_key)
+
+
+Admit = Annotated[Callable[..., Any], Depends(_admit)]
+"""Whatever uses or changes the instrument is called through this, which refuses it under another's reservation."""
 Wait = Annotated[
     float, Query(ge=0, le=limits.WAIT_S, description="Seconds to hold the reply for, until the work ends.")
 ]
@@ -145,7 +155,7 @@ class Resource:
 
         async def cancel(lab: TheLab, id: str) -> Any:
             """Work that has ended stays as it is."""
-            await run_in_threadpool(lab.work.cancel, kind, id)
+            await asyncio.to_thread(lab.work.cancel, kind, id)  # not the routes' threads, which may all be busy
             return await self.reply(lab, id, _CANCEL_WAIT_S)
 
         def existing(lab: TheLab, id: str) -> None:

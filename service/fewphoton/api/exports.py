@@ -14,7 +14,7 @@ from pydantic import Field
 
 from fewphoton import limits
 from fewphoton.api.common import TheLab
-from fewphoton.api.runs import RunSearch, audits
+from fewphoton.api.runs import RunSearch
 from fewphoton.lab import bundles
 from fewphoton.lab import exports as writers
 from fewphoton.lab.history import History
@@ -23,7 +23,7 @@ from fewphoton.schemas.designs import Design
 from fewphoton.schemas.files import MasksFormat, RunsFormat
 from fewphoton.store import Record
 
-files = APIRouter(tags=["files"])
+exports = APIRouter(tags=["files"])
 _MEDIA_TYPES = {
     "csv": "text/csv",
     "json": "application/json",
@@ -49,7 +49,7 @@ def _file_of(*suffixes: str) -> dict[str, Any]:
     return {"response_class": Response, "responses": {200: {"content": {_MEDIA_TYPES[one]: {} for one in suffixes}}}}
 
 
-@files.get("/exports/runs", **_file_of("csv", "json", "h5"))
+@exports.get("/exports/runs", **_file_of("csv", "json", "h5"))
 def export_runs(lab: TheLab, query: Annotated[RunsExport, Query()]) -> Response:
     """Every run that matches, oldest first, with its provenance."""
     history = History(lab, replace(query.filter(), ids=query.id or None))
@@ -59,21 +59,21 @@ def export_runs(lab: TheLab, query: Annotated[RunsExport, Query()]) -> Response:
     return StreamingResponse(write(), **_attachment("runs", suffix))
 
 
-@files.get("/exports/runs/{id}/spectrum", **_file_of("jdx"))
+@exports.get("/exports/runs/{id}/spectrum", **_file_of("jdx"))
 def export_run_spectrum(lab: TheLab, id: str) -> Response:
     """The model's estimate of the sample's spectrum, as JCAMP-DX."""
     run = lab.work.done("run", id)
     return Response(writers.spectrum(lab, run), **_attachment(_stem(run), "jdx"))
 
 
-@files.get("/exports/scans/{id}/spectrum", **_file_of("jdx"))
+@exports.get("/exports/scans/{id}/spectrum", **_file_of("jdx"))
 def export_scan_spectrum(lab: TheLab, id: str) -> Response:
     """As JCAMP-DX."""
     scan = lab.work.done("scan", id)
     return Response(writers.spectrum(lab, scan), **_attachment(_stem(scan), "jdx"))
 
 
-@files.get("/exports/designs/{id}/masks", **_file_of("csv", "mat", "zip"))
+@exports.get("/exports/designs/{id}/masks", **_file_of("csv", "mat", "zip"))
 def export_masks(lab: TheLab, id: str, format: MasksFormat = "csv") -> Response:
     """The fixed plan. `images` is a zip of 1-bit bitmaps of the whole mirror array."""
     design = lab.work.done("design", id)
@@ -85,13 +85,13 @@ def export_masks(lab: TheLab, id: str, format: MasksFormat = "csv") -> Response:
     return _through_a_file(partial(write, lab, design), f"{_stem(design)}-masks", suffix)
 
 
-@files.get("/exports/designs/{id}", **_file_of("fewphoton"))
+@exports.get("/exports/designs/{id}", **_file_of("fewphoton"))
 def export_design(lab: TheLab, id: str) -> Response:
     """The design with its model and its library's spectra, for `POST /imports` on another installation."""
     return _through_a_file(partial(bundles.export_design, lab, id), _stem(lab.work.done("design", id)), "fewphoton")
 
 
-@files.post("/imports", status_code=201)
+@exports.post("/imports", status_code=201)
 def import_design(lab: TheLab, upload: Annotated[Import, File()]) -> Design:
     """The design, model and library keep their ids. Those that are already here stay as they are."""
     with tempfile.TemporaryDirectory(prefix="fewphoton-") as folder:
@@ -124,8 +124,3 @@ def _through_a_file(write: Callable[[IO[bytes]], None], stem: str, suffix: str) 
 
     next(content := pieces())
     return StreamingResponse(content, **_attachment(stem, suffix))
-
-
-exports = APIRouter()
-exports.include_router(files)
-exports.include_router(audits)

@@ -1,17 +1,22 @@
 """The instrument, the simulator and its sample."""
 
 import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import APIRouter
 from fastapi.concurrency import run_in_threadpool
 
-from fewphoton.api.common import TheLab
+from fewphoton.api.common import Admit, ReservationKey, TheLab
 from fewphoton.errors import ConflictError
 from fewphoton.schemas import instrument as schema
+from fewphoton.schemas.service import HeldReservation, ReservationRequest
+from fewphoton_drivers.doctor import Finding
 from fewphoton_drivers.simulation import SimulatorFaults
 
+T = TypeVar("T")
 instrument = APIRouter(prefix="/instrument", tags=["instrument"])
 
 
@@ -27,15 +32,34 @@ async def get_instrument(lab: TheLab) -> Any:
         "current_id": current_id,
         "queued": sum(record.status == "queued" for record in measuring),
         "calibration": lab.calibrations.ages(),
+        "reservation": (held := lab.reservations.current) and held.model_dump(exclude={"key"}),
     }
 
 
+@instrument.post("/reservation")
+def reserve_instrument(
+    lab: TheLab, request: ReservationRequest, reservation_key: ReservationKey = ""
+) -> HeldReservation:
+    """Keep the instrument for requests that carry the reply's key. With that key, renew the reservation."""
+    return lab.reservations.reserve(reservation_key, request)
+
+
+@instrument.delete("/reservation", status_code=204)
+def release_instrument(lab: TheLab, reservation_key: ReservationKey = "", force: bool = False) -> None:
+    """`force` needs no key."""
+    lab.reservations.release(reservation_key, force=force)
+
+
 @instrument.post("/doctor", response_model=schema.Diagnosis)
-async def examine_instrument(lab: TheLab) -> Any:
+async def examine_instrument(lab: TheLab, admit: Admit) -> Any:
     """Check the instrument link by link. It needs a steady, bright sample."""
-    if measuring := lab.measuring():
-        raise ConflictError(f"The instrument is in use by {measuring[0].id}. Wait until that ends, or cancel it.")
-    return schema.Diagnosis.of(await asyncio.wrap_future(lab.bench.lane.submit(lab.bench.examine)))
+
+    def start() -> Future[list[Finding]]:
+        if measuring := lab.measuring():
+            raise ConflictError(f"The instrument is in use by {measuring[0].id}. Wait until that ends, or cancel it.")
+        return lab.bench.lane.submit(lab.bench.examine)
+
+    return schema.Diagnosis.of(await _in_turn(admit, start))
 
 
 @instrument.get("/faults", response_model=schema.Faults)
@@ -44,9 +68,9 @@ async def get_faults(lab: TheLab) -> Any:
 
 
 @instrument.put("/faults")
-async def set_faults(lab: TheLab, request: schema.Faults) -> schema.Faults:
+def set_faults(lab: TheLab, admit: Admit, request: schema.Faults) -> schema.Faults:
     """Break the simulator, at once and even during a run. An empty object mends it, as does a restart."""
-    lab.bench.simulator.faults = SimulatorFaults(**request.model_dump())
+    admit(lambda: setattr(lab.bench.simulator, "faults", SimulatorFaults(**request.model_dump())))
     return request
 
 
@@ -56,9 +80,9 @@ async def get_simulator(lab: TheLab) -> Any:
 
 
 @instrument.put("/simulator", response_model=schema.Simulator)
-async def set_simulator(lab: TheLab, request: schema.SimulatorRequest) -> Any:
+async def set_simulator(lab: TheLab, admit: Admit, request: schema.SimulatorRequest) -> Any:
     """Takes effect after the runs already queued, and lasts across restarts."""
-    return asdict(await asyncio.wrap_future(lab.bench.configure(request)))
+    return asdict(await _in_turn(admit, lab.bench.configure, request))
 
 
 @instrument.get("/sample")
@@ -67,6 +91,11 @@ async def get_sample(lab: TheLab) -> schema.Sample:
 
 
 @instrument.put("/sample")
-async def set_sample(lab: TheLab, request: schema.SampleRequest) -> schema.Sample:
+async def set_sample(lab: TheLab, admit: Admit, request: schema.SampleRequest) -> schema.Sample:
     """Choose what a simulated or emulated instrument looks at."""
-    return await asyncio.wrap_future(await run_in_threadpool(lab.samples.place, request))
+    return await _in_turn(admit, lab.samples.place, request)
+
+
+async def _in_turn(admit: Admit, queue: Callable[..., Future[T]], *arguments: object) -> T:
+    queued: Future[T] = await run_in_threadpool(admit, queue, *arguments)
+    return await asyncio.wrap_future(queued)

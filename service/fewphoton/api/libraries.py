@@ -7,7 +7,7 @@ from fastapi import APIRouter, File, Query, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from fewphoton.api.common import ListQuery, Resource, TheLab, Wait, WorkQuery, page_of
+from fewphoton.api.common import Admit, ListQuery, Resource, TheLab, Wait, WorkQuery, page_of
 from fewphoton.schemas import libraries as schema
 from fewphoton.schemas.base import Name, Page, Request
 
@@ -83,6 +83,6 @@ def revise_library(lab: TheLab, id: str, request: schema.VersionRequest) -> sche
 
 
 @scans.post("/scans", status_code=201, response_model=schema.Scan)
-async def start_scan(lab: TheLab, request: schema.ScanRequest, wait: Wait = 0) -> Any:
+async def start_scan(lab: TheLab, admit: Admit, request: schema.ScanRequest, wait: Wait = 0) -> Any:
     """Measure the whole spectrum with the mirrors."""
-    return await SCANS.started(lab, wait, lab.scans.start, request)
+    return await SCANS.started(lab, wait, admit, lab.scans.start, request)

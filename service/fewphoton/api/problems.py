@@ -1,5 +1,6 @@
 """Every error leaves as an RFC 9457 problem document."""
 
+import errno
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -18,6 +19,7 @@ from fewphoton_drivers.errors import DeviceError
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {NotFoundError: 404, ConflictError: 409, BusyError: 429, UnavailableError: 503, DeviceError: 503}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _UPLOADS = ("/libraries", "/imports")
 _ROUTING = {
     404: "Nothing is at {path}. /docs lists what there is.",
@@ -33,19 +35,21 @@ def answer_with_problems(app: FastAPI) -> None:
 
 async def _handle(request: Request, error: Exception) -> Response:
     if isinstance(error, EXPLAINED):
-        return _problem(next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422), str(error))
+        return problem(next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422), str(error))
     if isinstance(error, RequestValidationError):
-        return _problem(422, " ".join(map(_in_words, error.errors()[:5])))
+        return problem(422, " ".join(map(_in_words, error.errors()[:5])))
+    if any(isinstance(one, OSError) and one.errno in _NO_ROOM for one in (error, error.__cause__)):
+        return problem(503, "The disk for the service's temporary files is full. Make room, then try again.")
     if isinstance(error, HTTPException):
         routing = _ROUTING.get(error.status_code, "").format(path=request.url.path, method=request.method)
-        return _problem(error.status_code, routing or error.detail, error.headers)
-    return _problem(500, "The service met a fault of its own. Its log has the details.")
+        return problem(error.status_code, routing or error.detail, error.headers)
+    return problem(500, "The service met a fault of its own. Its log has the details.")
 
 
-def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     printable = detail.encode(errors="replace").decode()
-    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
-    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
+    return Response(document.model_dump_json(), status, headers, MEDIA_TYPE)
 
 
 def _in_words(error: Mapping[str, Any]) -> str:
@@ -69,15 +73,18 @@ class _BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers, received = Headers(scope=scope), 0
+        headers, received, parts = Headers(scope=scope), 0, 0
         upload = headers.get("content-type", "").startswith("multipart/") and scope["path"].endswith(_UPLOADS)
         limit = limits.UPLOAD_BYTES if upload else limits.BODY_BYTES
 
         async def limited() -> Message:
-            nonlocal received
+            nonlocal received, parts
             if int(headers.get("content-length", 0)) <= limit:
                 message = await receive()
-                received += len(message.get("body", b""))
+                received += len(body := message.get("body", b""))
+                parts += 0 if upload else sum(map(body.count, b"[{:"))
+                if parts > limits.BODY_PARTS:
+                    raise HTTPException(413, f"The request has over {limits.BODY_PARTS:,} lists, objects and fields.")
                 if received <= limit:
                     return message
             raise HTTPException(413, f"The request is larger than {limit // 2**20} MiB. Send it in parts.")

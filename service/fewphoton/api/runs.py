@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Header, Query
@@ -10,7 +11,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field, StringConstraints
 
 from fewphoton import limits
-from fewphoton.api.common import EVENT_INTERVAL_S, ByDesign, Resource, Search, TheLab, Wait, WorkQuery
+from fewphoton.api.common import EVENT_INTERVAL_S, Admit, ByDesign, Resource, Search, TheLab, Wait, WorkQuery
 from fewphoton.lab.audits import start_audit
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import runs as schema
@@ -40,8 +41,9 @@ runs, monitors, audits = RUNS.router(), MONITORS.router(), AUDITS.router()
 
 
 @runs.post("/runs", status_code=201, response_model=schema.Run)
-async def start_run(lab: TheLab, request: schema.RunRequest, wait: Wait = 0) -> Any:
-    return await RUNS.started(lab, wait, lab.runs.start, request)
+async def start_run(lab: TheLab, admit: Admit, request: schema.RunRequest, wait: Wait = 0) -> Any:
+    start = lab.runs.start if request.external else partial(admit, lab.runs.start)
+    return await RUNS.started(lab, wait, start, request)
 
 
 @runs.post("/runs/{id}/counts", response_model=schema.Run)
@@ -64,8 +66,8 @@ async def audit_design(lab: TheLab, id: str, request: AuditRequest, wait: Wait =
 
 
 @monitors.post("/monitors", status_code=201, response_model=schema.Monitor)
-async def start_monitor(lab: TheLab, request: schema.MonitorRequest, wait: Wait = 0) -> Any:
-    return await MONITORS.started(lab, wait, lab.monitors.start, request)
+async def start_monitor(lab: TheLab, admit: Admit, request: schema.MonitorRequest, wait: Wait = 0) -> Any:
+    return await MONITORS.started(lab, wait, admit, lab.monitors.start, request)
 
 
 def _last_seen(lab: TheLab, id: str, after: str = "", last_event_id: Annotated[str, Header()] = "") -> str:

@@ -1,29 +1,42 @@
 """The service under uvicorn: in the foreground, or on a thread of a program that uses it."""
 
 import asyncio
+import logging
 import signal
 import socket
+import ssl
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 
+from fewphoton.address import is_loopback
 from fewphoton.api.app import create_app
-from fewphoton.errors import ConflictError
+from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab.lab import Lab
+from fewphoton.lab.work import log
 from fewphoton.settings import Settings
+from fewphoton.store import Tokens
 from fewphoton_drivers.configuration import open_instrument
 from fewphoton_drivers.instrument import Instrument
 
+LOG_NAME = "fewphoton.log"
+
 
 class _Server(uvicorn.Server):
-    def __init__(self, lab: Lab, listener: socket.socket) -> None:
-        super().__init__(uvicorn.Config(create_app(lab), log_level="warning", timeout_graceful_shutdown=5))
+    def __init__(self, lab: Lab, listener: socket.socket, settings: Settings) -> None:
+        app, tls = create_app(lab, tokens_required=settings.tokens_required), settings.tls
+        config = uvicorn.Config(
+            app, log_config=None, log_level="warning", timeout_graceful_shutdown=5, ssl_certfile=tls
+        )
+        super().__init__(config)
         self.lab, self.listener = lab, listener
         host, port = listener.getsockname()[:2]
-        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        self.url = ("https://" if tls else "http://") + (f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Ending the work first stops the mirrors, and answers the requests that wait for it.
@@ -35,7 +48,15 @@ def serve(settings: Settings, on_ready: Callable[[str], object], instrument: Ins
     """Serve until Ctrl-C or SIGTERM. `on_ready` is given the address."""
     # uvicorn raises the signal again when it has stopped, which by default would skip closing the instrument.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), threadpool_limits(1), _prepared(settings, instrument) as server:
+    with (
+        suppress(KeyboardInterrupt),
+        threadpool_limits(1),
+        _logging(settings.data_dir),
+        _prepared(settings, instrument) as server,
+    ):
+        log.info("Serving at %s", server.url)
+        if not (is_loopback(settings.host) or settings.tls):
+            log.warning("Without --tls, tokens and results cross the network as plain text")
         on_ready(server.url)
         server.run([server.listener])
 
@@ -55,6 +76,8 @@ def running(settings: Settings, instrument: Instrument | None = None) -> Iterato
 
 @contextmanager
 def _prepared(settings: Settings, instrument: Instrument | None) -> Iterator[_Server]:
+    if settings.tls:
+        _check_certificate(settings.tls)
     if instrument is None and settings.config:
         instrument = open_instrument(settings.config)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
@@ -64,6 +87,38 @@ def _prepared(settings: Settings, instrument: Instrument | None) -> Iterator[_Se
         raise ConflictError(f"Cannot listen on port {settings.port}: {error.strerror}. Choose another.") from None
     with listener, Lab(settings, instrument) as lab:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a small reply waits 40 ms for an ACK
+        if settings.tokens_required and not Tokens(lab.database).all():
+            raise RefusedError(
+                "Serving the network takes tokens, and there is none. Make one with "
+                f'`fewphoton token create NAME --role operator --data-dir "{settings.data_dir}"`.'
+            )
+        if instrument:
+            lab.bench.lane.submit(lab.bench.try_devices)
         if settings.demo:
             lab.prepare_demo()
-        yield _Server(lab, listener)
+        yield _Server(lab, listener, settings)
+
+
+def _check_certificate(path: Path) -> None:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(path, password=b"")  # nobody is there to be asked
+    except OSError as error:
+        needed = "one PEM file with the certificate and its private key, under no password"
+        raise RefusedError(f"{path} will not do for TLS ({error.strerror}). Give {needed}.") from None
+
+
+@contextmanager
+def _logging(folder: Path) -> Iterator[None]:
+    """All goes to a file of bounded size. The console only gets warnings, since a paused one would stall the work."""
+    folder.mkdir(parents=True, exist_ok=True)
+    file = RotatingFileHandler(folder / LOG_NAME, maxBytes=10**7, backupCount=5, encoding="utf-8", delay=True)
+    (console := logging.StreamHandler()).setLevel(logging.WARNING)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=[file, console])
+    logging.raiseExceptions = False  # on a full disk, every line would bring a traceback
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        for handler in (file, console):
+            logging.root.removeHandler(handler)
+            handler.close()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
@@ -11,9 +12,11 @@ import typer
 if TYPE_CHECKING:
     from fewphoton.client import Client
     from fewphoton.schemas.base import Stored, Work
+    from fewphoton.settings import Settings
 
 T = TypeVar("T")
 Url = Annotated[str, typer.Option(envvar="FEWPHOTON_URL", help="Where the service is.")]
+DataDir = Annotated[Path | None, typer.Option(help="Where records are kept. Default: your data folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the API's reply in place of text.")]
 LibraryId = Annotated[str | None, typer.Option("--library", help="A library's id. Default: the newest.")]
 ModelId = Annotated[str | None, typer.Option("--model", help="A model's id. Default: the newest.")]
@@ -73,6 +76,24 @@ def connected(url: str) -> Iterator["Client"]:
                 if bar.live.is_started:
                     bar.stop()
     except ServiceError as error:
+        fail(str(error))
+
+
+@contextmanager
+def configured(**given: Any) -> Iterator["Settings"]:
+    """The service's settings, for a command on its own machine. A refusal ends the command with its message."""
+    from pydantic import ValidationError
+
+    from fewphoton.errors import RefusedError
+    from fewphoton.settings import Settings
+
+    try:
+        settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        fail(" ".join(f"{fault['loc'][0]}: {fault['msg']}." for fault in error.errors()))
+    try:
+        yield settings
+    except (RefusedError, OSError) as error:
         fail(str(error))
 
 

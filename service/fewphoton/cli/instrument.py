@@ -239,6 +239,8 @@ def _state(state: InstrumentState) -> Iterator[str]:
     yield f"{state.name}{' (simulated)' * state.simulated}: {state.state} {state.current_id}".rstrip()
     yield f"{state.channels} channels from {low_cm1:.1f} to {high_cm1:.1f} cm-1"
     yield f"Dark rate {detector.dark_rate_hz:,.0f} counts/s, leakage {detector.leakage:.2%}"
+    if held := state.reservation:
+        yield f"Reserved by {held.holder} until {held.expires_at.astimezone():%Y-%m-%d %H:%M}"
     if state.fault_at:
         yield f"Last fault, {state.fault_at.astimezone():%Y-%m-%d %H:%M}: {state.fault}"
     rows = [[f"{one.kind} {one.library_id}", _age(one.age_s), one.outcome] for one in state.calibration]

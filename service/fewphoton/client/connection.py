@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ from typing import Any, Self, TypeVar
 import httpx2
 from pydantic import BaseModel
 
-from fewphoton.address import API, URL
+from fewphoton.address import API, RESERVATION_HEADER, URL
 from fewphoton.schemas.base import Page, Work
 
 M = TypeVar("M", bound=BaseModel)
@@ -38,13 +39,27 @@ class ServiceError(Exception):
 
 
 class Connection:
-    def __init__(self, url: str | None = None, *, on_progress: Callable[[Work], object] | None = None) -> None:
-        """`url` defaults to FEWPHOTON_URL, then to this machine. `on_progress` sees work while it is waited for."""
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        certificate: str | os.PathLike[str] | None = None,
+        on_progress: Callable[[Work], object] | None = None,
+    ) -> None:
+        """The defaults are FEWPHOTON_URL (or else this machine), FEWPHOTON_TOKEN and FEWPHOTON_CERTIFICATE.
+
+        `certificate` is a PEM file to trust, for a service that signed its own. `on_progress` sees work while it is
+        waited for.
+        """
         url = url or os.environ.get("FEWPHOTON_URL") or URL
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         self.on_progress = on_progress
         # An instrument is on the lab's own network, where a web proxy from the environment would only be in the way.
-        self._http = httpx2.Client(timeout=httpx2.Timeout(None, connect=5), trust_env=False)
+        trusted = _trusting(certificate or os.environ.get("FEWPHOTON_CERTIFICATE"))
+        self._http = httpx2.Client(timeout=httpx2.Timeout(None, connect=5), trust_env=False, verify=trusted)
+        self._always_send("Authorization", os.environ.get("FEWPHOTON_TOKEN") if token is None else token, "Bearer ")
+        self._always_send(RESERVATION_HEADER, os.environ.get("FEWPHOTON_RESERVATION"))
 
     def __enter__(self) -> Self:
         return self
@@ -101,11 +116,21 @@ class Connection:
     def cancel(self, work: W) -> W:
         return self._send(type(work), "POST", _path(work) + "/cancel", {})
 
+    def _always_send(self, header: str, secret: str | None, prefix: str = "") -> None:
+        self._http.headers.pop(header, None)
+        if secret := (secret or "").strip():
+            if not re.fullmatch(r"[!-~]+", secret):  # httpx2 would quote it in its own error
+                raise ServiceError("A token or reservation key is one word of ASCII. Copy it again.")
+            self._http.headers[header] = prefix + secret
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except _UNREACHED as error:
+            if "certificate" in str(error).lower():
+                remedy = "If the service signed its own, set FEWPHOTON_CERTIFICATE to a copy of it."
+                raise ServiceError(f"The certificate of {self.url} is not trusted: {error}. {remedy}") from error
             remedy = "Start one with `fewphoton serve`, or check the address."
             raise ServiceError(f"No service answers at {self.url}. {remedy}") from error
         except httpx2.TransportError as error:
@@ -148,6 +173,13 @@ class Connection:
                 break
             query["before"] = page.next_before
         return items
+
+
+def _trusting(certificate: str | os.PathLike[str] | None) -> ssl.SSLContext | bool:
+    try:
+        return ssl.create_default_context(cafile=certificate) if certificate else True
+    except OSError as error:
+        raise ServiceError(f"{certificate} cannot be read as a PEM certificate: {error.strerror}.") from None
 
 
 def _path(work: Work) -> str:

@@ -1,22 +1,54 @@
-"""Calibration, direct control and faults as Python calls."""
+"""Reservations, calibration, direct control and faults as Python calls."""
 
-from collections.abc import Generator, Mapping
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fewphoton.address import RESERVATION_HEADER
 from fewphoton.client.connection import Connection, ServiceError
 from fewphoton.schemas.base import Stored
 from fewphoton.schemas.calibration import Alignment, Calibration, CalibrationSummary, Pattern, Play
 from fewphoton.schemas.designs import Design
 from fewphoton.schemas.instrument import CalibrationKind, Diagnosis, Faults, Sample, Standard
+from fewphoton.schemas.service import HeldReservation
+
+_RESERVATION = "/instrument/reservation"
 
 
 class InstrumentCalls(Connection):
     """`options` are the request's further fields, as in docs/calibration.md."""
+
+    def reserve(self, holder: str | None = None, *, duration_s: float | None = None) -> HeldReservation:
+        """Keep the instrument for this client. While it holds a reservation, this renews it."""
+        try:
+            held = self._send(HeldReservation, "POST", _RESERVATION, {"holder": holder, "duration_s": duration_s})
+        except ServiceError as error:
+            if error.status == 409:  # any old key is dead, and the caller now knows
+                self._always_send(RESERVATION_HEADER, None)
+            raise
+        self._always_send(RESERVATION_HEADER, held.key)
+        return held
+
+    def release(self, *, force: bool = False) -> None:
+        """With `force`, end anyone's reservation."""
+        try:
+            self.request("DELETE", _RESERVATION, params={"force": force})
+        finally:
+            self._always_send(RESERVATION_HEADER, None)
+
+    @contextmanager
+    def reserved(self, holder: str | None = None, *, duration_s: float | None = None) -> Iterator[HeldReservation]:
+        """Keep the instrument while the block lasts, and for `duration_s` at most."""
+        held = self.reserve(holder, duration_s=duration_s)
+        try:
+            yield held
+        finally:
+            with suppress(ServiceError):  # it has passed to someone else, or will expire
+                self.release()
 
     def doctor(self) -> Diagnosis:
         return self._send(Diagnosis, "POST", "/instrument/doctor", {})

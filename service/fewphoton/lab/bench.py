@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fewphoton.errors import ConflictError
+from fewphoton.lab.work import log
 from fewphoton.schemas import instrument as schema
 from fewphoton.store import Database, Filter, Record, Records, now
 from fewphoton_designer.arrays import Bools, Floats, Ints
@@ -120,6 +121,15 @@ class Bench:
             self.faulty = False
         return findings
 
+    def try_devices(self) -> None:
+        """Open and close them, so that a missing one is known before the first measurement. Only on `lane`."""
+        with closing(self.instrument):
+            try:
+                self.instrument.load(np.zeros((1, self.description.channels), bool))
+            except InstrumentError as error:
+                self._note(error)
+                log.warning("The instrument has a fault: %s", error)
+
     def configure(self, request: schema.SimulatorRequest) -> Future[SimulatorSettings]:
         changes = request.model_dump(exclude_none=True) | request.model_dump(include={"seed"}, exclude_unset=True)
 
@@ -156,9 +166,12 @@ class Bench:
                         yield replace(batch, mask=loaded[batch.mask])
         except BaseException as error:  # a fault, or a caller who stopped early: still the mirrors, close the ports
             if isinstance(error, InstrumentError) and not isinstance(error, LimitError):
-                self.fault, self.fault_at, self.faulty = str(error), now(), True
+                self._note(error)
             self.instrument.close()
             raise
+
+    def _note(self, error: InstrumentError) -> None:
+        self.fault, self.fault_at, self.faulty = str(error), now(), True
 
     def _install(self, instrument: Instrument) -> None:
         digest = hashlib.sha256(json.dumps(instrument.identity, sort_keys=True).encode()).hexdigest()

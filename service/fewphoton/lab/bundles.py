@@ -33,6 +33,7 @@ class _Entry(BaseModel):
     parent_id: Annotated[str, StringConstraints(pattern="^((library|model)-[0-9a-f]{14})?$")]
     created_at: Time
     finished_at: Time
+    started_by: Name
     summary: dict[str, Any]
     detail: dict[str, Any]
 
@@ -189,7 +190,8 @@ def _checked(manifest: _Manifest, arrays: _Arrays) -> Bundle:
 def _record(kind: str, entry: _Entry, arrays: _Arrays) -> Record:
     require(entry.id.startswith(kind), f"the {kind}'s id")
     times = {"created_at": stamp(entry.created_at), "finished_at": stamp(entry.finished_at)}
-    return Record(kind, entry.id, entry.summary, entry.detail, arrays, entry.parent_id, "done", 1.0, "", **times)
+    record = Record(kind, entry.id, entry.summary, entry.detail, arrays, entry.parent_id, "done", 1.0, "", **times)
+    return replace(record, started_by=entry.started_by)
 
 
 def _shown(full: Any, summary: Any, record: Record, **from_arrays: Any) -> Any:

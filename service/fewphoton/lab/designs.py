@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
+from fewphoton import limits
 from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab import tasks
 from fewphoton.lab.bench import Bench
@@ -122,6 +123,9 @@ class Designs:
         """The pieces of the JSON of a `schemas.runs.Inference`."""
         loaded = self.load(design_id)
         model, masks = self._models.load(loaded.about.model_id).model, loaded.design.masks
+        most_rows = limits.INFER_VALUES // (len(model.chemicals) + masks.shape[1])
+        if len(request.counts) > most_rows:
+            raise RefusedError(f"For a model of this size, send at most {most_rows:,} rows of counts at a time.")
         lone_column = len(masks) == 1 == len(request.counts)  # MATLAB writes a column as a flat list
         rows = [[count] for count in request.counts[0]] if lone_column and request.counts[0] else request.counts
         counts = _table(rows, len(masks), "counts", "one for each of the design's masks")

@@ -34,7 +34,7 @@ _COLUMNS: dict[str, type] = {
     **dict.fromkeys(["target_confidence", "precision", "max_exposure_s"], float),
     **dict.fromkeys(["design_id", "model_id", "library_id", "monitor_id", "source_run_id", "instrument"], str),
     **dict.fromkeys(["dark_rate_hz", "leakage", "dead_time_s", "afterpulsing"], float),
-    **dict.fromkeys(["software_version", "finished_at", "notes"], str),
+    **dict.fromkeys(["software_version", "started_by", "finished_at", "notes"], str),
 }
 _SOURCES = {"library": "libraries", "model": "models", "design": "designs"}
 _DEFAULTS = {name: field.default for name, field in RunSummary.model_fields.items() if not field.is_required()}

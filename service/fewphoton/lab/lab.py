@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from io import BytesIO
 from typing import Self
 
@@ -15,6 +16,7 @@ from fewphoton.lab.designs import Designs
 from fewphoton.lab.libraries import Libraries
 from fewphoton.lab.models import Models
 from fewphoton.lab.monitors import Monitors
+from fewphoton.lab.reservations import Reservations
 from fewphoton.lab.runs import Runs
 from fewphoton.lab.samples import Samples
 from fewphoton.lab.scans import Scans
@@ -50,6 +52,7 @@ class Lab:
         self.scans = Scans(work, bench)
         self.calibrations = Calibrations(work, bench, self.libraries, shelf, self.scans)
         self.control = Control(work, bench)
+        self.reservations = Reservations(work)
 
     def __enter__(self) -> Self:
         return self
@@ -60,7 +63,8 @@ class Lab:
         self._lane.shutdown()
         self.workers.close()
         self.bench.close()
-        self.samples.close()
+        with suppress(UnavailableError):  # on a full disk the simulator's sample is lost, and nothing else
+            self.samples.close()
         self.database.close()
 
     def measuring(self) -> list[store.Record]:

@@ -40,7 +40,7 @@ class Models:
     def start(self, request: schema.ModelRequest) -> Job:
         library, description = self._libraries.get(request.library_id), self._bench.description
         channels = Channels(np.array(description.edges_cm1), description.excluded_channels, description.blur_channels)
-        options = _options(request, library)
+        options = _options(request, library, description.channels)
 
         def prepared() -> TrainingSet:
             """Called again when the work starts, so that a queued model holds no spectra."""
@@ -101,7 +101,13 @@ def _scale(training: TrainingSet) -> dict[str, object]:
     return {"photon_rate_hz": training.photon_rate_hz, "response_id": training.response_id}
 
 
-def _options(request: schema.ModelRequest, library: Library) -> ModelOptions:
+def _options(request: schema.ModelRequest, library: Library, channels: int) -> ModelOptions:
+    chemicals = len(request.priors) if request.priors else library.n_chemicals
+    if chemicals > (most := min(limits.CHEMICALS, limits.MODEL_VALUES // channels)):
+        raise RefusedError(
+            f"A model on {channels} channels has at most {most} chemicals, and this one would have {chemicals}. "
+            "Give replicates the same label, or choose some with priors."
+        )
     given = request.model_dump(include={"task", "photon_rate_hz", "brightness_spread"}, exclude_none=True)
     if request.allow_for is not None:
         given["allow_for"] = tuple(dict.fromkeys(request.allow_for))
@@ -109,10 +115,5 @@ def _options(request: schema.ModelRequest, library: Library) -> ModelOptions:
         given["priors"] = {spelled(prior.chemical, library): prior.probability for prior in request.priors}
         if len(given["priors"]) < len(request.priors):
             raise RefusedError("priors names a chemical twice. Give each one once.")
-    elif library.n_chemicals > limits.CHEMICALS:
-        raise RefusedError(
-            f"A model has at most {limits.CHEMICALS} chemicals, and the library has {library.n_chemicals} labels. "
-            "Give replicates the same label, or choose some with priors."
-        )
     blanks = library.blanks + [spelled(name, library) for name in request.blanks]
     return ModelOptions(**given, blanks=tuple(dict.fromkeys(blanks)))

@@ -51,6 +51,7 @@ def check(
     model, design = poisson.Model.from_arrays(model_arrays), poisson.Design.from_arrays(design_arrays)
     chemicals, channels, plan = about_model.n_chemicals, about_model.channels, about_design.n_masks
     require(0 < chemicals <= limits.CHEMICALS and 0 < channels <= limits.CHANNELS, "the model's size")
+    require(chemicals * channels <= limits.MODEL_VALUES, "the model's size")
     lengths = {"chemicals": chemicals, "looks": chemicals + 1, "channels": channels, "edges": channels + 1}
     lengths |= {"plan": plan, "bank": about_design.bank_size}
     for name, array in (vars(model) | vars(design)).items():

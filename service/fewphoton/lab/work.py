@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from fewphoton import limits
 from fewphoton.errors import BusyError, ConflictError, RefusedError, UnavailableError
 from fewphoton.formats import FormatError
-from fewphoton.store import UNFINISHED, Filter, Record, Records, Ticket, now
+from fewphoton.store import UNFINISHED, Filter, Record, Records, Ticket, caller, now
 from fewphoton_designer.errors import InputError
 from fewphoton_drivers.errors import InstrumentError
 
@@ -33,7 +33,7 @@ class Job:
     """Unfinished work. Its own thread alone updates `record`, and any thread may read it."""
 
     def __init__(self, record: Record) -> None:
-        self.record = record
+        self.record = self.accepted = record
         self.stopping = threading.Event()
         self.ended = threading.Event()
         self.on_end: set[Callable[[], object]] = set()
@@ -85,14 +85,18 @@ class Work:
         self.handover = threading.RLock()  # held to change a `waiting` record, which has no job
         self._jobs: dict[str, Job] = {}
         self._unstored: dict[str, Record] = {}
-        self._admission = threading.Lock()
+        self._admission, self._storing = threading.Lock(), threading.Lock()
         self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
-        records.fail_unfinished(INTERRUPTED)
+        for record_id in records.fail_unfinished(INTERRUPTED):
+            log.warning("%s was interrupted when the service last stopped", record_id)
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise UnavailableError("The service is stopping. Try again once it has restarted.")
 
     def start(self, record: Record, lane: Executor, task: Callable[[Job], None]) -> Job:
         with self._admission:
-            if self.closed:
-                raise UnavailableError("The service is stopping. Try again once it has restarted.")
+            self.require_open()
             if len(self._jobs) >= limits.UNFINISHED_WORK:
                 raise BusyError(f"{limits.UNFINISHED_WORK} pieces of work are unfinished. Wait, or cancel some.")
             job = self._jobs[record.id] = Job(record)
@@ -106,6 +110,16 @@ class Work:
 
     def add(self, record: Record) -> None:
         self.records.add(record, _tickets.get({}).get(record.kind))
+        log.info("%s started by %s", record.id, record.started_by)
+        self.store_again()
+
+    def store_again(self) -> None:
+        """Save the work that failed for want of a disk, with what it had measured."""
+        if self._unstored:
+            with self._storing, suppress(UnavailableError):
+                for record in list(self._unstored.values()):
+                    self.records.save(record)
+                    del self._unstored[record.id]
 
     def once(self, kind: str, ticket: Ticket | None, start: Callable[[], str]) -> str:
         """The id of the record that `start` adds, or that it added when this ticket came before."""
@@ -116,7 +130,7 @@ class Work:
         held = _tickets.set({kind: ticket})
         try:
             with turn:
-                return self.records.started_by(ticket) or start()
+                return self.records.record_of(ticket) or start()
         finally:
             _tickets.reset(held)
 
@@ -152,6 +166,8 @@ class Work:
         """Work that has ended stays as it is."""
         with self.handover:
             record = self.get(kind, record_id)
+            if record.status in UNFINISHED:
+                log.info("%s told to stop by %s", record_id, caller.get())
             if record.status == "waiting":
                 self.records.save(ended(record, "cancelled"))
             elif job := self._jobs.get(record_id):
@@ -185,6 +201,7 @@ class Work:
             self._stop(job)
         for job in jobs:
             job.ended.wait()
+        self.store_again()
 
     def _in_memory(self, record_id: str) -> Record | None:
         job = self._jobs.get(record_id)
@@ -202,6 +219,7 @@ class Work:
 
     def _carry_out(self, job: Job, task: Callable[[Job], None]) -> None:
         status, message = "done", ""
+        caller.set(job.record.started_by)  # for the work that this work starts
         try:
             job.check()
             job.record = replace(job.record, status="running")
@@ -220,12 +238,16 @@ class Work:
         try:
             self.records.save(record)
         except Exception as error:
-            log.exception("%s could not be stored", record.id)
-            message = f"The outcome could not be stored ({getattr(error, 'orig', error)}). Check the disk."
-            record = self._unstored[record.id] = ended(job.record, "failed", message)
+            message = f"The outcome could not be stored. {error}"
+            if not isinstance(error, UnavailableError):  # the outcome itself is at fault, so it is not tried again
+                log.exception("%s met a fault", record.id)
+                record = job.accepted
+            record = self._unstored[record.id] = ended(record, "failed", message)
         job.record = record
         if message:
             log.warning("%s failed: %s", record.id, message)
+        else:
+            log.info("%s %s", record.id, status)
         del self._jobs[record.id]
         job.ended.set()
         for wake in list(job.on_end):

@@ -29,6 +29,7 @@ class Workers:
 
     def __init__(self, size: int) -> None:
         self.size = size
+        self.faulty = False  # from the death of a process until another has answered
         self._idle: list[_Worker] = []
         self._lock = threading.Lock()
         self._closed = False
@@ -72,8 +73,9 @@ class Workers:
                     break
                 if progress:
                     progress(value)
-            reusable = keep
+            reusable, self.faulty = keep, False
         except (EOFError, OSError):
+            self.faulty = True
             raise UnavailableError("The worker process died, perhaps for lack of memory. Try again.") from None
         finally:
             with self._lock:

@@ -96,6 +96,8 @@ class Reply(BaseModel):
 class Stored(Reply):
     id: str
     created_at: datetime
+    started_by: str
+    """The name of the caller's token, or `local` where none was needed."""
     synthetic: bool = False
     """The library's spectra were made up, as the demo's are."""
     simulated: bool = False
@@ -122,8 +124,3 @@ class Problem(Reply):
     title: str
     status: int
     detail: str
-
-
-class Health(Reply):
-    status: Literal["ok"] = "ok"
-    version: str

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from fewphoton import limits
 from fewphoton.schemas.base import Id, Many, Name, PhotonRate, Rate, Reply, Request, Seconds, Seed, Vector
+from fewphoton.schemas.service import Reservation
 
 Delay = Annotated[float, Field(ge=0, le=60)]
 CalibrationKind = Literal["dark", "leakage", "axis", "response", "check"]
@@ -70,6 +71,7 @@ class InstrumentState(Instrument):
     current_id: str
     """The work that has the instrument, if any."""
     queued: int
+    reservation: Reservation | None = None
     calibration: list[CalibrationAge]
     """The newest of each kind, and of `response` one for each library."""
 

@@ -1,10 +1,13 @@
 """Everything that the service keeps, in one SQLite file."""
 
 from fewphoton.store.database import Database
-from fewphoton.store.records import UNFINISHED, Filter, Record, Records, Ticket, add_record, now, stamp
+from fewphoton.store.folder import back_up, restore
+from fewphoton.store.records import LOCAL, UNFINISHED, Filter, Record, Records, Ticket, add_record, caller, now, stamp
 from fewphoton.store.spectra import Libraries, StoredSpectrum, add_library
+from fewphoton.store.tokens import Token, Tokens, digest_of
 
 __all__ = [
+    "LOCAL",
     "UNFINISHED",
     "Database",
     "Filter",
@@ -13,8 +16,14 @@ __all__ = [
     "Records",
     "StoredSpectrum",
     "Ticket",
+    "Token",
+    "Tokens",
     "add_library",
     "add_record",
+    "back_up",
+    "caller",
+    "digest_of",
     "now",
+    "restore",
     "stamp",
 ]

@@ -3,7 +3,8 @@
 import io
 import secrets
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextvars import ContextVar
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,8 +18,11 @@ from fewphoton.store.tables import contents, records, tags, tickets
 
 Arrays = Mapping[str, NDArray[Any]]
 UNFINISHED = ("queued", "running", "waiting")
+LOCAL = "local"
+caller = ContextVar("caller", default=LOCAL)
+"""The name of the token behind the request or work in hand. New records and tickets take it."""
 _SEARCHED = ("name", "sample", "notes", "chemical")
-_LIFECYCLE = ("id", "kind", "status", "progress", "error", "created_at", "finished_at", "parent_id")
+_LIFECYCLE = ("id", "kind", "status", "progress", "error", "created_at", "finished_at", "started_by", "parent_id")
 _LISTED = [column for column in (*records.c, *contents.c) if column.name in (*_LIFECYCLE, "summary")]
 _GET = (
     select(*_LISTED, contents.c.detail, contents.c.arrays)
@@ -46,6 +50,7 @@ class Record:
     error: str = ""
     created_at: str = field(default_factory=now)
     finished_at: str | None = None
+    started_by: str = field(default_factory=caller.get)
 
     @classmethod
     def new(cls, kind: str, summary: Mapping[str, Any], **rest: Any) -> "Record":
@@ -82,6 +87,7 @@ class Ticket:
 
     key: str
     request: str
+    caller: str = field(default_factory=caller.get)
 
 
 class Records:
@@ -93,12 +99,12 @@ class Records:
         with self._database.writing() as connection:
             add_record(connection, record)
             if ticket:
-                connection.execute(insert(tickets), {"key": ticket.key, "request": ticket.request, "record": record.id})
+                connection.execute(insert(tickets), {**asdict(ticket), "record": record.id})
 
-    def started_by(self, ticket: Ticket) -> str:
+    def record_of(self, ticket: Ticket) -> str:
         """The id of the record that this key has started, if any."""
         with self._database.reading() as connection:
-            row = connection.execute(select(tickets).where(tickets.c.key == ticket.key)).first()
+            row = connection.execute(select(tickets).filter_by(caller=ticket.caller, key=ticket.key)).first()
         if row and row.request != ticket.request:
             raise RefusedError(f"This Idempotency-Key started {row.record} with another request. Use a new key.")
         return row.record if row else ""
@@ -111,13 +117,15 @@ class Records:
             number = connection.execute(unfinished.returning(records.c.number), index).scalar_one()
             connection.execute(update(contents).where(contents.c.record == number), content)
 
-    def fail_unfinished(self, error: str) -> None:
-        """Records that wait for a client's counts are left, as they hold all that they need to go on."""
+    def fail_unfinished(self, error: str) -> list[str]:
+        """Gives their ids. Records that wait for a client's counts are left, as they hold all they need to go on."""
         stopped = records.c.status.in_(("queued", "running"))
         theirs = contents.c.record.in_(select(records.c.number).where(stopped))
         with self._database.writing() as connection:
             connection.execute(update(contents).where(theirs), {"error": error, "finished_at": now()})
-            connection.execute(update(records).where(stopped), {"status": "failed"})
+            return list(
+                connection.scalars(update(records).where(stopped).returning(records.c.id), {"status": "failed"})
+            )
 
     def get(self, kind: str, record_id: str) -> Record:
         with self._database.reading() as connection:
@@ -214,8 +222,8 @@ def _content_row(record: Record) -> dict[str, Any]:
     packed = io.BytesIO()
     if record.arrays:
         np.savez_compressed(packed, allow_pickle=False, **record.arrays)
-    plain = {name: getattr(record, name) for name in ("progress", "error", "finished_at", "summary", "detail")}
-    return {**plain, "arrays": packed.getvalue()}
+    plain = ("progress", "error", "finished_at", "started_by", "summary", "detail")
+    return {**{name: getattr(record, name) for name in plain}, "arrays": packed.getvalue()}
 
 
 def _record(row: Row[*tuple[Any, ...]]) -> Record:

@@ -34,6 +34,7 @@ contents = Table(
     Column("progress", Float, nullable=False),
     Column("error", Text, nullable=False),
     Column("finished_at", Text),
+    Column("started_by", Text, nullable=False),
     Column("summary", JSON, nullable=False),
     Column("detail", JSON, nullable=False),
     Column("arrays", LargeBinary, nullable=False),  # NumPy's .npz, without pickles; empty for none
@@ -48,10 +49,11 @@ tags = Table(
     sqlite_with_rowid=False,
 )
 
-# Idempotency keys, each with the SHA-256 of its request.
+# Each caller's idempotency keys, each with the SHA-256 of its request.
 tickets = Table(
     "tickets",
     schema,
+    Column("caller", Text, primary_key=True),
     Column("key", Text, primary_key=True),
     Column("request", Text, nullable=False),
     Column("record", ForeignKey("records.id"), nullable=False),
@@ -92,4 +94,13 @@ preferences = Table(
     schema,
     Column("name", Text, primary_key=True),
     Column("value", JSON, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    schema,
+    Column("digest", Text, primary_key=True),  # SHA-256
+    Column("name", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("created_at", Text, nullable=False),
 )

@@ -22,6 +22,7 @@ def upgrade() -> None:
         Column("progress", Float, nullable=False),
         Column("error", Text, nullable=False),
         Column("finished_at", Text),
+        Column("started_by", Text, nullable=False),
         Column("summary", JSON, nullable=False),
         Column("detail", JSON, nullable=False),
         Column("arrays", LargeBinary, nullable=False),
@@ -35,6 +36,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "tickets",
+        Column("caller", Text, primary_key=True),
         Column("key", Text, primary_key=True),
         Column("request", Text, nullable=False),
         Column("record", Text, ForeignKey("records.id"), nullable=False),
@@ -58,3 +60,10 @@ def upgrade() -> None:
         Column("spectrum", Integer, ForeignKey("spectra.number"), nullable=False),
     )
     op.create_table("preferences", Column("name", Text, primary_key=True), Column("value", JSON, nullable=False))
+    op.create_table(
+        "tokens",
+        Column("digest", Text, primary_key=True),
+        Column("name", Text, nullable=False, unique=True),
+        Column("role", Text, nullable=False),
+        Column("created_at", Text, nullable=False),
+    )

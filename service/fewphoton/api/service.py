@@ -1,0 +1,63 @@
+"""Health, and signing in."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from fewphoton.api.common import TheLab
+from fewphoton.api.guard import Access, cookie_name
+from fewphoton.lab.runs import VERSION
+from fewphoton.schemas.service import Health, Session, SignIn
+from fewphoton.store import Token
+
+service = APIRouter(tags=["service"])
+
+
+@service.get("/health")
+def get_health(lab: TheLab) -> Health:
+    """200 when records are served and work can be taken. It needs no token."""
+    lab.work.require_open()
+    lab.database.probe()
+    lab.work.store_again()
+    return Health(
+        status="degraded" if lab.workers.faulty or lab.bench.faulty else "ok",
+        version=VERSION,
+        free_bytes=lab.database.free_bytes(),
+        workers="fault" if lab.workers.faulty else "ok",
+        device="fault" if lab.bench.faulty else "ok",
+    )
+
+
+@service.get("/session")
+async def get_session(request: Request) -> Session:
+    """Who the service takes you for."""
+    return _session(request, await _access(request).token_of(request))
+
+
+@service.post("/session")
+async def sign_in(request: Request, response: Response, body: SignIn) -> Session:
+    """For a browser: sets a cookie that stands for the token. Programs send the token with each request."""
+    token, cookie = await _access(request).sign_in(body.token)
+    response.set_cookie(value=cookie, **_cookie(request))
+    return _session(request, token)
+
+
+@service.delete("/session", status_code=204)
+async def sign_out(request: Request, response: Response) -> None:
+    _access(request).sign_out(request)
+    response.delete_cookie(**_cookie(request))
+
+
+def _access(request: Request) -> Access:
+    access: Access = request.app.state.access
+    return access
+
+
+def _session(request: Request, token: Token | None) -> Session:
+    required = _access(request).required
+    return Session(name=token.name if token else "", role=token.role if token else "", tokens_required=required)
+
+
+def _cookie(request: Request) -> dict[str, Any]:
+    secure = request.scope["scheme"] == "https"
+    return {"key": cookie_name(request), "httponly": True, "samesite": "strict", "secure": secure}
