@@ -95,7 +95,9 @@ def sweep(sweep: Sweep) -> Iterator[str]:
             f"{point.goal.beta:g}",
             str(point.n_masks),
             seconds(point.exposure_s),
-            *map(percent, (point.predicted_accuracy, point.predicted_spectrum_error, point.predicted_fraction_sd)),
+            percent(point.predicted_accuracy),
+            percent(point.predicted_spectrum_error and point.predicted_spectrum_error**0.5),  # it is a squared error
+            percent(point.predicted_fraction_sd),
             str(point.reduced.rank) if point.reduced else "-",
         ]
         for point in sweep.points

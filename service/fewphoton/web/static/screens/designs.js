@@ -20,7 +20,7 @@ import {
 } from "../ui.js";
 import * as words from "../words.js";
 
-const SPECTRUM_BETA = -1;
+const SPECTRUM_BETA = -0.5;
 const GOALS = [
   ["identify", words.GOALS.identify, "Which chemical is it? The fewest photons."],
   ["spectrum", "See the spectrum too", "Gives up some speed for a truer spectrum."],
