@@ -2,14 +2,12 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logit
 
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson import trips
-from fewphoton_designer.poisson.checking import GOAL_NATS
 from fewphoton_designer.poisson.design import Design
-from fewphoton_designer.poisson.doubt import fresh_checks
+from fewphoton_designer.poisson.doubt import checking_trip
 from fewphoton_designer.poisson.inference import Identification, Quantification, check_plan, judge
 from fewphoton_designer.poisson.instrument import Detector, Exposures, Timing
 from fewphoton_designer.poisson.model import Model
@@ -21,11 +19,6 @@ from fewphoton_designer.poisson.tracker import Tracker
 CHECK_FROM = 0.9  # the leader's chance at which checking begins; checking goes on to sort as well
 LOOK_FOR_LIGHT_FROM = 0.3  # chance that there is none
 CYCLES_A_PLAN = 6
-CYCLE_GROWTH = 0.12  # of the exposure so far
-CHECKING_STEP = 0.2  # of a chemical's checking plan
-FRESH_AFTER = 1.0
-FRESH_MASKS = 4
-FRUITLESS_NATS = 0.03  # a checking trip that promises less is not worth making
 
 
 class Measurement:
@@ -142,20 +135,19 @@ class Measurement:
         self._checking = judgement.stranger[0] > np.sort(judgement.probabilities[0])[:-1].sum()
         if judgement.posterior.no_light[0] > LOOK_FOR_LIGHT_FROM:
             return self._look_for_light()
-        if not self._adaptive:
+        if self._adaptive and not self._checking:
+            return self._sorting()
+        if not self._adaptive or not self._design.check_masks.size:
             return self._cycle()
-        return self._check(judgement) if self._checking else self._sorting()
+        trip = checking_trip(self._design, self._timing, judgement, self._played)
+        return None if trip is None else self._in_turn(trip.mask, trip.dwell_s)
 
     def _due(self) -> bool:
         """Whether the full posterior might now end the run or change its course."""
         if not self._tracker or self._checking:
             return True
-        confidence = self._criteria.confidence
-        threshold = (
-            confidence
-            if self._criteria.closed_set
-            else max(CHECK_FROM * confidence, self._judged_at_s > 0 and confidence)
-        )
+        first_check = not self._criteria.closed_set and not self._judged_at_s
+        threshold = self._criteria.confidence * (CHECK_FROM if first_check else 1)
         overdue = self._elapsed_s > max(2 * self._judged_at_s, 3 * self._opening()[0])
         return bool(overdue or self._tracker.chances.max() >= threshold)
 
@@ -173,63 +165,19 @@ class Measurement:
         overhead_s = timing.clock_s(0 * dwell_s)
         length_s = max(
             min(to_go_s, dwell_s.sum()) / CYCLES_A_PLAN,
-            CYCLE_GROWTH * self._elapsed_s,
+            trips.CYCLE_GROWTH * self._elapsed_s,
             trips.trip_length_s(2 * overhead_s, to_go_s),
         )
         dwell_s = timing.shared_out(dwell_s, min(length_s, self._max_exposure_s - self._elapsed_s))
         return self._in_turn(np.arange(len(dwell_s)), dwell_s)
 
-    def _check(self, judgement: Identification) -> Exposures | None:
-        """A cycle of the best match's own checking masks and, once they have had their time, fresh ones too."""
-        model, design, timing, confidence = self._model, self._design, self._timing, self._criteria.confidence
-        look = int(judgement.ranking[0, 0])
-        if not design.check_masks.size:
-            return self._cycle()
-        amounts = judgement.posterior.amounts[judgement.posterior.look == look][0]
-        passed = self._detector.passed(design.bank)
-        own_hz = passed @ model.own_hz[look]
-        noise_s = (
-            amounts[0] * own_hz + passed @ (amounts[1:] @ model.backgrounds_hz) + self._detector.dark_rate_hz
-        ) / amounts[0] ** 2 + 1e-9
-        mask = design.check_masks[look]
-        useful = design.check_dwell_s[look] > 0.1 * design.check_dwell_s[look].mean()
-        # A dim or fluorescent sample takes longer to show as much.
-        mask, plan_s = (
-            mask[useful],
-            (design.check_dwell_s[look] * noise_s[mask] / (own_hz[mask] + self._detector.dark_rate_hz + 1e-9))[useful],
-        )
-        to_go = logit(confidence) - logit(np.clip(judgement.probabilities[0, look], 0.5, confidence))
-        to_go_s = plan_s.sum() * (to_go + 1) / GOAL_NATS
-        length_s = max(
-            CHECKING_STEP * to_go_s,
-            CYCLE_GROWTH * self._elapsed_s,
-            trips.trip_length_s(2 * timing.clock_s(0 * plan_s), to_go_s),
-        )
-        # The brightness may be far off while the counts are few.
-        length_s = min(length_s, max(4 * self._elapsed_s, 10 * timing.round_trip_s))
-        played_s = self._played.summed(self._played.dwell_s, len(design.bank))
-        if played_s[mask].sum() > FRESH_AFTER * plan_s.sum() or self._elapsed_s > 3 * plan_s.sum():
-            length_s = max(length_s, 2 * CYCLE_GROWTH * self._elapsed_s)
-            each_s = length_s / FRESH_MASKS
-            fresh, nats = fresh_checks(model, design, self._detector, look, noise_s, played_s, each_s, FRESH_MASKS)
-            if nats < FRUITLESS_NATS:
-                return None
-            mask, plan_s = (
-                np.append(mask, fresh),
-                np.append(plan_s / plan_s.sum() * length_s / 3, np.full(FRESH_MASKS, each_s)),
-            )
-            length_s = plan_s.sum()
-        return self._in_turn(mask, timing.shared_out(plan_s, length_s))
-
     def _look_for_light(self) -> Exposures:
         """The brightest mask against the darkest, which needs no trust in the dark rate."""
         self._checking = True
-        light_hz = (self._design.bank if self._adaptive else self._design.masks) @ (
-            self._model.priors @ self._model.mean_hz[:-1]
-        )
-        return self._in_turn(
-            np.array([light_hz.argmax(), light_hz.argmin()]), self._timing.playable(np.full(2, self._elapsed_s / 4))
-        )
+        masks = self._design.bank if self._adaptive else self._design.masks
+        light_hz = masks @ (self._model.priors @ self._model.mean_hz[:-1])
+        dwell_s = self._timing.playable(np.full(2, self._elapsed_s / 4))
+        return self._in_turn(np.array([light_hz.argmax(), light_hz.argmin()]), dwell_s)
 
     def _in_turn(self, mask: Ints, dwell_s: Floats) -> Exposures:
         """Every other cycle runs backwards, which cancels a steady drift."""
@@ -251,8 +199,7 @@ class Measurement:
         if trip is None or trip.dwell_s.sum() <= left_s * (1 + 1e-9):
             return trip
         count = min(len(trip), int(left_s / self._timing.min_dwell_s + 1e-9))
-        if count == 0 or (
-            len(self._played) and (left_s < 0.005 * self._max_exposure_s or (count < len(trip) and not self._adaptive))
-        ):
+        not_worth_it = left_s < 0.005 * self._max_exposure_s or (count < len(trip) and not self._adaptive)
+        if count == 0 or (len(self._played) and not_worth_it):
             return None
         return Exposures(trip.mask[:count], self._timing.shared_out(trip.dwell_s[:count], left_s))

@@ -14,6 +14,7 @@ from fewphoton_designer.poisson.tracker import Tracker
 
 STEP_NATS = 0.15  # a finer step saves no more photons
 LEAST_GROWTH = 0.025  # of the exposure so far, so that a hard sample takes a bounded number of trips
+CYCLE_GROWTH = 0.12  # the same for trips of a whole cycle of masks
 MOST_SORTING_MASKS = 6
 TWO_PASSES_FROM_S = 0.02  # nothing bleaches or is swapped in less
 OPENING_DRAWS = 400
