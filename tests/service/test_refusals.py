@@ -133,6 +133,8 @@ def test_input_past_a_limit(api, ids, monkeypatch):
     infer = f"/designs/{ids.slow}/infer"
     assert "20000" in problem(api.post(infer, json={"counts": [[1, 1]] * (limits.INFER_ROWS + 1)}), 422)
     assert "lists" in problem(api.post(infer, json={"counts": [[]] * limits.BODY_PARTS}), 413)
+    assert "values" in problem(api.post(infer, json={"counts": [0] * (limits.BODY_VALUES + 2)}), 413)
+    assert "items" in problem(api.post("/sweeps", json={"model_id": "x", "beta": [0] * (limits.LIST_ITEMS + 1)}), 422)
     masks = {"masks": [[1] * toy.CHANNELS] * (limits.MASKS + 1), "dwell_s": 0.001}
     assert str(limits.MASKS) in problem(api.post("/designs", json={"model_id": ids.model, **masks}), 422)
     assert str(limits.MASKS) in problem(api.post("/plays", json=masks), 422)

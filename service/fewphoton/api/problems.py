@@ -73,16 +73,19 @@ class _BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers, received, parts = Headers(scope=scope), 0, 0
+        headers, received, parts, values = Headers(scope=scope), 0, 0, 0
         upload = headers.get("content-type", "").startswith("multipart/") and scope["path"].endswith(_UPLOADS)
         limit = limits.UPLOAD_BYTES if upload else limits.BODY_BYTES
 
         async def limited() -> Message:
-            nonlocal received, parts
+            nonlocal received, parts, values
             if int(headers.get("content-length", 0)) <= limit:
                 message = await receive()
                 received += len(body := message.get("body", b""))
-                parts += 0 if upload else sum(map(body.count, b"[{:"))
+                if not upload:
+                    parts, values = parts + sum(map(body.count, b"[{:")), values + body.count(b",")
+                if values > limits.BODY_VALUES:
+                    raise HTTPException(413, f"The request has over {limits.BODY_VALUES:,} values. Send it in parts.")
                 if parts > limits.BODY_PARTS:
                     raise HTTPException(413, f"The request has over {limits.BODY_PARTS:,} lists, objects and fields.")
                 if received <= limit:

@@ -5,6 +5,7 @@ import logging
 import signal
 import socket
 import ssl
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -48,6 +49,7 @@ def serve(settings: Settings, on_ready: Callable[[str], object], instrument: Ins
     """Serve until Ctrl-C or SIGTERM. `on_ready` is given the address."""
     # uvicorn raises the signal again when it has stopped, which by default would skip closing the instrument.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.setswitchinterval(0.001)  # a request takes several turns at the interpreter, each after a run's 5 ms otherwise
     with (
         suppress(KeyboardInterrupt),
         threadpool_limits(1),

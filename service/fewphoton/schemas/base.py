@@ -27,6 +27,8 @@ Status = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
 
 
 def _as_list(value: Any) -> Any:
+    if isinstance(value, list) and len(value) > limits.LIST_ITEMS:  # before each item is checked and copied
+        raise ValueError(f"A list has at most {limits.LIST_ITEMS:,} items")
     return value if isinstance(value, list | tuple) else [value]
 
 

@@ -27,6 +27,9 @@ export function pathOf(id) {
   return `/${id.split("-")[0].replace(/y$/, "ie")}s/${id}`;
 }
 
+const session = new EventTarget();
+export const whenSignedOut = (act) => session.addEventListener("out", act);
+
 async function send(method, path, { body, query, signal } = {}) {
   const json = body && !(body instanceof FormData);
   const content = json ? { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } } : { body };
@@ -34,6 +37,7 @@ async function send(method, path, { body, query, signal } = {}) {
     throw new ApiError(NO_ANSWER, 0);
   });
   if (reply.ok) return reply;
+  if (reply.status === 401) session.dispatchEvent(new Event("out"));
   const problem = await reply.json().catch(() => ({}));
   throw new ApiError(problem.detail ?? `The service answered with status ${reply.status}.`, reply.status);
 }
@@ -42,6 +46,7 @@ const json = async (...request) => (await send(...request)).json();
 export const get = (path, query, signal) => json("GET", path, { query, signal });
 export const post = (path, body, query) => json("POST", path, { body, query });
 export const put = (path, body) => json("PUT", path, { body });
+export const remove = (path) => send("DELETE", path);
 export const record = async (id) => get(pathOf(id));
 export const list = async (path, query) => (await get(path, { limit: 1000, ...query })).items;
 export const cancel = (id) => post(`${pathOf(id)}/cancel`);

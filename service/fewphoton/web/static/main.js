@@ -13,6 +13,7 @@ import { measure } from "./screens/measure.js";
 import { model } from "./screens/model.js";
 import { run } from "./screens/run.js";
 import { newScan, scan } from "./screens/scan.js";
+import { showSession } from "./session.js";
 import { showStatus, whenReconnected } from "./status.js";
 import { heading, linkButton, notice, row } from "./ui.js";
 
@@ -56,7 +57,8 @@ async function show() {
   const query = Object.fromEntries(new URLSearchParams(search));
   const content = await screen({ id, query, signal }).catch((error) => {
     if (!(error instanceof ApiError)) console.error(error);
-    if (error.status === 0) whenReconnected(show, signal);
+    if ([0, 401].includes(error.status)) whenReconnected(show, signal);
+    if (error.status === 401) return heading("Signed out");
     return [
       heading("This screen cannot be shown"),
       notice("bad", error.message),
@@ -76,5 +78,6 @@ addEventListener("hashchange", show);
 // A file dropped beside the drop area would replace the page.
 for (const type of ["dragover", "drop"])
   addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+showSession();
 showStatus();
 show();

@@ -59,6 +59,12 @@ function activity(instrument, monitor) {
   return link(href, stateTag({ ...instrument, current_id: id }));
 }
 
+function reserved({ holder, expires_at }) {
+  const until = new Date(expires_at).toLocaleTimeString("sv", { timeStyle: "short" });
+  const name = holder.length > 30 ? `${holder.slice(0, 30)}…` : holder; // Stop must stay in sight
+  return tag("cancelled", "dash", `Reserved by ${name} until ${until}`);
+}
+
 export function showStatus() {
   const [state, about, lost, error] = [h("div.row", { role: "status" }), h("div.row.about"), h("div"), h("div")];
   const stopped = h("span.hint", { role: "status" });
@@ -83,12 +89,17 @@ export function showStatus() {
 
   async function poll() {
     const signal = AbortSignal.timeout(SILENCE_MS);
+    let signedOut = false;
     const replies = await Promise.all([
       api.get("/instrument", {}, signal),
       api.get("/monitors", { status: "running", limit: 1 }, signal),
-    ]).catch(() => null);
+    ]).catch((problem) => void (signedOut = problem.status === 401));
     setTimeout(poll, POLL_MS);
     document.body.classList.toggle("offline", !replies);
+    if (signedOut) {
+      fill(lost);
+      return refresh(state, tag("cancelled", "dash", "Signed out"));
+    }
     refresh(
       lost,
       !replies && notice("bad", h("b", "The connection is lost. "), "What you see may be out of date. Trying again…"),
@@ -99,7 +110,7 @@ export function showStatus() {
     }
     const [instrument, monitors] = replies;
     if (!instrument.current_id && !monitors.items.length) fill(error);
-    refresh(state, activity(instrument, monitors.items[0]));
+    refresh(state, activity(instrument, monitors.items[0]), instrument.reservation && reserved(instrument.reservation));
     refresh(
       about,
       marks(instrument),

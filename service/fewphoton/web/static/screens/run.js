@@ -15,6 +15,7 @@ function recordOf(run, design, library) {
     ["Notes", run.notes],
     ...run.metadata.map(({ key, value }) => [key, value]),
     ["Started", new Date(run.created_at).toLocaleString("sv", { timeZoneName: "short" })],
+    ["Started by", run.started_by],
     ["Mode", words.sentence(run.mode)],
     [
       "Asked for",
