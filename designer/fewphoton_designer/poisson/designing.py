@@ -181,7 +181,7 @@ class _Designer:
             dwell_s = timing.shared_out(shares, exposure_s)
             if model.task == "quantify":
                 problem = fractions_problem(model, self.detector, len(masks))
-                return -float(np.sqrt(problem.variances(masks, dwell_s)[0].max()))
+                return -float(np.sqrt(problem.variances(masks, dwell_s)[0][: len(model.chemicals)].max()))
             return float(accuracy_curve(model, self.detector, masks, dwell_s, dwell_s.sum(keepdims=True), goal.seed)[0])
 
         shortest_s = timing.min_dwell_s * len(masks)

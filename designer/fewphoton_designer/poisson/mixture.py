@@ -16,26 +16,26 @@ from fewphoton_designer.poisson.tally import Tally
 
 TYPICAL_COMPONENTS = 4
 MOST_PRESENCE = 0.8
-FLUORESCENT_SHARE = 0.05  # of samples
-GLOW_PRESENCE = 0.6  # of each polynomial, in those
-GLOW_PRIOR = FLUORESCENT_SHARE * GLOW_PRESENCE
-GLOW_SHARE = 0.2  # mean of a fluorescence polynomial that is present, relative to all the light
+GLOW_PRESENCE = 0.7  # of each fluorescence polynomial
+# Clean, faintly and strongly fluorescent samples: how common, and a polynomial's mean share of the light.
+GLOW_WEIGHTS = np.array([0.94, 0.04, 0.02])
+GLOW_SHARES = np.array([1e-4, 0.025, 0.2])
 FOREIGN_PRIOR = 0.1
 FOREIGN_ROUGHNESS = 0.5  # of the mean channel: the bands of something foreign that gives about a fifth of the light
 SWEEPS = 25
 DAMPING = 0.5
 
 
-def mixture_prior(model: Model, glow_presence: float) -> tuple[Floats, Floats]:
+def mixture_prior(model: Model, glow_share: float) -> tuple[Floats, Floats]:
     """For the chemicals, then the backgrounds: the chance of being present, and the mean amount if so."""
     glows = len(model.backgrounds_hz) - model.blank_count
     present = np.minimum(model.priors * TYPICAL_COMPONENTS, MOST_PRESENCE)
     own_hz = model.own_hz[:-1].sum(1)
     # Each chemical is expected to give as much light, as the library's exposures may have differed.
     unit = 1 / own_hz / (present / own_hz).sum()
-    glow_hz = GLOW_SHARE * (present * unit) @ own_hz
+    glow_hz = glow_share * (present * unit) @ own_hz
     return (
-        np.concatenate([present, np.full(glows, glow_presence), np.full(model.blank_count, 0.95)]),
+        np.concatenate([present, np.full(glows, GLOW_PRESENCE), np.full(model.blank_count, 0.95)]),
         np.concatenate([unit, np.full(glows, glow_hz), np.ones(model.blank_count)]),
     )
 
@@ -124,11 +124,11 @@ def propagate(precision: Floats, pull: Floats, present: Floats) -> tuple[Floats,
 
 
 def _unmix_given(
-    sight: Sight, tally: Tally, glow_presence: float, foreign_roughness: float
+    sight: Sight, tally: Tally, glow_share: float, foreign_roughness: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Amounts, their covariance, the fit's chi-square and the log evidence."""
     model, count = sight.model, len(sight.model.chemicals)
-    present, unit = mixture_prior(model, glow_presence)
+    present, unit = mixture_prior(model, glow_share)
     response_hz = np.vstack([sight.own_hz[:-1], sight.backgrounds_hz])
     signal_hz = tally.counts / tally.live_s - tally.dark_rate_hz
     # The prior is scaled to the light seen: it is about proportions, not about the laser's power.
@@ -155,12 +155,12 @@ def _unmix_given(
 
 
 def unmix(sight: Sight, tally: Tally) -> Mixture:
-    """A clean sample and a fluorescent one, weighed by their evidence."""
-    cases = (_unmix_given(sight, tally, presence, 0) for presence in (1e-6, GLOW_PRESENCE))
+    """Each level of fluorescence, weighed by its evidence."""
+    cases = (_unmix_given(sight, tally, share, 0) for share in GLOW_SHARES)
     amounts, covariances, chi_squares, log_evidence = map(np.array, zip(*cases, strict=True))
-    log_evidence += np.log([[1 - FLUORESCENT_SHARE], [FLUORESCENT_SHARE]])
+    log_evidence += np.log(GLOW_WEIGHTS)[:, None]
     weights = softmax(log_evidence, axis=0)
-    foreign_odds = _unmix_given(sight, tally, GLOW_PRIOR, FOREIGN_ROUGHNESS)[3] - np.logaddexp(*log_evidence)
+    foreign_odds = _unmix_given(sight, tally, GLOW_SHARES[1], FOREIGN_ROUGHNESS)[3] - np.logaddexp.reduce(log_evidence)
     mean = (weights[..., None] * amounts).sum(0)
     apart = amounts - mean
     covariance = (weights[..., None, None] * (covariances + apart[..., None] * apart[:, :, None])).sum(0)

@@ -181,7 +181,8 @@ def shared_covariance(sight: Sight, tally: Tally, own_hz: Floats, baseline_hz: F
     bleaching = model.bleaching_sd * (background_hz + baseline_hz) * tally.lateness
     laser = model.laser_drift_sd * (background_hz + own_hz) * tally.lateness
     trends = np.stack([bleaching, laser, np.full_like(laser, DARK_RATE_SD * tally.dark_rate_hz)], axis=-1)
-    return trends @ trends.mT + np.tensordot(backgrounds**2, sight.background_covariance, 1)
+    covariance: Floats = trends @ trends.mT + np.tensordot(backgrounds**2, sight.background_covariance, 1)
+    return covariance
 
 
 def posterior(sight: Sight, tally: Tally, closed_set: bool) -> Posterior:

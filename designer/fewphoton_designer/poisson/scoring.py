@@ -8,7 +8,7 @@ from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson.inference import Identification, check_plan, infer, judge
 from fewphoton_designer.poisson.instrument import Detector, Exposures
-from fewphoton_designer.poisson.mixture import GLOW_PRIOR, factors_hz, mixture_prior
+from fewphoton_designer.poisson.mixture import GLOW_SHARES, GLOW_WEIGHTS, factors_hz, mixture_prior
 from fewphoton_designer.poisson.model import TAIL_SCALES, Model
 from fewphoton_designer.poisson.options import Criteria
 from fewphoton_designer.poisson.quick import Projection
@@ -90,10 +90,12 @@ def identified_rate(model: Model, detector: Detector, masks: Bools, dwell_s: Flo
 
 def _draw_mixtures(model: Model, draws: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Fractions and spectra of mixtures that are about as bright as the library."""
-    (present, mean), count = mixture_prior(model, GLOW_PRIOR), len(model.chemicals)
+    (present, mean), count = mixture_prior(model, 1.0), len(model.chemicals)
     there = rng.random((draws, len(present))) < present
     there[np.arange(draws), model.draw_chemicals(draws, rng)] = True
     amounts = there * rng.exponential(mean, there.shape)
+    glows = slice(count, len(present) - model.blank_count)
+    amounts[:, glows] *= rng.choice(GLOW_SHARES, (draws, 1), p=GLOW_WEIGHTS)
     amounts[:, :count] /= amounts[:, :count].sum(1, keepdims=True)
     rough = rng.standard_normal((draws, model.bumps.shape[1])) @ model.bumps.T
     misfit_hz = rough * (amounts[:, :count] @ model.roughness_hz[:count])

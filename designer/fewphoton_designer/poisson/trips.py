@@ -17,7 +17,7 @@ LEAST_GROWTH = 0.025  # of the exposure so far, so that a hard sample takes a bo
 CYCLE_GROWTH = 0.12  # the same for trips of a whole cycle of masks
 MOST_SORTING_MASKS = 6
 TWO_PASSES_FROM_S = 0.02  # nothing bleaches or is swapped in less
-OPENING_DRAWS = 400
+OPENING_DRAWS = 800
 
 
 def there_and_back(mask: Ints, dwell_s: Floats, timing: Timing) -> Exposures:
@@ -59,16 +59,12 @@ def opening(
         return typical_s, plan(len(by_dwell), typical_s)
 
     def clock_s(trip: Exposures) -> float:
-        further_s = (
-            1.3 * timing.clock_s(np.full(2, timing.min_dwell_s))
-            + typical_s
-            + np.sqrt(4 * timing.round_trip_s * typical_s)
-        )
+        further_s = timing.clock_s(np.full(2, max(timing.min_dwell_s, typical_s)))
         return float(timing.clock_s(trip.dwell_s) + unsettled(trip.mask, trip.dwell_s) * further_s)
 
     counts = np.unique(np.geomspace(min(2, len(by_dwell)), len(by_dwell), 6).round().astype(int))
     return typical_s, min(
-        (plan(count, typical_s * 2.0**power) for count in counts for power in range(-1, 6)), key=clock_s
+        (plan(count, typical_s * 2.0**power) for count in counts for power in np.arange(-1, 6, 0.5)), key=clock_s
     )
 
 

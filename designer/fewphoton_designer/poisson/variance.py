@@ -8,11 +8,14 @@ from scipy.special import softmax
 from fewphoton_designer.arrays import Bools, Floats, Progress
 from fewphoton_designer.ascent import Adam
 from fewphoton_designer.poisson.instrument import Detector
-from fewphoton_designer.poisson.mixture import GLOW_PRIOR, factors_hz, mixture_prior, prior_moments
+from fewphoton_designer.poisson.mixture import factors_hz, mixture_prior, prior_moments
 from fewphoton_designer.poisson.model import TAIL_SCALES, Model
 
 STEPS = 900
-GLOW_WATCH = 4e-4  # in place of its chance of being present, where the masks are too few to measure it
+# The fluorescence that masks are designed against. Too few masks cannot measure it, and only keep an eye on it.
+MEASURED_GLOW_SHARE = 0.1
+WATCHED_GLOW_SHARE = 0.003
+GLOW_IMPORTANCE = 0.5  # of its share of the light, beside a fraction
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +47,15 @@ class LinearProblem:
 def fractions_problem(model: Model, detector: Detector, masks: int) -> LinearProblem:
     count = len(model.chemicals)
     enough = masks >= count + len(model.backgrounds_hz)
-    mean, variance = prior_moments(*mixture_prior(model, GLOW_PRIOR if enough else GLOW_WATCH))
+    mean, variance = prior_moments(*mixture_prior(model, MEASURED_GLOW_SHARE if enough else WATCHED_GLOW_SHARE))
     directions_hz = TAIL_SCALES[0] * np.tensordot(mean[:count], model.directions_hz[:count], 1)
     factors = np.vstack([factors_hz(model), directions_hz])
     wanted = np.pad(np.eye(count) - mean[:count, None], ((0, 0), (0, len(factors) - count)))
+    if enough:
+        # Inference weighs a clean sample against a fluorescent one, so the counts must tell which it is.
+        glow_share = np.zeros(len(factors))
+        glow_share[count : len(mean) - model.blank_count] = GLOW_IMPORTANCE / (mean @ factors_hz(model)).sum()
+        wanted = np.vstack([wanted, glow_share])
     white_variance = (TAIL_SCALES[0] * mean[:count] @ np.sqrt(model.white_variance[:count])) ** 2
     prior_variance = np.append(variance, np.ones(len(directions_hz)))
     return LinearProblem(factors, prior_variance, wanted, mean @ factors_hz(model), white_variance, detector)
