@@ -160,7 +160,8 @@ def unmix(sight: Sight, tally: Tally) -> Mixture:
     amounts, covariances, chi_squares, log_evidence = map(np.array, zip(*cases, strict=True))
     log_evidence += np.log(GLOW_WEIGHTS)[:, None]
     weights = softmax(log_evidence, axis=0)
-    foreign_odds = _unmix_given(sight, tally, GLOW_SHARES[1], FOREIGN_ROUGHNESS)[3] - np.logaddexp.reduce(log_evidence)
+    with_foreign = [_unmix_given(sight, tally, share, FOREIGN_ROUGHNESS)[3] for share in GLOW_SHARES]
+    foreign_odds = np.logaddexp.reduce(with_foreign + np.log(GLOW_WEIGHTS)[:, None]) - np.logaddexp.reduce(log_evidence)
     mean = (weights[..., None] * amounts).sum(0)
     apart = amounts - mean
     covariance = (weights[..., None, None] * (covariances + apart[..., None] * apart[:, :, None])).sum(0)
