@@ -1,7 +1,7 @@
 """The largest input that the service takes. docs/api.md lists these."""
 
 BODY_BYTES = 16 * 2**20
-BODY_PARTS = 100_000  # lists, objects and fields, each of which takes far more memory than its bytes
+BODY_PARTS = 30_000  # lists, objects and fields, each of which takes far more memory than its bytes
 BODY_VALUES = 2_500_000
 LIST_ITEMS = 100_000
 UPLOAD_BYTES = 512 * 2**20

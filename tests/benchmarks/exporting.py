@@ -1,29 +1,12 @@
 """Exporting a long history: `python -m tests.benchmarks.exporting [RUNS]`. The runs are copies of one simulated run."""
 
-import sqlite3
 import sys
 import tempfile
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from fewphoton.store.database import FILE_NAME
-from tests.benchmarks.service import peak_memory, timed
+from tests.benchmarks.service import copy_the_last_run, peak_memory, timed
 from tests.service import toy
-
-
-def copy_the_last_run(folder, count):
-    copies = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < :count)"
-    with closing(sqlite3.connect(folder / FILE_NAME)) as database, database:
-        (last,) = database.execute("SELECT max(number) FROM records").fetchone()
-        columns = "kind, status, created_at, parent_id, monitor_id, verdict, chemical, words"
-        for table, key, values in [
-            ("records", "number", f":last + n, printf('run-%014x', n), {columns}"),
-            ("contents", "record", ":last + n, progress, error, finished_at, summary, detail, arrays"),
-            ("tags", "record", "key, value, :last + n"),
-        ]:
-            insert = f"{copies} INSERT INTO {table} SELECT {values} FROM copies, {table} WHERE {key} = :last"
-            database.execute(insert, {"count": count, "last": last})
 
 
 def download(api, format):
@@ -45,5 +28,8 @@ if __name__ == "__main__":
             api.ok("GET", "/health")
             print(f"Memory before: {process.memory_info().rss / 1e6:.0f} MB")
             for format in ("csv", "hdf5", "json"):
-                with peak_memory(process, format):
-                    timed(f"{runs:,} runs as {format}", process, partial(download, api, format), 1)
+                with peak_memory(process) as memory:
+                    cpu_s = sum(process.cpu_times()[:2])
+                    clock_s = timed(partial(download, api, format))
+                cpu_s = sum(process.cpu_times()[:2]) - cpu_s
+                print(f"{runs:,} runs: {clock_s:.1f} s, {cpu_s:.1f} s of CPU, at most {memory.peak_mb:.0f} MB")

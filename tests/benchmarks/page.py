@@ -6,7 +6,6 @@ python -m tests.benchmarks.page
 import statistics
 import tempfile
 from pathlib import Path
-from unittest.mock import patch
 
 from playwright.sync_api import expect
 
@@ -37,8 +36,8 @@ COUNT_DRAWS = "() => { const { react } = Plotly; window.draws = 0; Plotly.react 
 
 
 def history(user, api, design, folder):
-    with patch.object(service, "HISTORY", HISTORY):
-        service.lengthen_history(folder, api.make("/runs", design_id=design["id"], mode="fixed", sample="vial")["id"])
+    api.make("/runs", design_id=design["id"], mode="fixed", sample="vial")
+    service.copy_the_last_run(folder, HISTORY)
     steps = {
         "Opening it": ("nav a[href='#/history']", None),
         "The next page": ("a[href*=before]", None),

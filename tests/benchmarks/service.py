@@ -1,57 +1,64 @@
 """The service's overheads: a run over REST, memory, disk, a long history and a large import.
 
-python -m tests.benchmarks.service
+python -m tests.benchmarks.service [STORED_RUNS]
 """
 
 import sqlite3
+import sys
 import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 
-from fewphoton.store.database import FILE_NAME
+from fewphoton.store.folder import FILE_NAME
 from tests import measured
+from tests.benchmarks.pages import table, verdict, write_section
 from tests.service.toy import serving
 
-RUNS = 300
-HISTORY = 200_000
+RUNS = 200
+HEADER = ["What", "Figure", "Aim", ""]
+
+
+def row(what, value, unit, under=None):
+    figure = f"{value:,.{int(isinstance(value, float) and abs(value) < 10)}f} {unit}".strip()
+    return [what, figure, f"Under {under} {unit}", verdict(value < under)] if under else [what, figure, "", ""]
 
 
 @contextmanager
-def peak_memory(process, what):
+def peak_memory(process):
     """Resident memory summed over the service and its workers, which counts shared libraries in each."""
-    peak, stop = 0, threading.Event()
+    memory, stop = SimpleNamespace(peak_mb=0), threading.Event()
 
     def watch():
-        nonlocal peak
-        while not stop.wait(0.05):
+        while not stop.is_set():
             with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children()]))
+                used_mb = sum(each.memory_info().rss for each in [process, *process.children()]) / 1e6
+                memory.peak_mb = max(memory.peak_mb, used_mb)
+            stop.wait(0.05)
 
     thread = threading.Thread(target=watch)
     thread.start()
     try:
-        yield
+        yield memory
     finally:
         stop.set()
         thread.join()
-    print(f"Peak memory, {what}: {peak / 1e6:.0f} MB")
 
 
-def timed(what, process, call, times):
-    """The service's CPU time tells more than the clock on a machine that is busy with other work."""
-    taken_s, cpu_s = [], sum(process.cpu_times()[:4])
+def timed(call, times=1):
+    """The median, in seconds on the clock."""
+    taken_s = []
     for _ in range(times):
         started = time.perf_counter()
         call()
         taken_s.append(time.perf_counter() - started)
-    cpu_s = (sum(process.cpu_times()[:4]) - cpu_s) / times
-    print(f"{what}: {1e3 * np.median(taken_s):.0f} ms on the clock (median), {1e3 * cpu_s:.0f} ms of CPU (mean)")
+    return np.median(taken_s)
 
 
 def stored_bytes(folder):
@@ -59,74 +66,77 @@ def stored_bytes(folder):
         return database.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
 
 
-def lengthen_history(folder, run_id):
-    """Copies of one run's rows, without its arrays, which no list reads."""
+def copy_the_last_run(folder, count):
+    copies = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < :count)"
     with closing(sqlite3.connect(folder / FILE_NAME)) as database, database:
         (last,) = database.execute("SELECT max(number) FROM records").fetchone()
-        database.execute(
-            "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?) "
-            "INSERT INTO records SELECT ? + n, printf('run-%014x', n), kind, status, created_at, parent_id, "
-            "monitor_id, verdict, chemical, words || ' ' || n FROM copies, records WHERE id = ?",
-            (HISTORY, last, run_id),
-        )
-        for table, values in [
-            ("contents", "copy.number, progress, error, finished_at, summary, detail, x''"),
-            ("tags", "key, value, copy.number"),
+        columns = "kind, status, created_at, parent_id, monitor_id, verdict, chemical, words || ' ' || n"
+        for name, key, values in [
+            ("records", "number", f":last + n, printf('run-%014x', n), {columns}"),
+            ("contents", "record", ":last + n, progress, error, finished_at, started_by, summary, detail, arrays"),
+            ("tags", "record", "key, value, :last + n"),
         ]:
-            database.execute(
-                f"INSERT INTO {table} SELECT {values} FROM records AS copy, {table}, records AS first "
-                "WHERE copy.number > ? AND first.id = ? AND record = first.number",
-                (last, run_id),
-            )
+            insert = f"{copies} INSERT INTO {name} SELECT {values} FROM copies, {name} WHERE {key} = :last"
+            database.execute(insert, {"count": count, "last": last})
 
 
-def runs_and_history(api, process, folder):
-    with peak_memory(process, "learning, two designs at once, a batch of 2,000 and runs"):
-        files = {"files": ("solvents.csv.gz", (measured.data_dir() / "solvents.csv.gz").read_bytes())}
-        library = api.post("/libraries", data={"name": "solvents"}, files=files).json()
-        model = api.make("/models", library_id=library["id"])
-        design = api.make("/designs", model_id=model["id"], n_masks=10, exposure_s=0.012)
-        sweep = api.ok(
-            "POST", "/sweeps", {"model_id": model["id"], "beta": [0, -0.5], "n_masks": 10, "exposure_s": 0.01}
-        )
-        api.ok("POST", f"/designs/{design['id']}/infer", {"counts": [[50] * design["n_masks"]] * 2000})
-        api.ok("GET", f"/sweeps/{sweep['id']}", wait=100)
+def solvents(api):
+    """A model of the measured solvents, with one of them in the simulator, and the request for a fixed run."""
+    files = {"files": ("solvents.csv.gz", (measured.data_dir() / "solvents.csv.gz").read_bytes())}
+    library = api.post("/libraries", data={"name": "solvents"}, files=files).json()
+    model = api.make("/models", library_id=library["id"])
+    design = api.make("/designs", model_id=model["id"], n_masks=10, exposure_s=0.012)
+    api.ok("PUT", "/instrument/sample", {"library_id": library["id"], "chemical": library["chemicals"][0]})
+    labels = {"sample": "vial", "metadata": {"key": "well", "value": "A1"}}
+    return design, {"design_id": design["id"], "mode": "fixed", **labels}
 
-        api.ok("PUT", "/instrument/sample", {"library_id": library["id"], "chemical": library["chemicals"][0]})
-        run = {"design_id": design["id"], "mode": "fixed", "sample": "vial", "metadata": {"key": "well", "value": "A1"}}
+
+def runs_and_history(api, process, folder, stored):
+    with peak_memory(process) as memory:
+        design, run = solvents(api)
+        designs = [api.ok("POST", "/designs", {"model_id": design["model_id"], "seed": seed}) for seed in (1, 2)]
+        for one in designs:
+            assert api.ok("GET", f"/designs/{one['id']}", wait=100)["status"] == "done"
+    yield row("Peak memory with the workers: learning, then two default designs at once", memory.peak_mb, "MB", 500)
     before = stored_bytes(folder)
-    timed("A fixed run beyond its exposure", process, lambda: api.make("/runs", **run), RUNS)
-    print(f"A fixed run on disk: {(stored_bytes(folder) - before) / RUNS / 1e3:.1f} kB")
+    yield row("A fixed run over REST, stored", 1e3 * timed(lambda: api.make("/runs", **run), RUNS), "ms")
+    yield row("That run on disk", (stored_bytes(folder) - before) / RUNS / 1e3, "kB", 8)
 
     last = api.make("/runs", **run, closed_set=True)
-    lengthen_history(folder, last["id"])
+    copy_the_last_run(folder, stored - RUNS - 1)
     common = {"design_id": design["id"], "verdict": last["verdict"], "chemical": last["chemical"]}
-    for where in [
-        {},
-        common,
-        {"metadata": "well=A1"},
-        {"metadata": "well=H12"},
-        {"search": "nowhere"},
-        {"until": "2000-01-01T00:00:00"},
-        {"status": "failed"},
-        {"status": "running"},
-        {**common, "search": "nowhere"},
-        {**common, "metadata": "well=A1", "search": "nowhere"},
-    ]:
-        timed(f"A page of {HISTORY:,} runs, {where}", process, partial(api.ok, "GET", "/runs", **where), 10)
+    indexed = [{}, common, {"metadata": "well=A1"}, {"metadata": "well=H12"}, {"status": "failed"}]
+    for what, filters in {
+        f"A page of {stored:,} runs, by indexed fields or metadata": [*indexed, {"status": "running"}],
+        "The same by words or time, with no match": [{"search": "nowhere"}, {"until": "2000-01-01T00:00:00"}],
+        "The same by words with no match, and filters that every run passes": [
+            {**common, "search": "nowhere"},
+            {**common, "metadata": "well=A1", "search": "nowhere"},
+        ],
+    }.items():
+        yield row(what, 1e3 * max(timed(partial(api.ok, "GET", "/runs", **where), 9) for where in filters), "ms", 100)
+
+    started, used_mb = time.perf_counter(), [process.memory_info().rss / 1e6]
+    with api.stream("GET", "/exports/runs", timeout=None) as reply:
+        used_mb += [process.memory_info().rss / 1e6 for _ in reply.raise_for_status().iter_bytes()]
+    yield row("Exporting them all as CSV", time.perf_counter() - started, "s")
+    yield row("The service's growth in memory meanwhile", max(used_mb) - used_mb[0], "MB", 50)
 
 
-def large_import(api, process, folder):
+def large_import(api, process, folder, _):
     rng, path = np.random.default_rng(0), folder / "large.csv"
     with path.open("w") as file:
         print("label", *range(200, 2200), sep=",", file=file)
-        for row in range(10_000):
-            print(f"c{row % 50}", *(rng.integers(10**6, size=2000) / 100).tolist(), sep=",", file=file)
-    with peak_memory(process, "that import"), path.open("rb") as file:
-        timed("Importing 10,000 spectra of 2,000 points", process, lambda: api.library(file), 1)
+        for index in range(10_000):
+            print(f"c{index % 50}", *(rng.integers(10**6, size=2000) / 100).tolist(), sep=",", file=file)
+    with peak_memory(process) as memory, path.open("rb") as file:
+        yield row("Importing 10,000 synthetic spectra of 2,000 points", timed(lambda: api.library(file)), "s")
+    yield row("Peak memory with the workers meanwhile", memory.peak_mb, "MB")
 
 
 if __name__ == "__main__":
+    rows = []
     for benchmark in (runs_and_history, large_import):
         with tempfile.TemporaryDirectory() as data_dir, serving(data_dir) as (api, process):
-            benchmark(api, process, Path(data_dir))
+            rows += benchmark(api, process, Path(data_dir), int(sys.argv[1]) if sys.argv[1:] else 200_000)
+    write_section("operations.md", "service", table(HEADER, rows))

@@ -115,11 +115,15 @@ class Work:
 
     def store_again(self) -> None:
         """Save the work that failed for want of a disk, with what it had measured."""
-        if self._unstored:
-            with self._storing, suppress(UnavailableError):
-                for record in list(self._unstored.values()):
+        with self._storing:
+            for record in list(self._unstored.values()):
+                try:
                     self.records.save(record)
-                    del self._unstored[record.id]
+                except UnavailableError:
+                    return
+                except Exception:  # it must not fail other work for ever
+                    log.exception("%s cannot be stored", record.id)
+                del self._unstored[record.id]
 
     def once(self, kind: str, ticket: Ticket | None, start: Callable[[], str]) -> str:
         """The id of the record that `start` adds, or that it added when this ticket came before."""

@@ -1,0 +1,57 @@
+"""What earlier releases stored still opens."""
+
+import numpy as np
+import pytest
+
+from fewphoton.store.folder import known_formats
+from tests.service import kept, toy
+
+each_format = pytest.mark.parametrize("folder", kept.FOLDERS, ids=lambda folder: folder.name)
+
+
+def require_all_of(then, now, place):
+    """A later version may add fields. What is worked out when a record is shown may differ in its last digits."""
+    if isinstance(then, dict):
+        for name, value in then.items():
+            require_all_of(value, now[name], f"{place}.{name}")
+    elif isinstance(then, list):
+        for index, pair in enumerate(zip(then, now, strict=True)):
+            require_all_of(*pair, f"{place}[{index}]")
+    else:
+        assert now == then or (isinstance(then, float) and now == pytest.approx(then, rel=1e-12, abs=0)), place
+
+
+def test_every_format_is_kept():
+    assert [folder.name for folder in kept.FOLDERS] == sorted(known_formats()), "Run: python -m tests.service.kept"
+
+
+@each_format
+def test_every_record_opens_whole_and_the_work_goes_on(folder, tmp_path):
+    with kept.opened(tmp_path, folder, require_tokens=True) as (api, replies):
+        api.headers["Authorization"] = f"Bearer {kept.TOKEN}"
+        for path, reply in replies.items():
+            require_all_of(reply, api.ok("GET", path), path)
+        assert "Idempotency-Key" in toy.problem(api.post("/scans", json={}, headers={"Idempotency-Key": "kept"}), 422)
+        assert len(api.ok("GET", "/runs", metadata="well=A1", search="probe")["items"]) == 1
+        assert len(api.ok("GET", "/instrument")["calibration_ids"]) == 2
+
+        (run,) = (reply for reply in replies.values() if reply.get("status") == "waiting")
+        rng = np.random.default_rng(1)
+        while run["status"] == "waiting":
+            counts = toy.counts_for(run["next"], toy.RATES["beta"], rng)
+            run = api.ok("POST", f"/runs/{run['id']}/counts", {"counts": counts})
+        assert run["chemical"] == "beta"
+
+        mixtures, naming = (design["id"] for design in replies["/designs"]["items"])
+        fractions = [one["fraction"] for one in api.make("/runs", design_id=mixtures)["abundances"]]
+        assert sorted(fractions) == pytest.approx([0, 0.3, 0.7], abs=0.07)
+        api.show(toy.RATES["gamma"])
+        monitor = api.make("/monitors", design_id=naming, max_runs=1)
+        run = api.ok("GET", f"/runs/{monitor['last_run_id']}")
+        assert (run["chemical"], run["started_by"]) == ("gamma", "robot")
+
+
+@each_format
+def test_a_design_file_imports_and_measures(api, folder):
+    design = kept.import_design(api, folder)
+    assert api.make("/runs", design_id=design["id"])["chemical"] == "alpha"
