@@ -1,6 +1,7 @@
 """The service under uvicorn: in the foreground, or on a thread of a program that uses it."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -59,6 +60,7 @@ def serve(settings: Settings, on_ready: Callable[[str], object], instrument: Ins
         log.info("Serving at %s", server.url)
         if not (is_loopback(settings.host) or settings.tls):
             log.warning("Without --tls, tokens and results cross the network as plain text")
+        gc.freeze()  # or each full collection stalls every request while it walks the imported libraries
         on_ready(server.url)
         server.run([server.listener])
 

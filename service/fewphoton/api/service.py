@@ -1,11 +1,13 @@
 """Health, and signing in."""
 
+import asyncio
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from fewphoton.api.common import TheLab
 from fewphoton.api.guard import Access, cookie_name
+from fewphoton.lab.lab import Lab
 from fewphoton.lab.runs import VERSION
 from fewphoton.schemas.service import Health, Session, SignIn
 from fewphoton.store import Token
@@ -14,8 +16,12 @@ service = APIRouter(tags=["service"])
 
 
 @service.get("/health")
-def get_health(lab: TheLab) -> Health:
+async def get_health(lab: TheLab) -> Health:
     """200 when records are served and work can be taken. It needs no token."""
+    return await asyncio.to_thread(_health, lab)  # not the routes' threads, which may all be busy
+
+
+def _health(lab: Lab) -> Health:
     lab.work.require_open()
     lab.database.probe()
     lab.work.store_again()
