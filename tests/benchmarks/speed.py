@@ -77,7 +77,7 @@ def measurements():
             "The same on 2,560 channels": f"{design_s(fine.model(**options)) / base_s:.1f} times as long",
             "Design 10 masks, 74 chemicals": f"{design_s(many):.1f} s",
             "A default design, 13 chemicals": f"{design_s(few, poisson.DesignGoal()):.1f} s",
-            "Update the belief and choose the next exposure, 74 chemicals (median)": f"{1e3 * step_s(compounds, many):.2f} ms",
+            "Update and choose, 74 chemicals (median)": f"{1e3 * step_s(compounds, many):.2f} ms",
             "`classify`, 13 chemicals and 10 masks": f"{classified_a_second(solvents, few):,.0f} rows a second",
         }
 
@@ -88,7 +88,7 @@ if __name__ == "__main__":
         steady, default = measurements()
     table = pages.table(["", "Steady model", "Default model"], [[name, steady[name], default[name]] for name in steady])
     large = (
-        f"With 500 synthetic chemicals a default design takes {taken_s:.0f} s, and the peak memory is {peak / 1e6:.0f} MB. "
+        f"With 500 synthetic chemicals a default design takes {taken_s:.0f} s, with a peak of {peak / 1e6:.0f} MB. "
         f"Of 40 default runs, {right:.0%} were named rightly and {wrong:.0%} wrongly."
     )
     pages.write_section("results.md", "speed", f"{table}\n\n{large}")

@@ -193,8 +193,9 @@ class _Designer:
                 checking_s = MIXTURE_CHECKING_PHOTONS / np.median(model.spectra_hz.sum(1)) / MIXTURE_CHECKING_SHARE
                 shortest_s = max(shortest_s, min(checking_s, longest_s))
         else:
-            margin = (1 - goal.target_accuracy) / 8  # for the sampling error of the search
-            target = min(goal.target_accuracy + margin, merit(longest_s) - margin)
+            # Each is moved by a share of its error rate, to clear the sampling error of the search.
+            best = merit(longest_s)
+            target = min(1 - (1 - goal.target_accuracy) * 7 / 8, best - (1 - min(best, goal.target_accuracy)) / 8)
         return _shortest(lambda exposure_s: merit(exposure_s) >= target, shortest_s, longest_s, 1.04)
 
     def with_checking(self, masks: Bools, dwell_s: Floats) -> tuple[Bools, Floats]:

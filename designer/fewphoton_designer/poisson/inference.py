@@ -58,7 +58,7 @@ class Identification:
         share = _background_share(
             sight, own * sight.baseline_hz[likeliest], own * sight.own_hz[likeliest], amounts[:, 1:]
         )
-        self.changed = sample_changed(counts, share)
+        self.changed = sample_changed(counts, share, self.stranger >= criteria.confidence)
 
     def reason(self, row: int) -> Reason:
         confidence, no_light = self.criteria.confidence, self.posterior.no_light[row]
@@ -122,12 +122,12 @@ class Quantification:
         self.fraction, self.fraction_sd = self.mixture.fractions()
         amounts, backgrounds = np.hsplit(self.mixture.amounts, [len(self.model.chemicals)])
         share = _background_share(sight, amounts @ sight.baseline_hz[:-1], amounts @ sight.own_hz[:-1], backgrounds)
-        self.changed = sample_changed(counts, share)
         expected = counts.live_s @ (self.model.priors @ sight.own_hz[:-1])
         excess = counts.counts.sum(1) - 2 * counts.dark_counts
         self.no_light = (log_no_light(counts) > -8 - len(counts.passed)) & (excess + 5 < NO_LIGHT_BELOW * expected)
         foreign = np.where(self.mixture.fit_probability < UNEXPLAINED_BELOW, 1, self.mixture.foreign)
         self.stranger = foreign * (not criteria.closed_set)
+        self.changed = sample_changed(counts, share, self.stranger >= criteria.confidence)
 
     def reason(self, row: int) -> Reason:
         if fault := _fault(self.counts, row, float(self.no_light[row]), self.changed[row]):

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.model import ODD_BRIGHTNESS_LOG_SD, ODD_BRIGHTNESS_SHARE
 from fewphoton_designer.poisson.tally import deviance_residuals
+from fewphoton_designer.poisson.whitening import Whitening
 
 MOST_STEPS = 30
 LONGEST_STEP = 1.5
@@ -29,19 +30,14 @@ class Problems:
     counts: Floats  # (fits, masks)
     response: Floats  # (fits, factors, masks): counts from a unit amount of each factor
     dark: Floats  # (fits, masks), in counts
-    whitening: Floats  # (fits, masks, masks) makes the residuals independent; (fits, masks) if it is diagonal
+    whitening: Whitening
     brightness_log_sd: Floats  # (fits,)
     background_log_mean: Floats  # (fits, backgrounds)
     background_precision: Floats  # (backgrounds, backgrounds)
 
-    def whiten(self, residuals: Floats) -> Floats:
-        """Of (fits, any, masks)."""
-        return residuals @ self.whitening.mT if self.whitening.ndim == 3 else residuals * self.whitening[:, None]
-
     def log_volume(self) -> Floats:
-        """The normalising terms of the likelihood and the prior. The whitening is triangular."""
-        diagonal = np.diagonal(self.whitening, axis1=1, axis2=2) if self.whitening.ndim == 3 else self.whitening
-        volume: Floats = np.log(diagonal).sum(1) + np.linalg.slogdet(self.background_precision)[1] / 2
+        """The normalising terms of the likelihood and the prior."""
+        volume: Floats = self.whitening.log_determinant + np.linalg.slogdet(self.background_precision)[1] / 2
         return volume
 
 
@@ -59,11 +55,6 @@ class Draws:
     residuals: Floats  # (fits, draws, masks), whitened
     weights: Floats  # (fits, draws), summing to one
     log_evidence: Floats
-
-
-def whitening_of(misfit_covariance: Floats) -> Floats:
-    """For residuals whose covariance is this plus that of the shot noise, which is the identity."""
-    return np.linalg.inv(np.linalg.cholesky(misfit_covariance + np.eye(misfit_covariance.shape[-1])))
 
 
 def amounts_of(scores: Floats) -> Floats:
@@ -96,7 +87,7 @@ def _local(problems: Problems, scores: Floats) -> tuple[Floats, Floats, Floats, 
     exact = np.divide(problems.counts / expected - 1, residuals, out=fisher.copy(), where=abs(residuals) > 0.1)
     factors = slopes.shape[1]
     stack = [residuals[:, None], slopes * exact[:, None], slopes * np.maximum(exact, fisher)[:, None]]
-    white = problems.whiten(np.concatenate(stack, axis=1))
+    white = problems.whitening(np.concatenate(stack, axis=1))
     push = (white[:, 1 : 1 + factors] @ white[:, :1].mT)[..., 0]
     curvature = white[:, 1 + factors :] @ white[:, 1 + factors :].mT
 
@@ -108,14 +99,6 @@ def _local(problems: Problems, scores: Floats) -> tuple[Floats, Floats, Floats, 
     curvature[:, backgrounds, backgrounds] += np.maximum(-push[:, 1:], 0)
     chi_square = (white[:, 0] ** 2).sum(1)
     return log_prior[:, 0] - chi_square / 2, push + pull[:, 0], curvature, chi_square
-
-
-def starting_scores(problems: Problems) -> Floats:
-    """The median backgrounds, at a brightness that matches the counts."""
-    scores = np.pad(problems.background_log_mean, ((0, 0), (1, 0)))
-    signal = (amounts_of(scores) * problems.response.sum(2)).sum(1)
-    scores[:, 0] = np.log((np.maximum(problems.counts.sum(1) - problems.dark.sum(1), 0) + 1) / (signal + 1))
-    return scores
 
 
 def fit(problems: Problems, scores: Floats) -> Fit:
@@ -177,7 +160,7 @@ def sample(problems: Problems, mode: Fit) -> Draws:
     scores = mode.scores[:, None] + steps
     amounts = amounts_of(scores)
     expected = amounts @ problems.response + problems.dark[:, None]
-    residuals = problems.whiten(deviance_residuals(problems.counts[:, None], expected))
+    residuals = problems.whitening(deviance_residuals(problems.counts[:, None], expected))
     log_weights = _log_prior(problems, scores)[0] - (residuals**2).sum(-1) / 2 - log_proposal + log_stretch
     top = log_weights.max(1)
     weights = np.exp(log_weights - top[:, None])

@@ -4,7 +4,7 @@ Every look is weighed at two scales of its misfit and, unless the set is closed,
 stranger. Two more hypotheses stand beside the chemicals: background with no sample, and no light at all.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -16,6 +16,7 @@ from fewphoton_designer.poisson import laplace
 from fewphoton_designer.poisson.model import TAIL_SCALES, TAIL_WEIGHTS, Misfit, Model
 from fewphoton_designer.poisson.strangers import STRANGER_SCALES, STRANGER_WEIGHTS, misfit_parts
 from fewphoton_designer.poisson.tally import Tally
+from fewphoton_designer.poisson.whitening import FullWhitening, LowRankWhitening, Whitening
 
 NO_SAMPLE_PRIOR = 0.01
 NO_LIGHT_PRIOR = 3e-3
@@ -51,7 +52,7 @@ class Sight:
         self.baseline_hz = model.baseline_hz @ passed.T
         rough = [model.background_misfit(index).through(passed) for index in range(len(model.backgrounds_hz))]
         self.background_covariance = np.reshape([each @ each.T for each in rough], (-1, len(passed), len(passed)))
-        self.misfit_variance = ((model.directions_hz @ passed.T) ** 2).sum(1) + model.white_variance @ passed.T**2
+        self.directions_hz = model.directions_hz @ passed.T
         self._covariances: dict[tuple[int, bool], Floats] = {}
 
     @cached_property
@@ -149,14 +150,14 @@ def log_no_light(tally: Tally) -> Floats:
     return log_evidence
 
 
-def _problems(sight: Sight, tally: Tally, row: Ints, look: Ints) -> laplace.Problems:
+def _problems(sight: Sight, tally: Tally, row: Ints, look: Ints, whitening: Whitening) -> laplace.Problems:
     model, live_s = sight.model, tally.live_s[row]
     backgrounds_hz = np.broadcast_to(sight.backgrounds_hz, (len(row), *sight.backgrounds_hz.shape))
     return laplace.Problems(
         counts=tally.counts[row],
         response=np.concatenate([sight.own_hz[look, None], backgrounds_hz], axis=1) * live_s[:, None],
         dark=tally.dark_rate_hz * live_s,
-        whitening=np.ones_like(live_s),
+        whitening=whitening,
         brightness_log_sd=model.brightness_log_sd[look],
         background_log_mean=model.background_log_mean[look],
         background_precision=np.asarray(np.linalg.inv(model.background_log_cov), float),
@@ -164,15 +165,24 @@ def _problems(sight: Sight, tally: Tally, row: Ints, look: Ints) -> laplace.Prob
 
 
 def _first_fit(sight: Sight, tally: Tally, looks: int) -> laplace.Fit:
-    """Every row under every look, with a generous misfit that is independent between masks."""
-    row, look = np.divmod(np.arange(len(tally.counts) * looks), looks)
-    problems = _problems(sight, tally, row, look)
-    start = laplace.starting_scores(problems)
-    amounts = laplace.amounts_of(start)
-    signal = (amounts[:, None] @ problems.response)[:, 0]
-    variance = (TAIL_SCALES[-1] * amounts[:, :1] * tally.live_s[row]) ** 2 * sight.misfit_variance[look]
-    variance += (sight.model.bleaching_sd / 4 * tally.lateness * signal) ** 2 + (DARK_RATE_SD * problems.dark) ** 2
-    return laplace.fit(replace(problems, whitening=(1 + variance / (signal + problems.dark)) ** -0.5), start)
+    """Every row under every look, at the wider scale of its misfit, whose roughness is taken as independent.
+
+    The directions stay whole: a contaminant that shows in many masks must count as one surprise, not many.
+    """
+    model, (row, look) = sight.model, np.divmod(np.arange(len(tally.counts) * looks), looks)
+    live_s, backgrounds_hz = tally.live_s[row], np.exp(model.background_log_mean) @ sight.backgrounds_hz
+    signal = (sight.own_hz + backgrounds_hz)[look] * live_s
+    # The median backgrounds, at a brightness that matches the counts.
+    brightness = (np.maximum(tally.counts.sum(1) - tally.dark_counts, 0)[row] + 1) / (signal.sum(1) + 1)
+    signal, dark = signal * brightness[:, None], tally.dark_rate_hz * live_s
+    reach = TAIL_SCALES[-1] * brightness[:, None] * live_s / np.sqrt(signal + dark)
+    variances = reach**2 * (model.white_variance @ sight.passed.T**2)[look]
+    variances += ((model.bleaching_sd / 4 * tally.lateness * signal) ** 2 + (DARK_RATE_SD * dark) ** 2) / (
+        signal + dark
+    )
+    whitening = LowRankWhitening(variances, reach[:, None] * sight.directions_hz[look])
+    start = np.column_stack([np.log(brightness), model.background_log_mean[look]])
+    return laplace.fit(_problems(sight, tally, row, look, whitening), start)
 
 
 def shared_covariance(sight: Sight, tally: Tally, own_hz: Floats, baseline_hz: Floats, backgrounds: Floats) -> Floats:
@@ -213,9 +223,9 @@ def posterior(sight: Sight, tally: Tally, closed_set: bool) -> Posterior:
     covariance *= misfit_scale[..., None, None] ** 2
     covariance += shared_covariance(sight, tally, own_hz, baseline_hz, amounts[:, 1:])[:, None]
     covariance *= (to_residuals[:, :, None] * to_residuals[:, None])[:, None]
-    whitening = laplace.whitening_of(covariance.reshape(-1, *covariance.shape[2:]))
+    whitening = FullWhitening(covariance.reshape(-1, *covariance.shape[2:]))
 
-    problems = replace(_problems(sight, tally, row.repeat(kinds), look.repeat(kinds)), whitening=whitening)
+    problems = _problems(sight, tally, row.repeat(kinds), look.repeat(kinds), whitening)
     draws = laplace.sample(problems, laplace.fit(problems, scores.repeat(kinds, axis=0)))
     log_weights = np.full((rows, len(model.own_hz), kinds), -np.inf)
     log_weights[row, look] = draws.log_evidence.reshape(-1, kinds) + log_priors[look, None] + np.log(kind_weights)
@@ -229,5 +239,15 @@ def posterior(sight: Sight, tally: Tally, closed_set: bool) -> Posterior:
     no_light = np.exp(log_dark - np.logaddexp(log_dark, log_light))
     log_weights -= log_light[:, None, None]
     return Posterior(
-        sight, closed_set, row, look, log_weights, no_light, amounts, misfit_scale, to_residuals, whitening, draws
+        sight,
+        closed_set,
+        row,
+        look,
+        log_weights,
+        no_light,
+        amounts,
+        misfit_scale,
+        to_residuals,
+        whitening.matrix,
+        draws,
     )

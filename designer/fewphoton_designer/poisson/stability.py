@@ -7,6 +7,7 @@ from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.tally import Tally, deviance_residuals
 
 FALSE_ALARM_RATE = 1e-4
+SUSPECT_FALSE_ALARM_RATE = 0.01  # where nothing fits, a change is one of only two explanations
 SPLITS = np.array([1, 2, 4, 6, 8, 10, 12, 14, 15]) / 16
 # Standard deviations of the log rate between the two parts of a run that are not a change of sample.
 BRIGHTNESS_SD = 0.25
@@ -14,12 +15,13 @@ BLEACHING_SD = 0.5
 EACH_MASK_SD = 0.03
 
 
-def sample_changed(tally: Tally, background_share: Floats) -> Bools:
+def sample_changed(tally: Tally, background_share: Floats, unexplained: Bools) -> Bools:
     """For each row. `background_share` is (rows, masks): the light that may bleach."""
     detector, exposures, counts = tally.detector, tally.exposures, tally.raw
     changed = np.zeros(len(counts), bool)
     if len(tally.passed) == len(exposures):
         return changed
+    false_alarm_rate = np.where(unexplained, SUSPECT_FALSE_ALARM_RATE, FALSE_ALARM_RATE)
     shown = exposures.mask[:, None] == np.arange(len(tally.passed))
     elapsed = np.cumsum(exposures.dwell_s) / exposures.dwell_s.sum()
     for split in np.unique(np.searchsorted(elapsed, SPLITS, side="right")):
@@ -38,5 +40,5 @@ def sample_changed(tally: Tally, background_share: Floats) -> Bools:
         noise = 1.2 * (1 / early_s + 1 / late_s) + (EACH_MASK_SD * root_hz) ** 2
         covariance = allowed @ allowed.mT + noise[..., None] * np.eye(both.sum())
         chi_square = (change * np.linalg.solve(covariance, change[..., None])[..., 0]).sum(1)
-        changed |= chdtrc(both.sum(), chi_square) < FALSE_ALARM_RATE / len(SPLITS)
+        changed |= chdtrc(both.sum(), chi_square) < false_alarm_rate / len(SPLITS)
     return changed

@@ -25,6 +25,7 @@ STRANGER_SCALES = np.array(
 STRANGER_WEIGHTS = np.array([*(0.1 * TAIL_WEIGHTS), 0.1, 0.1])  # the library has the rest of the prior
 RELATIVE_DISTANCE = 0.46  # root mean square relative change of the bands, weighted by their light
 NEW_BANDS_DISTANCE = 0.8  # the same for a chemical that is known by its lack of bands
+CLOSE_FAMILY_POWER = 0.3
 NEIGHBOURS = 4
 NEAR_DISTANCE = 1.0  # neighbours that are much further off say nothing of where relatives differ
 PROFILE_SHARE = 0.9
@@ -34,8 +35,8 @@ ALIEN_SD = 1.5
 PROFILE_WIDTH_CM1 = 25.0
 
 
-def _where_neighbours_differ(model: Model, look: int, bands_hz: Floats, floor_hz: Floats) -> Floats:
-    """A distribution over the channels, which sums to less than one if no neighbour is near."""
+def _where_neighbours_differ(model: Model, look: int, bands_hz: Floats, floor_hz: Floats) -> tuple[Floats, float]:
+    """A distribution over the channels, which sums to less than one if no neighbour is near; and how near one is."""
     others = np.delete(bands_hz[:-1], look, axis=0) if look < len(model.chemicals) else bands_hz[:-1]
     others = others / (others.sum(1, keepdims=True) + 1e-300) * bands_hz[look].sum()
     # Differences of roots, so that a neighbour's band where this chemical is dark does not outweigh all else.
@@ -48,7 +49,7 @@ def _where_neighbours_differ(model: Model, look: int, bands_hz: Floats, floor_hz
     closeness = (NEAR_DISTANCE / distances[nearest]) ** 4
     profile = closeness / (closeness.sum() + 1) / distances[nearest] ** 2 @ squares[nearest]
     smooth: Floats = gaussian_filter1d(profile, PROFILE_WIDTH_CM1 / np.diff(model.edges_cm1).mean())
-    return smooth
+    return smooth, float(distances.min())
 
 
 def relative_difference(model: Model, look: int) -> Misfit:
@@ -60,7 +61,10 @@ def relative_difference(model: Model, look: int) -> Misfit:
     floor_hz = (share * model.usable + 1e-9) * model.baseline_hz[look]
     telling_hz = bands_hz[look] + floor_hz
     # Relatives differ where the library's own near neighbours do, and somewhat everywhere.
-    profile = PROFILE_SHARE * _where_neighbours_differ(model, look, bands_hz, floor_hz)
+    profile, nearest = _where_neighbours_differ(model, look, bands_hz, floor_hz)
+    # A chemical with a close neighbour in the library belongs to a family with more of them.
+    distance *= min(nearest / RELATIVE_DISTANCE, 1) ** CLOSE_FAMILY_POWER
+    profile *= PROFILE_SHARE
     profile += (1 - profile.sum()) * telling_hz / telling_hz.sum()
     return model.rough(distance * np.sqrt(telling_hz * telling_hz.sum() * profile))
 

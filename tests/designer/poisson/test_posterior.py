@@ -10,6 +10,8 @@ from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson.mixture import propagate
 from fewphoton_designer.poisson.posterior import Sight, posterior
 from fewphoton_designer.poisson.tally import tally
+from fewphoton_designer.poisson.whitening import FullWhitening, LowRankWhitening
+from tests.benchmarks import libraries
 from tests.designer.poisson.made_up import DETECTOR, SPECTRA, finite_differences, tiny_model
 
 CLOSED = poisson.Criteria(closed_set=True)
@@ -189,3 +191,28 @@ def test_any_counts_give_finite_answers(model, design, level):
             assert np.isfinite(
                 [*result.posterior, *result.spectrum_hz, *result.spectrum_sd_hz, *result.amount_sd]
             ).all()
+
+
+def test_low_rank_whitening_is_the_full_one_turned():
+    rng = np.random.default_rng(0)
+    variances, directions, residuals = (
+        rng.random((2, 7)),
+        3 * rng.standard_normal((2, 3, 7)),
+        rng.standard_normal((2, 4, 7)),
+    )
+    low_rank = LowRankWhitening(variances, directions)
+    full = FullWhitening(variances[..., None] * np.eye(7) + directions.mT @ directions)
+    assert low_rank(residuals) @ low_rank(residuals).mT == pytest.approx(full(residuals) @ full(residuals).mT)
+    assert low_rank.log_determinant == pytest.approx(full.log_determinant)
+
+
+def test_the_shortlist_keeps_a_heavily_fouled_particles_own_polymer(data_dir):
+    library = libraries.polymers()
+    model, masks = library.model(), np.random.default_rng(0).random((48, 256)) < 0.1
+    counts = np.round(libraries.rates_hz(masks, library.test.spectra_hz) * 0.2)
+    results = poisson.infer(model, DETECTOR, masks, poisson.Exposures(np.arange(48), np.full(48, 0.2)), counts)
+    own = [
+        result.posterior[model.chemicals.index(name)] for result, name in zip(results, library.test.labels, strict=True)
+    ]
+    assert np.mean(np.array(own) > 0) > 0.95
+    assert all(result.chemical in ("", name) for result, name in zip(results, library.test.labels, strict=True))

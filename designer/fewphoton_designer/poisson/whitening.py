@@ -1,0 +1,38 @@
+"""Makes residuals independent, when their covariance is the identity, from shot noise, plus a misfit's."""
+
+import numpy as np
+
+from fewphoton_designer.arrays import Floats
+
+
+class FullWhitening:
+    def __init__(self, misfit_covariance: Floats) -> None:
+        """Of (fits, masks, masks)."""
+        root = np.linalg.cholesky(misfit_covariance + np.eye(misfit_covariance.shape[-1]))
+        self.matrix = np.asarray(np.linalg.inv(root), float)
+        self.log_determinant: Floats = -np.log(np.diagonal(root, axis1=1, axis2=2)).sum(1)
+
+    def __call__(self, residuals: Floats) -> Floats:
+        """Of (fits, any, masks)."""
+        return residuals @ self.matrix.mT
+
+
+class LowRankWhitening:
+    """The same without a masks × masks matrix, for a misfit of a few directions and independent variances."""
+
+    def __init__(self, variances: Floats, directions: Floats) -> None:
+        """Of (fits, masks) and (fits, directions, masks)."""
+        self._scale = (1 + variances[:, None]) ** -0.5
+        scaled = directions * self._scale
+        values, vectors = np.linalg.eigh(scaled @ scaled.mT)
+        root = np.sqrt(1 + np.maximum(values, 0))
+        self._slack = vectors.mT @ scaled / np.sqrt(root * (1 + root))[..., None]
+        self.log_determinant: Floats = np.log(self._scale[:, 0]).sum(1) - np.log(root).sum(1)
+
+    def __call__(self, residuals: Floats) -> Floats:
+        scaled = residuals * self._scale
+        white: Floats = scaled - scaled @ self._slack.mT @ self._slack
+        return white
+
+
+Whitening = FullWhitening | LowRankWhitening
