@@ -17,7 +17,7 @@ from fewphoton_designer.poisson.inference import check_plan
 from fewphoton_designer.poisson.instrument import Detector, Exposures, Timing
 from fewphoton_designer.poisson.model import Model
 from fewphoton_designer.poisson.options import DesignGoal
-from fewphoton_designer.poisson.scoring import accuracy_curve, identified_rate, score_masks
+from fewphoton_designer.poisson.scoring import CURVE_DRAWS, accuracy_curve, identified_rate, quick_trials, score_masks
 from fewphoton_designer.poisson.variance import fractions_problem, least_variance_masks
 
 LARGEST_BANK = 400
@@ -99,13 +99,18 @@ class _Designer:
     def part(self, start: float, end: float) -> Progress:
         return lambda share: self.progress(start + (end - start) * min(share, 1))
 
+    def lasting_error_rate(self) -> float:
+        """That of a scan in ample light. A search that tried to get under it would run to where it cannot steer."""
+        bands = baselines.scanning_masks(self.model, MOST_SORTING_MASKS * 2, "raster")
+        dwell_s = np.full(len(bands), AMPLE_PHOTONS / np.median(self.model.mean_hz.sum(1)) / len(bands))
+        return float(1 - quick_trials(self.model, self.detector, bands, dwell_s, 1000, 0)[1].max(1).mean())
+
     def brief(self, steps: int) -> search.Brief:
         goal, done, progress = self.goal, count(1), self.part(0, 0.5)
-        error_rate: float | None = search.LEAST_ERROR_RATE
-        if goal.exposure_s is None:
-            error_rate = max(1 - goal.target_accuracy, search.LEAST_ERROR_RATE)
-        elif goal.beta:
-            error_rate = None
+        error_rate = None
+        if goal.exposure_s is None or not goal.beta:
+            wanted = 0 if goal.exposure_s else 1 - goal.target_accuracy
+            error_rate = max(wanted, search.LEAST_ERROR_RATE) + self.lasting_error_rate()
         return search.Brief(
             self.model,
             self.detector,
@@ -175,28 +180,37 @@ class _Designer:
 
     def exposure_for_target(self, masks: Bools, shares: Floats) -> float:
         """The shortest that reaches the target or, if none does, that does about as well as the longest."""
-        model, goal, timing = self.model, self.goal, self.timing
-
-        def merit(exposure_s: float) -> float:
-            dwell_s = timing.shared_out(shares, exposure_s)
-            if model.task == "quantify":
-                problem = fractions_problem(model, self.detector, len(masks))
-                return -float(np.sqrt(problem.variances(masks, dwell_s)[0][: len(model.chemicals)].max()))
-            return float(accuracy_curve(model, self.detector, masks, dwell_s, dwell_s.sum(keepdims=True), goal.seed)[0])
-
-        shortest_s = timing.min_dwell_s * len(masks)
+        model, timing = self.model, self.timing
+        shortest_s, typical_hz = timing.min_dwell_s * len(masks), np.median(model.spectra_hz.sum(1))
         longest_s = max(shortest_s, min(self.limit_s, AMPLE_PHOTONS / np.median(model.mean_hz.sum(1))))
-        if model.task == "quantify":
-            # Something is kept in hand for dimmer and less typical mixtures.
-            target = min(-0.8 * goal.precision, 1.05 * merit(longest_s))
-            if self.checks:
-                checking_s = MIXTURE_CHECKING_PHOTONS / np.median(model.spectra_hz.sum(1)) / MIXTURE_CHECKING_SHARE
-                shortest_s = max(shortest_s, min(checking_s, longest_s))
-        else:
-            # Each is moved by a share of its error rate, to clear the sampling error of the search.
-            best = merit(longest_s)
-            target = min(1 - (1 - goal.target_accuracy) * 7 / 8, best - (1 - min(best, goal.target_accuracy)) / 8)
-        return _shortest(lambda exposure_s: merit(exposure_s) >= target, shortest_s, longest_s, 1.04)
+        if model.task == "quantify" and self.checks:
+            shortest_s = max(shortest_s, min(MIXTURE_CHECKING_PHOTONS / typical_hz / MIXTURE_CHECKING_SHARE, longest_s))
+        judge = self.is_precise if model.task == "quantify" else self.is_accurate
+        reaches = judge(masks, timing.shared_out(shares, longest_s))
+        return _shortest(lambda exposure_s: reaches(timing.shared_out(shares, exposure_s)), shortest_s, longest_s, 1.04)
+
+    def is_precise(self, masks: Bools, longest_s: Floats) -> Callable[[Floats], bool]:
+        problem = fractions_problem(self.model, self.detector, len(masks))
+
+        def worst_sd(dwell_s: Floats) -> float:
+            return float(np.sqrt(problem.variances(masks, dwell_s)[0][: len(self.model.chemicals)].max()))
+
+        # Something is kept in hand for dimmer and less typical mixtures.
+        target = max(0.8 * self.goal.precision, 1.05 * worst_sd(longest_s))
+        return lambda dwell_s: worst_sd(dwell_s) <= target
+
+    def is_accurate(self, masks: Bools, longest_s: Floats) -> Callable[[Floats], bool]:
+        def accuracy_and_confidence(dwell_s: Floats) -> tuple[float, float]:
+            drawn, chances = quick_trials(self.model, self.detector, masks, dwell_s, CURVE_DRAWS, self.goal.seed)
+            return float(np.mean(chances.argmax(1) == drawn)), float(chances.max(1).mean())
+
+        error_rate = 1 - self.goal.target_accuracy
+        target = 1 - error_rate * 7 / 8  # a little higher, for the sampling error of the search
+        accuracy, confidence = accuracy_and_confidence(longest_s)
+        if accuracy >= target:
+            return lambda dwell_s: accuracy_and_confidence(dwell_s)[0] >= target
+        # Between look-alikes accuracy is a toss of a coin, whereas confidence levels off cleanly.
+        return lambda dwell_s: accuracy_and_confidence(dwell_s)[1] >= confidence - error_rate / 2
 
     def with_checking(self, masks: Bools, dwell_s: Floats) -> tuple[Bools, Floats]:
         model, timing = self.model, self.timing

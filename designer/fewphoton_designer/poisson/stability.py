@@ -39,6 +39,9 @@ def sample_changed(tally: Tally, background_share: Floats, unexplained: Bools) -
         allowed = np.stack([BRIGHTNESS_SD * root_hz, BLEACHING_SD * background_share[:, both] * root_hz], axis=-1)
         noise = 1.2 * (1 / early_s + 1 / late_s) + (EACH_MASK_SD * root_hz) ** 2
         covariance = allowed @ allowed.mT + noise[..., None] * np.eye(both.sum())
-        chi_square = (change * np.linalg.solve(covariance, change[..., None])[..., 0]).sum(1)
-        changed |= chdtrc(both.sum(), chi_square) < false_alarm_rate / len(SPLITS)
+        weighted = np.linalg.solve(covariance, np.stack([change, root_hz], axis=-1))
+        any_change = chdtrc(both.sum(), (change * weighted[..., 0]).sum(1))
+        # Among many masks that test would overlook the light going out, so brightness has one of its own.
+        of_brightness = chdtrc(1, (change * weighted[..., 1]).sum(1) ** 2 / (root_hz * weighted[..., 1]).sum(1))
+        changed |= np.minimum(any_change, of_brightness) < false_alarm_rate / len(SPLITS) / 2
     return changed

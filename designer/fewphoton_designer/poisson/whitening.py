@@ -14,7 +14,8 @@ class FullWhitening:
 
     def __call__(self, residuals: Floats) -> Floats:
         """Of (fits, any, masks)."""
-        return residuals @ self.matrix.mT
+        white: Floats = residuals @ self.matrix.mT
+        return white
 
 
 class LowRankWhitening:
