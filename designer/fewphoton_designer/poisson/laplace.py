@@ -20,6 +20,7 @@ MOST_STEPS = 30
 LONGEST_STEP = 1.5
 SETTLED_NATS = 0.01
 STRAIGHT_FROM = 30.0  # curvature, which is about the counts that a factor accounts for
+FITS_AT_A_TIME = 128
 PROPOSAL_TAIL = 0.06  # cubic stretch of the Laplace Gaussian, whose tails are thinner than the posterior's
 
 
@@ -159,9 +160,12 @@ def sample(problems: Problems, mode: Fit) -> Draws:
     steps, log_stretch = _straightened(draws @ np.linalg.inv(root), mode.curvature)
     scores = mode.scores[:, None] + steps
     amounts = amounts_of(scores)
-    expected = amounts @ problems.response + problems.dark[:, None]
-    residuals = problems.whitening(deviance_residuals(problems.counts[:, None], expected))
-    log_weights = _log_prior(problems, scores)[0] - (residuals**2).sum(-1) / 2 - log_proposal + log_stretch
+    residuals = amounts @ problems.response
+    for start in range(0, len(residuals), FITS_AT_A_TIME):  # a large library's would take gigabytes at once
+        part = slice(start, start + FITS_AT_A_TIME)
+        residuals[part] = deviance_residuals(problems.counts[part, None], residuals[part] + problems.dark[part, None])
+    residuals = problems.whitening(residuals)
+    log_weights = _log_prior(problems, scores)[0] - np.vecdot(residuals, residuals) / 2 - log_proposal + log_stretch
     top = log_weights.max(1)
     weights = np.exp(log_weights - top[:, None])
     total = weights.sum(1)
