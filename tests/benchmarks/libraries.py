@@ -6,7 +6,7 @@ import numpy as np
 
 from fewphoton.formats import read_files
 from fewphoton_designer import poisson
-from fewphoton_designer.poisson.library import centres
+from fewphoton_designer.poisson.axis import centres
 from tests import measured
 
 DETECTOR = poisson.Detector(dark_rate_hz=200, leakage=0.003)

@@ -10,8 +10,7 @@ import numpy as np
 
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.errors import InputError
-from fewphoton_designer.poisson.instrument import Detector
-from fewphoton_designer.poisson.tally import is_saturated
+from fewphoton_designer.poisson.optics import Detector, is_saturated
 
 SIGMAS = 5
 MOST_LEAKAGE = 0.2

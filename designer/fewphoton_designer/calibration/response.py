@@ -10,7 +10,8 @@ from scipy.optimize import least_squares
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.errors import InputError
-from fewphoton_designer.poisson.library import Spectrum, centres, rebin
+from fewphoton_designer.poisson.axis import centres, rebin
+from fewphoton_designer.poisson.library.binning import Spectrum
 
 THROUGHPUT_LOG_SD = np.array([30, 2, 0.7, 0.3, 0.15, 0.08])  # of its Legendre terms, so that it is smooth between bands
 SHAPE_ERROR = 0.02

@@ -8,8 +8,7 @@ from scipy.linalg import hadamard
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.errors import InputError
-from fewphoton_designer.poisson.instrument import Detector
-from fewphoton_designer.poisson.tally import is_saturated
+from fewphoton_designer.poisson.optics import Detector, is_saturated
 
 ScanMethod = Literal["raster", "hadamard"]
 

@@ -17,9 +17,9 @@ from fewphoton.api.problems import MEDIA_TYPE, answer_with_problems
 from fewphoton.api.runs import audits, monitors, runs
 from fewphoton.api.service import service
 from fewphoton.lab.lab import Lab
-from fewphoton.lab.runs import VERSION
 from fewphoton.schemas.base import Problem
 from fewphoton.store import Tokens
+from fewphoton.version import VERSION
 from fewphoton.web import add_page
 
 

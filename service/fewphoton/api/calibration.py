@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from fewphoton.api.common import Admit, Resource, TheLab, Wait, WorkQuery
-from fewphoton.lab.scans import all_fields
+from fewphoton.lab.instrument.scans import all_fields
 from fewphoton.schemas import calibration as schema
 
 

@@ -17,8 +17,8 @@ from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
 from fewphoton import limits
+from fewphoton.lab.jobs.lifecycle import Job
 from fewphoton.lab.lab import Lab
-from fewphoton.lab.work import Job
 from fewphoton.schemas import base
 from fewphoton.store import UNFINISHED, Filter, Record, Ticket
 

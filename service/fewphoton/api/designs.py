@@ -35,7 +35,7 @@ async def rebuild_design(lab: TheLab, id: str, wait: Wait = 0) -> Any:
 @designs.post("/designs/{id}/infer", response_model=Inference)
 def infer(lab: TheLab, id: str, request: InferRequest) -> StreamingResponse:
     """Answer counts that were measured elsewhere with the design's masks and dwell times. Nothing is stored."""
-    pieces = lab.designs.infer(id, request)
+    pieces = lab.batches.infer(id, request)
     length = {"Content-Length": str(sum(map(len, pieces)))}
     return StreamingResponse(iter(pieces), headers=length, media_type="application/json")
 

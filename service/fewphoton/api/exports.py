@@ -15,9 +15,9 @@ from pydantic import Field
 from fewphoton import limits
 from fewphoton.api.common import TheLab
 from fewphoton.api.runs import RunSearch
-from fewphoton.lab import bundles
-from fewphoton.lab import exports as writers
-from fewphoton.lab.history import History
+from fewphoton.lab.exchange import design_files
+from fewphoton.lab.exchange import exports as writers
+from fewphoton.lab.exchange.history import History
 from fewphoton.schemas.base import Id, Request
 from fewphoton.schemas.designs import Design
 from fewphoton.schemas.files import MasksFormat, RunsFormat
@@ -88,7 +88,9 @@ def export_masks(lab: TheLab, id: str, format: MasksFormat = "csv") -> Response:
 @exports.get("/exports/designs/{id}", **_file_of("fewphoton"))
 def export_design(lab: TheLab, id: str) -> Response:
     """The design with its model and its library's spectra, for `POST /imports` on another installation."""
-    return _through_a_file(partial(bundles.export_design, lab, id), _stem(lab.work.done("design", id)), "fewphoton")
+    return _through_a_file(
+        partial(design_files.export_design, lab, id), _stem(lab.work.done("design", id)), "fewphoton"
+    )
 
 
 @exports.post("/imports", status_code=201)
@@ -98,7 +100,7 @@ def import_design(lab: TheLab, upload: Annotated[Import, File()]) -> Design:
         path = Path(folder, "upload")
         with path.open("wb") as copy:
             shutil.copyfileobj(upload.file.file, copy)
-        design_id = bundles.import_design(lab, upload.file.filename or "The file", path)
+        design_id = design_files.import_design(lab, upload.file.filename or "The file", path)
     return lab.designs.view(lab.work.get("design", design_id))
 
 

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fewphoton import limits
 from fewphoton.errors import BusyError, ConflictError, NotFoundError, UnavailableError
-from fewphoton.lab.work import EXPLAINED
+from fewphoton.lab.jobs.lifecycle import EXPLAINED
 from fewphoton.schemas.base import Problem
 from fewphoton_drivers.errors import DeviceError
 

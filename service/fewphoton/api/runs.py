@@ -12,8 +12,8 @@ from pydantic import Field, StringConstraints
 
 from fewphoton import limits
 from fewphoton.api.common import EVENT_INTERVAL_S, Admit, ByDesign, Resource, Search, TheLab, Wait, WorkQuery
-from fewphoton.lab.audits import start_audit
 from fewphoton.lab.lab import Lab
+from fewphoton.lab.upkeep.audits import start_audit
 from fewphoton.schemas import runs as schema
 from fewphoton.schemas.audits import Audit, AuditRequest, AuditSummary
 from fewphoton.schemas.base import Page, Status

@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 from fewphoton.address import is_loopback
 from fewphoton.api.app import create_app
 from fewphoton.errors import ConflictError, RefusedError
+from fewphoton.lab.jobs.lifecycle import log
 from fewphoton.lab.lab import Lab
-from fewphoton.lab.work import log
 from fewphoton.settings import Settings
 from fewphoton.store import Tokens
 from fewphoton_drivers.configuration import open_instrument

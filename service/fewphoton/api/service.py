@@ -8,9 +8,9 @@ from fastapi import APIRouter, Request, Response
 from fewphoton.api.common import TheLab
 from fewphoton.api.guard import Access, cookie_name
 from fewphoton.lab.lab import Lab
-from fewphoton.lab.runs import VERSION
 from fewphoton.schemas.service import Health, Session, SignIn
 from fewphoton.store import Token
+from fewphoton.version import VERSION
 
 service = APIRouter(tags=["service"])
 

@@ -33,7 +33,7 @@ def demo() -> None:
 
 
 def _tour(client: "Client") -> None:
-    from fewphoton.lab.demo_spectra import NAME, demo_csv
+    from fewphoton.lab.library.demo_spectra import NAME, demo_csv
 
     client.simulator(seed=0)
     library = client.import_library(("solvents.csv", demo_csv()), name=NAME, x_unit="cm-1", synthetic=True)

@@ -25,7 +25,7 @@ def serve(
 ) -> None:
     """Run the service until Ctrl-C."""
     from fewphoton.api import server
-    from fewphoton.lab.work import EXPLAINED
+    from fewphoton.lab.jobs.lifecycle import EXPLAINED
 
     switches = {"demo": demo or None, "require_tokens": require_tokens or None}
     with configured(data_dir=data_dir, port=port, host=host, config=config, tls=tls, **switches) as settings:

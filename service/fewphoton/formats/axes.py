@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .spectra import MAX_POINTS, Floats, Indices, Refusal, Trace, limit
+from fewphoton.formats.spectra import MAX_POINTS, Floats, Indices, Refusal, Trace, limit
 
 MANY_POINTS = 8  # So many numbers in order are no accident.
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .spectra import MAX_LABEL_LENGTH, Refusal, label_key
+from fewphoton.formats.spectra import MAX_LABEL_LENGTH, Refusal, label_key
 
 _FILLER = (
     "spectra|spectrum|spec|raman|scan|run|rep|replicate|repeat|trial|meas|measurement|measurements|acq|frame|point|pos|"

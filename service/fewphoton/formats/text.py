@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 
 from charset_normalizer import from_bytes
 
-from .spectra import MAX_LINES, MAX_POINTS, MAX_VALUES, Refusal, limit
+from fewphoton.formats.spectra import MAX_LINES, MAX_POINTS, MAX_VALUES, Refusal, limit
 
 # A table has too few letters to tell code pages apart: left free, the detector takes "Éthanol" for Urdu.
 _NARROW = ["utf_8", "cp1252", "latin_1"]

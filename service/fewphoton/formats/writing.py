@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .spectra import Floats, XUnit
+from fewphoton.formats.spectra import Floats, XUnit
 
 _JCAMP_UNITS = {"cm-1": "1/CM", "nm": "NANOMETERS", "pixel": "PIXELS"}
 _PLAIN = re.compile(r"|\w[\w .:-]*|-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")  # a position of -1.5 stays a number

@@ -8,22 +8,23 @@ from typing import Self
 
 from fewphoton import store
 from fewphoton.errors import UnavailableError
-from fewphoton.lab import demo_spectra
-from fewphoton.lab.bench import Bench
-from fewphoton.lab.calibrations import Calibrations
-from fewphoton.lab.control import Control
-from fewphoton.lab.designs import Designs
-from fewphoton.lab.libraries import Libraries
-from fewphoton.lab.models import Models
-from fewphoton.lab.monitors import Monitors
-from fewphoton.lab.reservations import Reservations
-from fewphoton.lab.runs import Runs
-from fewphoton.lab.samples import Samples
-from fewphoton.lab.scans import Scans
-from fewphoton.lab.studies import Studies
-from fewphoton.lab.training import Shelf
-from fewphoton.lab.work import Job, Work
-from fewphoton.lab.workers import Workers
+from fewphoton.lab.design.designs import Designs
+from fewphoton.lab.design.models import Models
+from fewphoton.lab.design.studies import Studies
+from fewphoton.lab.instrument.bench import Bench
+from fewphoton.lab.instrument.control import Control
+from fewphoton.lab.instrument.reservations import Reservations
+from fewphoton.lab.instrument.scans import Scans
+from fewphoton.lab.jobs.lifecycle import Job, Work
+from fewphoton.lab.jobs.processes import Workers
+from fewphoton.lab.library import demo_spectra
+from fewphoton.lab.library.libraries import Libraries
+from fewphoton.lab.library.on_instrument import Shelf
+from fewphoton.lab.library.samples import Samples
+from fewphoton.lab.measure.batches import Batches
+from fewphoton.lab.measure.monitors import Monitors
+from fewphoton.lab.measure.runs import Runs
+from fewphoton.lab.upkeep.calibrations import Calibrations
 from fewphoton.schemas.designs import DesignRequest
 from fewphoton.schemas.instrument import SampleRequest
 from fewphoton.schemas.libraries import Library
@@ -48,6 +49,7 @@ class Lab:
         self.designs = Designs(work, workers, lane, bench, self.models)
         self.studies = Studies(work, workers, lane, self.libraries, shelf, self.models, self.designs)
         self.runs = Runs(database, work, lane, bench, self.models, self.designs)
+        self.batches = Batches(workers, self.models, self.designs)
         self.monitors = Monitors(work, self.runs)
         self.scans = Scans(work, bench)
         self.calibrations = Calibrations(work, bench, self.libraries, shelf, self.scans)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewphoton_designer import poisson
-from fewphoton_designer.poisson.library import centres
+from fewphoton_designer.poisson.axis import centres
 
 DETECTOR = poisson.Detector(dark_rate_hz=200, leakage=0.003)
 TIMING = poisson.Timing(mask_capacity=160)

@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewphoton.formats import FormatError, read_files, read_table, write_jcamp
-from tests.service.formats import test_binary, test_jcamp, test_tables
+from tests.service.formats.readers import test_binary, test_jcamp
 from tests.service.formats.reading import spectra, workbook, zipped
+from tests.service.formats.tables import test_tables
 
 
 def seeded(examples):

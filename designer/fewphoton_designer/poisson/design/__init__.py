@@ -1,0 +1,1 @@
+"""The metric, the search for masks, the bank and the baselines."""

@@ -1,0 +1,155 @@
+"""Masks and dwell times that rule out a chemical's relatives, the strangers that are hardest to tell from it.
+
+They maximise the log odds that a true sample is expected to earn: the divergence between two Gaussians over the
+masks' rates. The masks are found together, since each also pins down brightness and background for the others.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.special import softmax
+
+from fewphoton_designer.arrays import Bools, Floats, Ints
+from fewphoton_designer.ascent import Adam
+from fewphoton_designer.poisson.model.prior import Misfit, Model
+from fewphoton_designer.poisson.model.strangers import relative_difference
+from fewphoton_designer.poisson.optics import Detector
+
+MASKS_A_GROUP = 14
+PLAN_MASKS = 28
+GOAL_NATS = 3.5  # about what the default confidence asks
+MOST_BINS = 256
+MOST_LOOKS = 96  # to shape masks on; more only get dwell times
+STEPS = 160
+DWELL_STEPS = 50
+LONGEST_PHOTONS = 3e5  # past this a chemical is limited by its own scatter
+
+
+def usual_variation(model: Model, look: int) -> Misfit:
+    """All that a true sample may do: its misfit, its backgrounds and any brightness."""
+    free = np.vstack([model.own_hz[look], model.loadings_hz[look, : len(model.backgrounds_hz)]])
+    return Misfit(np.vstack([free, model.directions_hz[look]]), model.roughness_hz[look], model.bumps)
+
+
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """For each chemical, the masks that check it and their dwell times at unit brightness."""
+
+    masks: Bools  # (masks, channels)
+    which: Ints  # (chemicals, masks a chemical)
+    dwell_s: Floats
+
+
+class _Contrast:
+    """Some looks against their relatives, on bins of channels."""
+
+    def __init__(self, model: Model, detector: Detector, looks: Ints) -> None:
+        self.detector = detector
+        self.bin_of = np.arange(model.channels) * min(model.channels, MOST_BINS) // model.channels
+        starts = np.unique(self.bin_of, return_index=True)[1]
+        self.usable = np.minimum.reduceat(model.usable, starts)
+        self.total_hz = model.own_hz[looks].sum(1)
+        # Each look is in units of its own total, which keeps single precision enough.
+        typical_hz = model.own_hz[looks] + np.exp(model.background_log_mean[looks]) @ model.backgrounds_hz
+        self.spectra = np.add.reduceat(typical_hz, starts, axis=1) / self.total_hz[:, None]
+        self.covariances = np.empty((2, len(looks), len(starts), len(starts)), np.float32)
+        for index, look in enumerate(looks):
+            for kind, misfit in enumerate([usual_variation(model, look), relative_difference(model, look)]):
+                features = np.add.reduceat(misfit.on_channels(), starts) / self.total_hz[index]
+                self.covariances[kind, index] = features @ features.T
+
+    def odds(self, masks: Floats, photons: Floats) -> tuple[Floats, Floats, Floats]:
+        """For (looks, masks, bins), each shown for (looks, masks) photons: nats, and their gradient in both."""
+        passed = self.detector.passed(masks)
+        reach = (passed.astype(np.float32) @ self.covariances).astype(float)
+        rates = (passed @ self.spectra[..., None])[..., 0] + (self.detector.dark_rate_hz / self.total_hz)[:, None]
+        usual, extra = reach @ passed.mT
+        usual = (usual + usual.mT) / 2 + (rates / photons + 1e-6 * rates**2 + 1e-15)[..., None] * np.eye(masks.shape[1])
+        against = np.linalg.inv(usual + extra)
+        ratio = against @ usual
+        nats = (np.trace(ratio, axis1=1, axis2=2) - masks.shape[1] - np.linalg.slogdet(ratio)[1]) / 2
+        by_extra = (against - ratio @ against) / 2
+        by_usual = by_extra + (against - np.linalg.inv(usual)) / 2
+        by_noise = np.diagonal(by_usual, axis1=1, axis2=2) / photons
+        by_masks = 2 * (by_usual @ reach[0] + by_extra @ reach[1]) + by_noise[..., None] * self.spectra[:, None]
+        return nats, by_masks, -by_noise * rates / photons
+
+
+def _towards_goal(photons: Floats, nats: Floats) -> Floats:
+    nearer: Floats = np.minimum(photons * np.clip(GOAL_NATS / (nats + 1e-9), 0.5, 2) ** 0.3, LONGEST_PHOTONS)
+    return nearer
+
+
+def _first_masks(contrast: _Contrast, groups: int, count: int, rng: np.random.Generator) -> Floats:
+    """Grey masks that lean towards a few narrow bands each, so that between them every band is seen."""
+    bins = len(contrast.usable)
+    owner = rng.integers(count, size=(groups, 1, bins // 3 + 1)).repeat(3, axis=2)[..., :bins]
+    masks: Floats = np.where(owner == np.arange(count)[:, None], 0.7, 0.05) * contrast.usable
+    return masks
+
+
+def _stepped(masks: Floats, step: Floats, done: float, usable: Bools) -> Floats:
+    to_corners = 0.5 if done > 0.93 else 0.1 * max(done - 0.5, 0)
+    return np.clip(masks + step + to_corners * np.sign(masks - 0.5), 0, usable)
+
+
+def _climb(contrast: _Contrast, masks: Floats, group: Ints, steps: int, mask_rate: float) -> tuple[Floats, Floats]:
+    """Masks for each group and dwell times for each look, at the exposure that just earns the goal."""
+    logits, photons = np.zeros((len(group), masks.shape[1])), np.full(len(group), 1e4)
+    mask_steps, dwell_steps, member = Adam(mask_rate), Adam(0.08), group == np.arange(len(masks))[:, None]
+    for done in np.linspace(0, 1, steps):
+        shares = 0.97 * softmax(logits, axis=1) + 0.03 / masks.shape[1]
+        nats, by_masks, by_photons = contrast.odds(masks[group], shares * photons[:, None])
+        # Weighted so as to shorten the mean exposure.
+        by_masks = np.tensordot(member * np.sqrt(photons / contrast.total_hz), by_masks, 1)
+        masks = _stepped(masks, mask_steps.step(by_masks), done, contrast.usable)
+        logits += dwell_steps.step(
+            shares * photons[:, None] * (by_photons - (shares * by_photons).sum(1, keepdims=True))
+        )
+        photons = _towards_goal(photons, nats)
+    return masks, shares * (photons / contrast.total_hz)[:, None]
+
+
+def own_checks(model: Model, detector: Detector, most: int, rng: np.random.Generator) -> Checks:
+    """At most `most` masks, for adaptive runs. Where they do not go round, similar chemicals share a set."""
+    chemicals, count = len(model.chemicals), min(MASKS_A_GROUP, most)
+    if count == 0:
+        return Checks(np.zeros((0, model.channels), bool), np.zeros((chemicals, 0), int), np.zeros((chemicals, 0)))
+    groups = min(chemicals, most // count)
+    shapes = np.sqrt(model.own_hz[:-1] / model.own_hz[:-1].sum(1, keepdims=True))
+    group = cut_tree(linkage(shapes, "ward"), groups)[:, 0]
+    # Each group's first member comes first, so that every group is among those that shape the masks.
+    first = np.isin(np.arange(chemicals), np.unique(group, return_index=True)[1])
+    order = np.lexsort((rng.random(chemicals), ~first))
+    dwell_s, masks = np.zeros((chemicals, count)), None
+    for looks in np.split(order, range(MOST_LOOKS, chemicals, MOST_LOOKS)):
+        contrast = _Contrast(model, detector, looks)
+        if masks is None:
+            masks, dwell_s[looks] = _climb(
+                contrast, _first_masks(contrast, groups, count, rng), group[looks], STEPS, 0.08
+            )
+        else:
+            dwell_s[looks] = _climb(contrast, masks, group[looks], DWELL_STEPS, 0.0)[1]
+    assert masks is not None
+    binary = (masks > 0.5).reshape(groups * count, -1)[:, contrast.bin_of]
+    return Checks(binary, group[:, None] * count + np.arange(count), dwell_s)
+
+
+def shared_checks(model: Model, detector: Detector, count: int, rng: np.random.Generator) -> tuple[Bools, Floats]:
+    """One set of masks and dwell times that checks every chemical, for a fixed plan."""
+    contrast = _Contrast(model, detector, rng.permutation(len(model.chemicals))[: MOST_LOOKS // 2])
+    masks, logits = _first_masks(contrast, 1, count, rng)[0], np.zeros(count)
+    mask_steps, dwell_steps, typical_hz = Adam(0.08), Adam(0.05), np.median(contrast.total_hz)
+    photons = np.array(3e4)
+    for done in np.linspace(0, 1, STEPS):
+        shares = 0.97 * softmax(logits) + 0.03 / count
+        brightness = contrast.total_hz / typical_hz
+        every_look = np.broadcast_to(masks, (len(brightness), *masks.shape))
+        nats, by_masks, by_photons = contrast.odds(every_look, np.outer(brightness * photons, shares))
+        behind = softmax(-nats)
+        masks = _stepped(masks, mask_steps.step(np.tensordot(behind, by_masks, 1)), done, contrast.usable)
+        by_share = behind * brightness * photons @ by_photons
+        logits += dwell_steps.step(shares * (by_share - shares @ by_share))
+        photons = _towards_goal(photons, behind @ nats)
+    return (masks > 0.5)[:, contrast.bin_of], shares * photons / typical_hz

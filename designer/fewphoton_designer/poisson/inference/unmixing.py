@@ -1,0 +1,170 @@
+"""The posterior of the amounts in a mixture.
+
+The rates are linear in the amounts, and many amounts are zero, which a Gaussian in their logs describes badly. So
+each amount is either absent or exponential, and expectation propagation finds the posterior's mean and covariance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, erfcx, expit, logit, softmax
+
+from fewphoton_designer.arrays import Bools, Floats
+from fewphoton_designer.poisson.inference.counts import Tally
+from fewphoton_designer.poisson.inference.posterior import Sight, shared_covariance
+from fewphoton_designer.poisson.model.prior import TAIL_SCALES, Model
+
+TYPICAL_COMPONENTS = 4
+MOST_PRESENCE = 0.8
+GLOW_PRESENCE = 0.7  # of each fluorescence polynomial
+# Clean, faintly and strongly fluorescent samples: how common, and a polynomial's mean share of the light.
+GLOW_WEIGHTS = np.array([0.94, 0.04, 0.02])
+GLOW_SHARES = np.array([1e-4, 0.025, 0.2])
+FOREIGN_PRIOR = 0.1
+FOREIGN_ROUGHNESS = 0.5  # of the mean channel: the bands of something foreign that gives about a fifth of the light
+SWEEPS = 25
+DAMPING = 0.5
+
+
+def mixture_prior(model: Model, glow_share: float) -> tuple[Floats, Floats]:
+    """For the chemicals, then the backgrounds: the chance of being present, and the mean amount if so."""
+    glows = len(model.backgrounds_hz) - model.blank_count
+    present = np.minimum(model.priors * TYPICAL_COMPONENTS, MOST_PRESENCE)
+    own_hz = model.own_hz[:-1].sum(1)
+    # Each chemical is expected to give as much light, as the library's exposures may have differed.
+    unit = 1 / own_hz / (present / own_hz).sum()
+    glow_hz = glow_share * (present * unit) @ own_hz
+    return (
+        np.concatenate([present, np.full(glows, GLOW_PRESENCE), np.full(model.blank_count, 0.95)]),
+        np.concatenate([unit, np.full(glows, glow_hz), np.ones(model.blank_count)]),
+    )
+
+
+def prior_moments(present: Floats, mean_if_present: Floats) -> tuple[Floats, Floats]:
+    return present * mean_if_present, present * (2 - present) * mean_if_present**2
+
+
+def factors_hz(model: Model) -> Floats:
+    return np.vstack([model.own_hz[:-1], model.backgrounds_hz])
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    model: Model
+    amounts: Floats  # (rows, factors)
+    covariance: Floats  # (rows, factors, factors)
+    fit_probability: Floats  # (rows,): of a misfit at least this large
+    foreign: Floats  # (rows,): the chance of bands that the library lacks; the amounts suppose that there are none
+
+    def fractions(self) -> tuple[Floats, Floats]:
+        count = len(self.model.chemicals)
+        total = self.amounts[:, :count].sum(1, keepdims=True)
+        fractions = self.amounts[:, :count] / total
+        slopes = (np.eye(count) - fractions[..., None]) / total[..., None]
+        return fractions, np.sqrt(((slopes @ self.covariance[:, :count, :count]) * slopes).sum(-1))
+
+    @property
+    def only_background(self) -> Bools:
+        """The chemicals' light is within its error of none, and the backgrounds' is not."""
+        light_hz, count = factors_hz(self.model).sum(1), len(self.model.chemicals)
+        own_hz = self.amounts[:, :count] @ light_hz[:count]
+        own_sd_hz = np.sqrt(self.covariance[:, :count, :count] @ light_hz[:count] @ light_hz[:count])
+        only: Bools = (own_hz < 3 * own_sd_hz) & (own_hz + 3 * own_sd_hz < 0.3 * self.amounts @ light_hz)
+        return only
+
+    def spectrum(self) -> tuple[Floats, Floats]:
+        factors, count = factors_hz(self.model), len(self.model.chemicals)
+        misfit = np.sqrt((self.model.directions_hz**2).sum(1) + self.model.roughness_hz**2)[:count]
+        variance = ((self.covariance @ factors) * factors).sum(1) + (self.amounts[:, :count] @ misfit) ** 2
+        return self.amounts @ factors, np.sqrt(variance)
+
+    def chance_of_largest(self, row: int) -> Floats:
+        """That each chemical is the main component."""
+        count = len(self.model.chemicals)
+        values, vectors = np.linalg.eigh(self.covariance[row, :count, :count])
+        normal = np.random.default_rng(0).standard_normal((400, count))
+        draws = self.amounts[row, :count] + (normal * np.sqrt(np.maximum(values, 0))) @ vectors.T
+        return np.bincount(draws.argmax(1), minlength=count) / len(draws)
+
+
+def _with_prior(mean: Floats, variance: Floats, present: Floats) -> tuple[Floats, Floats, Floats]:
+    """Mean, variance and log mass of a Gaussian that is 1 at zero times the prior, whose slab has mean 1."""
+    sd = np.sqrt(variance)
+    height = (mean - variance) / sd
+    # Mills' ratio in logs; erfcx overflows where the amount is surely present.
+    near = np.log(np.sqrt(np.pi / 2) * erfcx(-np.minimum(height, 20) / np.sqrt(2)))
+    log_mills = np.where(height < 20, near, (height**2 + np.log(2 * np.pi)) / 2)
+    hazard = np.exp(-log_mills)
+    far = np.minimum(height, -30)  # there the direct forms lose their digits
+    slab_mean = sd * np.where(height > -30, height + hazard, -1 / far + 2 / far**3)
+    slab_variance = variance * np.where(height > -30, 1 - hazard * (height + hazard), 1 / far**2)
+    log_odds = logit(present) + np.log(sd) + log_mills
+    chance, log_mass = expit(log_odds), np.log1p(-present) + np.logaddexp(0, log_odds)
+    return chance * slab_mean, chance * (slab_variance + (1 - chance) * slab_mean**2), log_mass
+
+
+def propagate(precision: Floats, pull: Floats, present: Floats) -> tuple[Floats, Floats, Floats]:
+    """Posterior mean, covariance and log evidence for rows of the likelihood exp(pull·x − ½ x·precision·x)."""
+    mean, variance = prior_moments(present, np.ones_like(present))
+    site_precision, site_pull = np.tile(1 / variance, (len(pull), 1)), np.tile(mean / variance, (len(pull), 1))
+    for _ in range(SWEEPS):
+        covariance = np.asarray(np.linalg.inv(precision + site_precision[..., None] * np.eye(len(present))), float)
+        marginal, all_pull = np.diagonal(covariance, axis1=1, axis2=2), pull + site_pull
+        centre = (covariance @ all_pull[..., None])[..., 0]
+        cavity_precision = np.maximum(1 / marginal - site_precision, 1e-6)
+        cavity_pull = centre / marginal - site_pull
+        mean, variance, log_mass = _with_prior(cavity_pull / cavity_precision, 1 / cavity_precision, present)
+        # A site may not take information away, nor pin an amount down so hard that the matrix turns singular.
+        wanted = np.clip(1 / (variance + 1e-300) - cavity_precision, 0.1, 1e4 * cavity_precision + 10 / present)
+        site_pull += DAMPING * (mean * (wanted + cavity_precision) - cavity_pull - site_pull)
+        site_precision += DAMPING * (wanted - site_precision)
+    sites = log_mass - (centre**2 / marginal + np.log(marginal)) / 2
+    log_evidence = (sites + centre * all_pull / 2).sum(1) + np.linalg.slogdet(covariance)[1] / 2
+    return np.maximum(mean, 1e-12), covariance, log_evidence
+
+
+def _unmix_given(
+    sight: Sight, tally: Tally, glow_share: float, foreign_roughness: float
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Amounts, their covariance, the fit's chi-square and the log evidence."""
+    model, count = sight.model, len(sight.model.chemicals)
+    present, unit = mixture_prior(model, glow_share)
+    response_hz = np.vstack([sight.own_hz[:-1], sight.backgrounds_hz])
+    signal_hz = tally.counts / tally.live_s - tally.dark_rate_hz
+    # The prior is scaled to the light seen: it is about proportions, not about the laser's power.
+    typical = (present * unit) @ response_hz @ tally.live_s.T
+    brightness = (np.maximum(tally.counts.sum(1) - tally.dark_counts, 0) + 1) / (typical + 1)
+    units = brightness[:, None] * unit
+    amounts, rate_hz = present * units, (tally.counts + 1) / tally.live_s
+    foreign = model.rough(foreign_roughness * model.usable / model.usable.sum()).through(tally.passed)
+    light_hz = amounts[:, :count] @ model.own_hz[:-1].sum(1)
+    for _ in range(2):  # the noise depends on the amounts
+        own, backgrounds = np.hsplit(amounts, [count])
+        features = TAIL_SCALES[0] * np.tensordot(own, sight.misfit_features[:count], 1)
+        noise = shared_covariance(sight, tally, own @ sight.own_hz[:-1], np.zeros_like(rate_hz), backgrounds)
+        noise += features @ features.mT + (rate_hz / tally.live_s)[..., None] * np.eye(len(tally.passed))
+        noise += light_hz[:, None, None] ** 2 * (foreign @ foreign.T)
+        whitening = np.linalg.inv(np.linalg.cholesky(noise))
+        design, target = whitening @ (response_hz * units[..., None]).mT, (whitening @ signal_hz[..., None])
+        scaled, covariance, log_evidence = propagate(design.mT @ design, (design.mT @ target)[..., 0], present)
+        amounts = scaled * units
+        rate_hz = np.maximum(amounts @ response_hz + tally.dark_rate_hz, 0.5 / tally.live_s)
+    log_evidence += np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(1) - (target**2).sum((1, 2)) / 2
+    chi_square = ((target - design @ scaled[..., None]) ** 2).sum((1, 2))
+    return amounts, covariance * units[:, None] * units[..., None], chi_square, log_evidence
+
+
+def unmix(sight: Sight, tally: Tally) -> Mixture:
+    """Each level of fluorescence, weighed by its evidence."""
+    cases = (_unmix_given(sight, tally, share, 0) for share in GLOW_SHARES)
+    amounts, covariances, chi_squares, log_evidence = map(np.array, zip(*cases, strict=True))
+    log_evidence += np.log(GLOW_WEIGHTS)[:, None]
+    weights = softmax(log_evidence, axis=0)
+    with_foreign = [_unmix_given(sight, tally, share, FOREIGN_ROUGHNESS)[3] for share in GLOW_SHARES]
+    foreign_odds = np.logaddexp.reduce(with_foreign + np.log(GLOW_WEIGHTS)[:, None]) - np.logaddexp.reduce(log_evidence)
+    mean = (weights[..., None] * amounts).sum(0)
+    apart = amounts - mean
+    covariance = (weights[..., None, None] * (covariances + apart[..., None] * apart[:, :, None])).sum(0)
+    # The masks outnumber the true degrees of freedom, which errs towards accepting a real mixture.
+    fit_probability = chdtrc(len(tally.passed), chi_squares.min(0))
+    return Mixture(sight.model, mean, covariance, fit_probability, expit(foreign_odds + logit(FOREIGN_PRIOR)))

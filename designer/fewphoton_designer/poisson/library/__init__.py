@@ -1,0 +1,1 @@
+"""Spectra onto channels: rebinning, spikes, smooth shapes and replicates."""

@@ -1,0 +1,1 @@
+"""The prior over spectra, its strangers, and learning it from a library."""

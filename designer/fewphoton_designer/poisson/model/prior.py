@@ -1,0 +1,148 @@
+"""The prior over spectra.
+
+A sample of chemical c has the spectrum y = Ψ exp(z) + exp(z₀) ε. The factors Ψ are its own spectrum and the shared
+backgrounds. z₀ is the log brightness, and the backgrounds' scores are Gaussian about it. ε is Gaussian and signed:
+a few named directions, and roughness on the scale of a band.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewphoton_designer.arrays import Bools, Floats, Ints
+from fewphoton_designer.poisson import packing
+from fewphoton_designer.poisson.library import shapes
+from fewphoton_designer.poisson.options import Task
+
+ROUGHNESS_WIDTH_CM1 = 10.0
+# Heavy tails: most samples vary less than ε says, and a few much more.
+TAIL_SCALES = np.array([0.7, 1.9])
+TAIL_WEIGHTS = np.array([0.85, 0.15])
+# Now and then the light level is nothing like the library's. That must not count for or against any chemical.
+ODD_BRIGHTNESS_SHARE = 0.01
+ODD_BRIGHTNESS_LOG_SD = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Misfit:
+    """A Gaussian over signed changes to one spectrum."""
+
+    directions_hz: Floats  # (directions, channels), each one standard deviation
+    roughness_hz: Floats  # (channels,)
+    bumps: Floats  # (channels, bumps), which the roughness is made of
+
+    def through(self, passed: Floats) -> Floats:
+        """(masks, features), whose Gram matrix is the covariance of the masks' rates."""
+        return np.hstack([passed @ self.directions_hz.T, (passed * self.roughness_hz) @ self.bumps])
+
+    def on_channels(self) -> Floats:
+        """The same features, (channels, features)."""
+        return np.hstack([self.directions_hz.T, self.roughness_hz[:, None] * self.bumps])
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A *look* is a chemical or, as the last one, background with no sample."""
+
+    task: Task
+    chemicals: tuple[str, ...]
+    priors: Floats  # (chemicals,)
+    edges_cm1: Floats
+    usable: Bools  # (channels,); masks keep the others off
+    spectra_hz: Floats  # (chemicals, channels), as in the library
+    own_hz: Floats  # (looks, channels), without the blanks
+    backgrounds_hz: Floats  # (backgrounds, channels): fluorescence shapes, then blanks
+    blank_count: int
+    background_roughness: float  # relative
+    glow_swell: float  # relative size of the broad humps that real fluorescence has and the shapes lack
+    brightness_log_sd: Floats  # (looks,); the mean brightness is 1
+    background_log_mean: Floats  # (looks, backgrounds), relative to the brightness
+    background_log_cov: Floats  # (backgrounds, backgrounds)
+    directions_hz: Floats  # (looks, directions, channels), each one standard deviation of ε
+    roughness_hz: Floats  # (looks, channels)
+    bleaching_sd: float  # relative change of the background in the course of a run
+    laser_drift_sd: float  # and of all the light
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return packing.to_arrays(self)
+
+    @classmethod
+    def from_arrays(cls, arrays: packing.Arrays) -> Self:
+        values = packing.from_arrays(arrays)
+        return cls(**{**values, "chemicals": tuple(values["chemicals"])})
+
+    @property
+    def channels(self) -> int:
+        return len(self.usable)
+
+    @cached_property
+    def bumps(self) -> Floats:
+        return shapes.bumps(self.edges_cm1, ROUGHNESS_WIDTH_CM1)
+
+    @cached_property
+    def swells(self) -> Floats:
+        """Bumps that are too wide to be bands."""
+        return shapes.bumps(self.edges_cm1, shapes.BASELINE_WINDOW_CM1)
+
+    @cached_property
+    def baseline_hz(self) -> Floats:
+        return shapes.baseline(self.own_hz, self.edges_cm1)
+
+    @cached_property
+    def background_mean(self) -> Floats:
+        mean: Floats = np.exp(self.background_log_mean + np.diag(self.background_log_cov) / 2)
+        return mean
+
+    @cached_property
+    def mean_hz(self) -> Floats:
+        """Each look's mean spectrum."""
+        return self.own_hz + self.background_mean @ self.backgrounds_hz
+
+    @cached_property
+    def loadings_hz(self) -> Floats:
+        """(looks, loadings, channels) with the covariance of the backgrounds and directions, at unit brightness."""
+        root = np.linalg.cholesky(np.expm1(self.background_log_cov))
+        backgrounds = (root.T * self.background_mean[:, None, :]) @ self.backgrounds_hz
+        return np.concatenate([backgrounds, self.directions_hz], axis=1)
+
+    @cached_property
+    def white_variance(self) -> Floats:
+        """(looks, channels): variances independent between channels that match the roughness under a wide mask."""
+        variance: Floats = self.roughness_hz**2 * (self.bumps.sum(0) ** 2).sum() / self.channels
+        return variance
+
+    def misfit(self, look: int) -> Misfit:
+        return Misfit(self.directions_hz[look], self.roughness_hz[look], self.bumps)
+
+    def background_misfit(self, index: int) -> Misfit:
+        background_hz, is_glow = self.backgrounds_hz[index], index < len(self.backgrounds_hz) - self.blank_count
+        swells_hz = is_glow * self.glow_swell * self.swells.T * background_hz
+        return Misfit(swells_hz, self.background_roughness * background_hz, self.bumps)
+
+    def rough(self, roughness_hz: Floats) -> Misfit:
+        return Misfit(np.zeros((0, self.channels)), roughness_hz, self.bumps)
+
+    def draw_scores(self, looks: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Brightness (draws,), and the backgrounds' amounts relative to it (draws, backgrounds)."""
+        log_sd = self.brightness_log_sd[looks]
+        brightness = np.exp(log_sd * rng.standard_normal(len(looks)) - log_sd**2 / 2)
+        normal = rng.standard_normal((len(looks), len(self.backgrounds_hz)))
+        return brightness, np.exp(
+            self.background_log_mean[looks] + normal @ np.linalg.cholesky(self.background_log_cov).T
+        )
+
+    def draw_spectra(self, looks: Ints, rng: np.random.Generator) -> Floats:
+        """One sample's spectrum for each entry of `looks`."""
+        brightness, backgrounds = self.draw_scores(looks, rng)
+        misfit = rng.standard_normal((len(looks), self.bumps.shape[1])) @ self.bumps.T * self.roughness_hz[looks]
+        for direction in self.directions_hz.swapaxes(0, 1):
+            misfit += rng.standard_normal((len(looks), 1)) * direction[looks]
+        misfit *= rng.choice(TAIL_SCALES, (len(looks), 1), p=TAIL_WEIGHTS)
+        return brightness[:, None] * np.maximum(self.own_hz[looks] + misfit + backgrounds @ self.backgrounds_hz, 1e-12)
+
+    def draw_chemicals(self, count: int, rng: np.random.Generator) -> Ints:
+        """In proportion to the priors, with less scatter than independent draws have."""
+        return np.searchsorted(np.cumsum(self.priors[:-1]), (np.arange(count) + rng.random()) / count)

@@ -1,0 +1,78 @@
+"""Substances that are not in the library, as random distortions of those that are.
+
+Each chemical has three kinds beside it. A *relative* differs as its homologues do, in the heights and places of
+some bands; it is the hardest to rule out, so it sets the photons that checking takes. A *cousin* differs several
+times as much, or is seen through other optics. An *alien* has bands anywhere.
+"""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from fewphoton_designer.arrays import Floats
+from fewphoton_designer.poisson.library import shapes
+from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS, Misfit, Model
+
+COUSIN_SCALE = 2.5
+# Rows: relatives, whose samples vary as much as the chemical's own; cousins; aliens.
+# Columns: the chemical's own misfit, a relative's difference, other optics, and bands anywhere.
+STRANGER_SCALES = np.array(
+    [
+        *([scale, 1, 0, 0] for scale in TAIL_SCALES),
+        [TAIL_SCALES[-1], COUSIN_SCALE, 1, 0],
+        [TAIL_SCALES[-1], COUSIN_SCALE, 1, 1],
+    ]
+)
+STRANGER_WEIGHTS = np.array([*(0.1 * TAIL_WEIGHTS), 0.1, 0.1])  # the library has the rest of the prior
+RELATIVE_DISTANCE = 0.46  # root mean square relative change of the bands, weighted by their light
+NEW_BANDS_DISTANCE = 0.8  # the same for a chemical that is known by its lack of bands
+CLOSE_FAMILY_POWER = 0.3
+NEIGHBOURS = 4
+NEAR_DISTANCE = 1.0  # neighbours that are much further off say nothing of where relatives differ
+PROFILE_SHARE = 0.9
+LEAST_BAND_SHARE = 0.05
+COUSIN_THROUGHPUT_SD = 0.3
+ALIEN_SD = 1.5
+PROFILE_WIDTH_CM1 = 25.0
+
+
+def _where_neighbours_differ(model: Model, look: int, bands_hz: Floats, floor_hz: Floats) -> tuple[Floats, float]:
+    """A distribution over the channels, which sums to less than one if no neighbour is near; and how near one is."""
+    others = np.delete(bands_hz[:-1], look, axis=0) if look < len(model.chemicals) else bands_hz[:-1]
+    others = others / (others.sum(1, keepdims=True) + 1e-300) * bands_hz[look].sum()
+    # Differences of roots, so that a neighbour's band where this chemical is dark does not outweigh all else.
+    squares = (
+        4 * (np.sqrt(others + floor_hz) - np.sqrt(bands_hz[look] + floor_hz)) ** 2 / (bands_hz[look] + floor_hz).sum()
+    )
+    # A duplicate's noise is no guide.
+    distances = np.sqrt(squares.sum(1)) + np.where(squares.sum(1) < (RELATIVE_DISTANCE / 3) ** 2, 10, 0)
+    nearest = np.argsort(distances)[:NEIGHBOURS]
+    closeness = (NEAR_DISTANCE / distances[nearest]) ** 4
+    profile = closeness / (closeness.sum() + 1) / distances[nearest] ** 2 @ squares[nearest]
+    smooth: Floats = gaussian_filter1d(profile, PROFILE_WIDTH_CM1 / np.diff(model.edges_cm1).mean())
+    return smooth, float(distances.min())
+
+
+def relative_difference(model: Model, look: int) -> Misfit:
+    bands_hz = (model.own_hz - model.baseline_hz) * model.usable
+    shares = bands_hz.sum(1) / model.own_hz.sum(1)
+    # Only bands tell chemicals apart, but one with few has relatives with as many as the library's others.
+    share = max(shares[look], np.median(shares[:-1]), LEAST_BAND_SHARE)
+    distance = RELATIVE_DISTANCE + (NEW_BANDS_DISTANCE - RELATIVE_DISTANCE) * (1 - shares[look] / share) ** 2
+    floor_hz = (share * model.usable + 1e-9) * model.baseline_hz[look]
+    telling_hz = bands_hz[look] + floor_hz
+    # Relatives differ where the library's own near neighbours do, and somewhat everywhere.
+    profile, nearest = _where_neighbours_differ(model, look, bands_hz, floor_hz)
+    # A chemical with a close neighbour in the library belongs to a family with more of them.
+    distance *= min(nearest / RELATIVE_DISTANCE, 1) ** CLOSE_FAMILY_POWER
+    profile *= PROFILE_SHARE
+    profile += (1 - profile.sum()) * telling_hz / telling_hz.sum()
+    return model.rough(distance * np.sqrt(telling_hz * telling_hz.sum() * profile))
+
+
+def misfit_parts(model: Model, look: int) -> list[Misfit]:
+    """The parts that `STRANGER_SCALES` weighs."""
+    own_hz = model.own_hz[look]
+    throughput = shapes.bernstein(shapes.position(model.edges_cm1, model.usable), 2)
+    optics = Misfit(COUSIN_THROUGHPUT_SD * throughput * own_hz, 0 * own_hz, model.bumps[:, :0])
+    anywhere = model.rough(ALIEN_SD * np.hypot(own_hz, 1.5 * own_hz.mean()))
+    return [model.misfit(look), relative_difference(model, look), optics, anywhere]

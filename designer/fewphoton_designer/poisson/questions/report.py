@@ -1,0 +1,143 @@
+"""What a library is good for, and what looks wrong in it, before anything is measured."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from fewphoton_designer.arrays import Floats, Progress, no_progress
+from fewphoton_designer.poisson.axis import Channels
+from fewphoton_designer.poisson.design.baselines import scanning_masks
+from fewphoton_designer.poisson.inference.counts import tally
+from fewphoton_designer.poisson.inference.verdicts import Identification, judge
+from fewphoton_designer.poisson.library.binning import Library, Spectrum, bin_library
+from fewphoton_designer.poisson.model.learning import model_of
+from fewphoton_designer.poisson.model.likeness import inseparable, photons_to_part
+from fewphoton_designer.poisson.optics import Detector
+from fewphoton_designer.poisson.options import Criteria, ModelOptions
+from fewphoton_designer.poisson.timing import Exposures
+
+FOLDS = 4
+MOST_HELD_OUT = 400
+VALIDATION_BANDS = 64
+VALIDATION_PHOTONS = 10_000
+LOOK_ALIKE_PHOTONS = 50.0
+MOST_LOOK_ALIKES = 100
+FLAT_TOP_POINTS = 3
+MISLABELLED_RATIO = 3.0  # of the distance to its own chemical over that to another
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """Each spectrum that has a replicate, held out and seen by a simulated 64-band spectrometer."""
+
+    spectra: int
+    photons: float
+    accuracy: float
+    mean_confidence: float
+    confidently_wrong: float  # at 99% or more, with the set taken as closed
+
+
+@dataclass(frozen=True)
+class LookAlike:
+    chemical: str
+    other: str
+    photons: float  # roughly what an ideal spectrometer needs to part them
+    duplicate: bool  # they differ by less than their own samples do
+
+
+@dataclass(frozen=True)
+class Suspect:
+    index: int  # among the spectra as given
+    chemical: str
+    problem: Literal["mislabelled", "saturated", "spiked"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class LibraryReport:
+    cross_validation: CrossValidation | None
+    look_alikes: tuple[LookAlike, ...]
+    suspects: tuple[Suspect, ...]
+
+
+def _cross_validation(library: Library, options: ModelOptions, progress: Progress) -> CrossValidation | None:
+    owner, rng = library.owner, np.random.default_rng(0)
+    testable = (np.bincount(owner)[owner] > 1) & (owner < len(library.chemicals))
+    if not testable.any():
+        return None
+    fold = np.argsort(np.argsort(owner, kind="stable")) % FOLDS
+    photons = VALIDATION_PHOTONS / np.median(library.rows_hz.sum(1))
+    right, confidence = [], []
+    for number in np.unique(fold[testable]):
+        held = testable & (fold == number)
+        rest = replace(library, rows_hz=library.rows_hz[~held], noise_hz=library.noise_hz[~held], owner=owner[~held])
+        model = model_of(rest, replace(options, task="identify"))
+        tested = rng.permutation(np.flatnonzero(held))[: MOST_HELD_OUT // FOLDS]
+        bands = scanning_masks(model, VALIDATION_BANDS, "raster")
+        # Every band is exposed at once, which a list of exposures cannot say: hence no drift between them.
+        model = replace(model, bleaching_sd=0.0, laser_drift_sd=0.0)
+        counts = rng.poisson(library.rows_hz[tested] @ bands.T * photons).astype(float)
+        tallied = tally(Detector(), bands, Exposures(np.arange(len(bands)), np.full(len(bands), photons)), counts)
+        batches = judge(model, tallied, Criteria(closed_set=True))
+        chances = np.vstack([batch.probabilities for batch in batches if isinstance(batch, Identification)])
+        right.extend(chances.argmax(1) == owner[tested])
+        confidence.extend(chances.max(1))
+        progress((number + 1) / FOLDS)
+    wrong_and_sure = ~np.array(right) & (np.array(confidence) >= 0.99)
+    means = (float(np.mean(each)) for each in (right, confidence, wrong_and_sure))
+    return CrossValidation(len(right), VALIDATION_PHOTONS, *means)
+
+
+def _look_alikes(library: Library, options: ModelOptions) -> Iterator[LookAlike]:
+    model = model_of(library, options)
+    photons = np.triu(photons_to_part(model.spectra_hz), 1)
+    for flat in np.argsort(-photons, axis=None)[:MOST_LOOK_ALIKES]:
+        one, other = divmod(int(flat), len(photons))
+        if one < other and ((duplicate := inseparable(model, one, other)) or photons[one, other] > LOOK_ALIKE_PHOTONS):
+            yield LookAlike(model.chemicals[one], model.chemicals[other], float(photons[one, other]), duplicate)
+
+
+def _mislabelled(library: Library, bands: Floats) -> Iterator[tuple[int, str]]:
+    """Spectra whose bands are far nearer to another chemical's than to their own replicates'."""
+    roots = np.sqrt(bands / bands.sum(1, keepdims=True))
+    count = len(library.chemicals)
+    typical = np.array([np.median(roots[library.owner == owner], axis=0) for owner in range(count)])
+    distances = (roots**2).sum(1)[:, None] + (typical**2).sum(1) - 2 * roots @ typical.T
+    for row in np.flatnonzero(library.owner < count).tolist():
+        owner, nearest = library.owner[row], distances[row].argmin()
+        if nearest != owner and distances[row, owner] > MISLABELLED_RATIO * distances[row, nearest] + 1e-9:
+            yield row, library.chemicals[nearest]
+
+
+def _suspects(spectra: Sequence[Spectrum], library: Library) -> Iterator[Suspect]:
+    for row, name in _mislabelled(library, library.rows_hz):
+        index = int(library.source[row])
+        yield Suspect(
+            index, spectra[index].label, "mislabelled", f"It is much more like {name} than like its replicates."
+        )
+    for index, spike_cm1 in zip(library.source.tolist(), library.spike_cm1, strict=True):
+        spectrum = spectra[index]
+        top = spectrum.intensity >= spectrum.intensity.max() - 1e-4 * np.ptp(spectrum.intensity)
+        flat = np.convolve(top, np.ones(FLAT_TOP_POINTS), "same") >= FLAT_TOP_POINTS
+        if flat.any() and not top.all():
+            detail = (
+                f"Its top is cut flat near {spectrum.shift_cm1[flat.argmax()]:.0f} cm-1. Record it with less light."
+            )
+            yield Suspect(index, spectrum.label, "saturated", detail)
+        if np.isfinite(spike_cm1):
+            yield Suspect(
+                index, spectrum.label, "spiked", f"It has a spike near {spike_cm1:.0f} cm-1, which the model discounts."
+            )
+
+
+def report_library(
+    spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions, progress: Progress = no_progress
+) -> LibraryReport:
+    library = bin_library(spectra, channels, options)
+    return LibraryReport(
+        _cross_validation(library, options, progress),
+        tuple(_look_alikes(library, options)),
+        tuple(_suspects(spectra, library)),
+    )

@@ -1,0 +1,1 @@
+"""Models, designs, and studies of how good they are."""

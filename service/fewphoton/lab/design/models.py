@@ -1,0 +1,125 @@
+"""Learning a model from a library, on the instrument's channels."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import asdict, dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from fewphoton import limits
+from fewphoton.errors import RefusedError
+from fewphoton.lab.design import in_worker
+from fewphoton.lab.instrument.bench import Bench
+from fewphoton.lab.jobs.lifecycle import Job, Work
+from fewphoton.lab.jobs.processes import Workers
+from fewphoton.lab.library.libraries import Libraries, spelled
+from fewphoton.lab.library.on_instrument import Shelf, TrainingSet
+from fewphoton.schemas import models as schema
+from fewphoton.schemas.libraries import Library
+from fewphoton.store import Record
+from fewphoton_designer.arrays import Floats
+from fewphoton_designer.poisson import Channels, Model, ModelOptions
+from fewphoton_designer.poisson.axis import centres
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    about: schema.ModelSummary
+    channels: Channels  # the instrument's, when the model was learned
+    model: Model
+
+
+class Models:
+    def __init__(
+        self, work: Work, workers: Workers, lane: Executor, bench: Bench, libraries: Libraries, shelf: Shelf
+    ) -> None:
+        self._work, self._workers, self._lane, self._bench, self._libraries = work, workers, lane, bench, libraries
+        self._shelf = shelf
+        self.load = lru_cache(8)(self._load)
+
+    def start(self, request: schema.ModelRequest) -> Job:
+        library, description = self._libraries.get(request.library_id), self._bench.description
+        channels = Channels(np.array(description.edges_cm1), description.excluded_channels, description.blur_channels)
+        options = _options(request, library, description.channels)
+
+        def prepared() -> TrainingSet:
+            """Called again when the work starts, so that a queued model holds no spectra."""
+            return self._shelf.training_set(library.id, self._libraries.content(library.id), channels, options)
+
+        def learn(job: Job) -> None:
+            training = prepared()
+            job.update(_scale(training))
+            task = partial(in_worker.learn, training.spectra, training.channels, training.options)
+            model, report = self._workers.compute(task, job.check, job.progress)
+            job.update({"n_chemicals": len(model.chemicals)}, {"report": asdict(report)}, model.to_arrays())
+
+        summary = {
+            **request.model_dump(include={"library_id", "name", "task"}),
+            **library.model_dump(include={"synthetic", "simulated"}),
+            "channels": description.channels,
+            "range_cm1": (description.edges_cm1[0], description.edges_cm1[-1]),
+            **_scale(prepared()),
+            "asked_photon_rate_hz": request.photon_rate_hz,
+            "brightness_spread": options.brightness_spread,
+            "allow_for": options.allow_for,
+            "blanks": options.blanks,
+        }
+        detail = {"excluded_channels": channels.excluded, "blur_channels": channels.blur_channels}
+        return self._work.start(Record.new("model", summary, detail=detail, parent_id=library.id), self._lane, learn)
+
+    def relearn(self, model_id: str) -> Job:
+        """The same library and options, on the instrument as it is now."""
+        old = self.load(model_id)
+        same = old.about.model_dump(include={"library_id", "name", "task", "brightness_spread", "allow_for", "blanks"})
+        priors = probabilities(old.model.chemicals, old.model.priors)
+        changed = {"photon_rate_hz": old.about.asked_photon_rate_hz, "priors": priors}
+        return self.start(schema.ModelRequest.model_validate(same | changed))
+
+    def view(self, record: Record) -> schema.Model:
+        fields = record.fields
+        if record.status == "done":
+            model = self.load(record.id).model
+            fields |= {
+                "chemicals": model.chemicals,
+                "priors": probabilities(model.chemicals, model.priors),
+                "shift_cm1": centres(model.edges_cm1),
+                "spectra": [
+                    {"chemical": name, "spectrum_hz": row}
+                    for name, row in zip(model.chemicals, model.spectra_hz, strict=True)
+                ],
+            }
+        return schema.Model.model_validate(fields)
+
+    def _load(self, model_id: str) -> LoadedModel:
+        record = self._work.done("model", model_id)
+        model = Model.from_arrays(record.arrays)
+        channels = Channels(model.edges_cm1, tuple(record.detail["excluded_channels"]), record.detail["blur_channels"])
+        return LoadedModel(schema.ModelSummary.model_validate(record.fields), channels, model)
+
+
+def _scale(training: TrainingSet) -> dict[str, object]:
+    return {"photon_rate_hz": training.photon_rate_hz, "response_id": training.response_id}
+
+
+def _options(request: schema.ModelRequest, library: Library, channels: int) -> ModelOptions:
+    chemicals = len(request.priors) if request.priors else library.n_chemicals
+    if chemicals > (most := min(limits.CHEMICALS, limits.MODEL_VALUES // channels)):
+        raise RefusedError(
+            f"A model on {channels} channels has at most {most} chemicals, and this one would have {chemicals}. "
+            "Give replicates the same label, or choose some with priors."
+        )
+    given = request.model_dump(include={"task", "photon_rate_hz", "brightness_spread"}, exclude_none=True)
+    if request.allow_for is not None:
+        given["allow_for"] = tuple(dict.fromkeys(request.allow_for))
+    if request.priors:
+        given["priors"] = {spelled(prior.chemical, library): prior.probability for prior in request.priors}
+        if len(given["priors"]) < len(request.priors):
+            raise RefusedError("priors names a chemical twice. Give each one once.")
+    blanks = library.blanks + [spelled(name, library) for name in request.blanks]
+    return ModelOptions(**given, blanks=tuple(dict.fromkeys(blanks)))
+
+
+def probabilities(chemicals: Sequence[str], values: Floats) -> list[dict[str, Any]]:
+    return [{"chemical": name, "probability": value} for name, value in zip(chemicals, values.tolist(), strict=True)]

@@ -1,0 +1,196 @@
+"""Stored runs as one file of CSV, JSON or HDF5, written a few runs at a time."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import to_json
+
+from fewphoton import limits
+from fewphoton.errors import RefusedError
+from fewphoton.formats import csv_rows
+from fewphoton.lab.lab import Lab
+from fewphoton.schemas.runs import RunSummary
+from fewphoton.store import Filter, Record, now
+from fewphoton.version import VERSION
+from fewphoton_designer.poisson.axis import centres
+
+FORMAT_VERSION = 1
+_RUNS_AT_A_TIME = 200
+_COLUMNS: dict[str, type] = {
+    **dict.fromkeys(["id", "created_at", "sample", "verdict", "chemical"], str),
+    **dict.fromkeys(["simulated", "synthetic"], bool),
+    **dict.fromkeys(["status", "error", "reason", "advice", "best_match"], str),
+    **dict.fromkeys(["confidence", "stranger_probability", "exposure_s", "clock_s"], float),
+    **dict.fromkeys(["photons", "trips"], int),
+    "mode": str,
+    **dict.fromkeys(["closed_set", "external"], bool),
+    **dict.fromkeys(["target_confidence", "precision", "max_exposure_s"], float),
+    **dict.fromkeys(["design_id", "model_id", "library_id", "monitor_id", "source_run_id", "instrument"], str),
+    **dict.fromkeys(["dark_rate_hz", "leakage", "dead_time_s", "afterpulsing"], float),
+    **dict.fromkeys(["software_version", "started_by", "finished_at", "notes"], str),
+}
+_SOURCES = {"library": "libraries", "model": "models", "design": "designs"}
+_DEFAULTS = {name: field.default for name, field in RunSummary.model_fields.items() if not field.is_required()}
+
+
+class History:
+    """The runs that match now, oldest first. Each method refuses at once, or gives the pieces of a file."""
+
+    def __init__(self, lab: Lab, where: Filter) -> None:
+        for run_id in where.ids or ():
+            lab.work.get("run", run_id)
+        where = lab.work.as_stored("run", where)
+        newest = lab.work.page("run", where, 1)
+        self._lab, self._where = lab, replace(where, up_to=newest[0].id) if newest else replace(where, ids=())
+
+    def csv(self) -> Iterator[bytes]:
+        models = map(self._lab.models.load, self._ids("model"))
+        chemicals = sorted({name for one in models if one.about.task == "quantify" for name in one.model.chemicals})
+        keys = self._lab.work.records.metadata_keys("run", self._where, limits.CSV_COLUMNS)
+        header = [*_COLUMNS, *(f"metadata:{key}" for key in keys)]
+        header += [f"{figure}:{name}" for name in chemicals for figure in ("fraction", "fraction_sd")]
+        if len(header) > limits.CSV_COLUMNS:
+            raise RefusedError("These runs need more columns than a spreadsheet has. Export JSON or HDF5.")
+
+        def cells(run: Record) -> list[object]:
+            row = self._row(run)
+            for tag in run.summary["metadata"]:
+                name = f"metadata:{tag['key']}"
+                row[name] = f"{row[name]}; {tag['value']}" if name in row else tag["value"]
+            if row["verdict"] == "quantified":
+                names = self._lab.models.load(row["model_id"]).model.chemicals
+                for figure in ("fraction", "fraction_sd"):
+                    values = run.arrays["chemicals"][figure].tolist()
+                    row |= {f"{figure}:{name}": value for name, value in zip(names, values, strict=True)}
+            return [row.get(name) for name in header]
+
+        def pieces() -> Iterator[bytes]:
+            yield "".join(csv_rows([header])).encode("utf-8-sig")  # without the mark, Excel garbles accents
+            for runs in self._batches("detail", *["arrays"] * bool(chemicals)):
+                yield "".join(csv_rows(map(cells, runs))).encode()
+
+        return pieces()
+
+    def json(self) -> Iterator[bytes]:
+        yield to_json(_about()).removesuffix(b"}")
+        for kind, plural in _SOURCES.items():
+            yield b',\n"%b":%b' % (plural.encode(), to_json([self._source(kind, one) for one in self._ids(kind)]))
+        yield b',\n"runs":['
+        for index, runs in enumerate(self._batches("detail", "arrays", size=min(_RUNS_AT_A_TIME, 20))):
+            lines = (b"\n" + self._lab.runs.view(run).model_dump_json().encode() for run in runs)
+            yield b"," * bool(index) + b",".join(lines)
+        yield b"\n]}\n"
+
+    def hdf5(self) -> Iterator[bytes]:
+        if not find_spec("h5py"):
+            raise RefusedError('Writing HDF5 needs an extra on the service\'s machine: pip install ".[hdf5]"')
+        return self._hdf5()
+
+    def _hdf5(self) -> Iterator[bytes]:
+        import h5py
+
+        with tempfile.TemporaryDirectory(prefix="fewphoton-") as folder:
+            path = Path(folder, "runs.h5")
+            # Each piece is written once, so a cache would only hold memory.
+            with h5py.File(path, "w", rdcc_nbytes=0) as file:
+                self._write_sources(file)
+                for index, runs in enumerate(self._batches("detail", "arrays")):
+                    self._write_runs(file, runs, index * _RUNS_AT_A_TIME)
+                    yield b""  # the work stops here if the client has gone
+            with path.open("rb") as written:
+                while piece := written.read(2**20):
+                    yield piece
+
+    def _write_sources(self, file: Any) -> None:
+        file.attrs.update(_about())
+        for kind, plural in _SOURCES.items():
+            for record_id in self._ids(kind):
+                group = file.create_group(f"{plural}/{record_id}")
+                _append(group, {"record": _column([to_json(self._source(kind, record_id)).decode()], str)})
+                if kind == "model":
+                    model = self._lab.models.load(record_id).model
+                    _append(group, {"chemicals": _column(model.chemicals, str), "shift_cm1": centres(model.edges_cm1)})
+                elif kind == "design":
+                    _append(group, {"masks": self._lab.designs.load(record_id).design.bank.astype(np.uint8)})
+        self._write_runs(file, [], 0)
+
+    def _write_runs(self, file: Any, runs: Sequence[Record], first: int) -> None:
+        """Tables that hold several rows for a run, or none, point back at it with a `run` column."""
+        rows = [self._row(run) for run in runs]
+        kinds = _COLUMNS | {"setup": str}
+        _append(file, {f"runs/{name}": _column([row[name] for row in rows], kind) for name, kind in kinds.items()})
+        for setup in {row["setup"] for row in rows}:
+            if f"setups/{setup}" not in file:
+                file[f"setups/{setup}"] = json.dumps(self._lab.runs.setup(setup))
+        parts: dict[str, list[NDArray[Any]]] = {}
+        for number, run in enumerate(runs, first):
+            tags, tables = run.summary["metadata"], {}
+            if tags:
+                tables["metadata"] = {name: _column([tag[name] for tag in tags], str) for name in ("key", "value")}
+            if len(run.arrays.get("exposures", ())):
+                tables["exposures"] = _columns_of(run.arrays["exposures"])
+            if "chemicals" in run.arrays:
+                answer = _columns_of(run.arrays["chemicals"][None]) | _columns_of(run.arrays["channels"][None])
+                tables[f"models/{run.summary['model_id']}"] = answer
+            for group, table in tables.items():
+                for name, values in (table | {"run": np.full(len(next(iter(table.values()))), number)}).items():
+                    parts.setdefault(f"{group}/{name}", []).append(values)
+        _append(file, {name: np.concatenate(values) for name, values in parts.items()})
+
+    def _batches(self, *also: str, size: int | None = None) -> Iterator[list[Record]]:
+        where = self._where
+        while runs := self._lab.work.page("run", where, size or _RUNS_AT_A_TIME, oldest_first=True, also=also):
+            yield runs
+            where = replace(where, after=runs[-1].id)
+
+    def _row(self, run: Record) -> dict[str, Any]:
+        setup = self._lab.runs.setup(run.detail["setup"])
+        name = setup["instrument"]["name"] if "instrument" in setup else ""
+        return _DEFAULTS | run.fields | {**setup["detector"], "instrument": name}
+
+    def _ids(self, kind: str) -> list[str]:
+        return self._lab.work.records.values_of(f"{kind}_id", "run", self._where)
+
+    def _source(self, kind: str, record_id: str) -> dict[str, Any]:
+        return self._lab.work.get(kind, record_id).fields
+
+
+def _about() -> dict[str, Any]:
+    return {
+        "format": "fewphoton runs",
+        "format_version": FORMAT_VERSION,
+        "software_version": VERSION,
+        "exported_at": now(),
+    }
+
+
+def _column(values: Sequence[Any], kind: type) -> NDArray[Any]:
+    if kind is str:  # HDF5's text ends at a NUL
+        return np.array([(value or "").replace("\0", "\ufffd") for value in values], object)
+    return np.array(values, np.uint8 if kind is bool else kind)  # None becomes NaN
+
+
+def _columns_of(table: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    return {name: table[name] for name in table.dtype.names or ()}
+
+
+def _append(group: Any, columns: Mapping[str, NDArray[Any]]) -> None:
+    import h5py
+
+    for name, values in columns.items():
+        row = values.shape[1:]
+        if name not in group:
+            dtype = h5py.string_dtype() if values.dtype == object else values.dtype
+            chunks = (max(1, 1024 // int(np.prod(row))), *row)
+            group.create_dataset(name, (0, *row), dtype, maxshape=(None, *row), chunks=chunks)
+        dataset = group[name]
+        size = len(dataset)
+        dataset.resize(size + len(values), axis=0)
+        dataset[size:] = values

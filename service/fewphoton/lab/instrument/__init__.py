@@ -1,0 +1,1 @@
+"""The instrument, and what uses it without a model."""

@@ -1,0 +1,1 @@
+"""The lifecycle of long work, and the processes that compute for it."""

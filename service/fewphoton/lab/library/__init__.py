@@ -1,0 +1,1 @@
+"""Libraries of spectra, and how this instrument sees them."""

@@ -1,0 +1,141 @@
+"""Libraries: imported, scanned, and changed only by making a new version."""
+
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from fewphoton.errors import RefusedError
+from fewphoton.formats import ReadFile, label_key, read_files
+from fewphoton.lab.jobs.lifecycle import Work, ended
+from fewphoton.lab.jobs.processes import Workers
+from fewphoton.lab.library import in_worker
+from fewphoton.schemas import libraries as schema
+from fewphoton.store import Libraries as Shelf
+from fewphoton.store import Record, StoredSpectrum
+
+_LARGE_IMPORT_BYTES = 2**20
+
+
+class Libraries:
+    def __init__(self, shelf: Shelf, work: Work, workers: Workers) -> None:
+        self._shelf, self._work, self._workers = shelf, work, workers
+
+    def get(self, library_id: str) -> schema.Library:
+        return schema.Library.model_validate(self._work.get("library", library_id).fields)
+
+    def content(self, library_id: str) -> list[StoredSpectrum]:
+        return list(self._shelf.spectra(library_id).values())
+
+    def spectra(self, library_id: str, chemical: str, offset: int, limit: int | None) -> list[schema.Spectrum]:
+        library = self.get(library_id)
+        found = self._shelf.spectra(library_id, chemical and spelled(chemical, library), offset, limit)
+        return [schema.Spectrum.model_validate({"index": index, **vars(one)}) for index, one in found.items()]
+
+    def import_files(
+        self, name: str, files: Sequence[tuple[str, BinaryIO]], *, synthetic: bool = False, **options: Any
+    ) -> schema.Library:
+        """`options` are those of `read_files`."""
+        read = self._read(files, options)
+        content = [StoredSpectrum(s.chemical, file.name, s.x_unit, s.x, s.y) for file in read for s in file.spectra]
+        notes = [{"name": f.name, "format": f.format, "n_spectra": len(f.spectra), "notes": f.notes} for f in read]
+        return self._add({"name": name, "version": 1, "synthetic": synthetic}, content, files=notes)
+
+    def from_scans(self, request: schema.ScannedLibraryRequest) -> schema.Library:
+        return self._add({"name": request.name, "version": 1}, [], additions=request.add)
+
+    def revise(self, library_id: str, request: schema.VersionRequest) -> schema.Library:
+        parent = self.get(library_id)
+        if not (request.add or request.relabel or request.drop or request.name):
+            raise RefusedError("A new version needs a change: give add, relabel, drop or name.")
+        for index in [*request.drop, *(change.index or 0 for change in request.relabel)]:
+            if not 0 <= index < parent.n_spectra:
+                raise RefusedError(f"The library has spectra 0 to {parent.n_spectra - 1}, and none at index {index}.")
+        renamed = {spelled(change.chemical, parent): change.to for change in request.relabel if change.chemical}
+        moved = {change.index: change.to for change in request.relabel}
+        dropped = set(request.drop)
+        content = [
+            replace(spectrum, chemical=moved.get(index) or renamed.get(spectrum.chemical) or spectrum.chemical)
+            for index, spectrum in enumerate(self.content(library_id))
+            if index not in dropped
+        ]
+        kept = {label_key(name) for name in parent.chemicals if name not in renamed}
+        blanks = {label_key(renamed.get(name, name)) for name in parent.blanks} - kept
+        summary = parent.model_dump(include={"synthetic", "simulated"})
+        summary |= {"name": request.name or parent.name, "version": parent.version + 1}
+        files = [file.model_dump() for file in parent.files]
+        return self._add(summary, content, files, request.add, blanks, parent.id)
+
+    def _read(self, files: Sequence[tuple[str, BinaryIO]], options: dict[str, Any]) -> list[ReadFile]:
+        size = sum(file.seek(0, 2) for _, file in files)
+        for _, file in files:
+            file.seek(0)
+        if size < _LARGE_IMPORT_BYTES:
+            return read_files([(name, file.read()) for name, file in files], **options)
+        with tempfile.TemporaryDirectory(prefix="fewphoton-") as folder:
+            paths = [(name, Path(folder, str(index))) for index, (name, _) in enumerate(files)]
+            for (_, file), (_, path) in zip(files, paths, strict=True):
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(file, copy)
+            return self._workers.answer(partial(in_worker.read_paths, paths, **options), keep=False)
+
+    def _add(
+        self,
+        summary: dict[str, Any],
+        content: list[StoredSpectrum],
+        files: Sequence[dict[str, Any]] = (),
+        additions: Sequence[schema.Addition] = (),
+        blank_keys: Iterable[str] = (),
+        parent_id: str = "",
+    ) -> schema.Library:
+        blank_keys = {"blank", *blank_keys}
+        for addition in additions:
+            key = label_key(addition.chemical)
+            if addition.blank and key not in blank_keys and any(label_key(s.chemical) == key for s in content):
+                raise RefusedError(f"{addition.chemical} is a chemical of this library. Give the blank another name.")
+            if addition.blank:
+                blank_keys.add(key)
+            scan = self._work.done("scan", addition.scan_id)
+            content.append(_scanned(scan, addition.chemical, blank=key in blank_keys))
+            summary["simulated"] = summary.get("simulated") or scan.summary["simulated"]
+        if not content:
+            raise RefusedError("A library needs at least one spectrum, and this one would have none.")
+        spellings: dict[str, str] = {}
+        content = [replace(s, chemical=spellings.setdefault(label_key(s.chemical), s.chemical)) for s in content]
+        sizes = Counter(spectrum.chemical for spectrum in content)
+        chemicals = [name for name in sizes if label_key(name) not in blank_keys]
+        detail = {
+            "chemicals": chemicals,
+            "blanks": [name for name in sizes if label_key(name) in blank_keys],
+            "replicates": [{"chemical": name, "n_spectra": size} for name, size in sizes.items()],
+            "files": files,
+        }
+        summary |= {"n_spectra": len(content), "n_chemicals": len(chemicals)}
+        record = ended(Record.new("library", summary, detail=detail, parent_id=parent_id), "done")
+        library = schema.Library.model_validate(record.fields)
+        self._shelf.add(record, content)
+        return library
+
+
+def spelled(label: str, library: schema.Library) -> str:
+    """A label as the library spells it, whatever its case and spacing."""
+    known = {label_key(name): name for name in library.chemicals + library.blanks}
+    if label_key(label) not in known:
+        nearest = [known[key] for key in get_close_matches(label_key(label), known, n=5, cutoff=0)]
+        raise RefusedError(f"The library has no {label!r}. Its nearest labels are: {', '.join(nearest)}.")
+    return known[label_key(label)]
+
+
+def _scanned(scan: Record, chemical: str, *, blank: bool) -> StoredSpectrum:
+    shift_cm1, spectrum_hz, sd_hz = (scan.arrays[name] for name in ("shift_cm1", "spectrum_hz", "spectrum_sd_hz"))
+    # Pure noise has a ratio of 1. Below 2, a model would learn more of the noise than of the chemical.
+    if not blank and np.sum(spectrum_hz**2) <= 2 * np.sum(sd_hz**2):
+        raise RefusedError(f"The scan {scan.id} is mostly noise. Check the laser and the focus, or scan for longer.")
+    return StoredSpectrum(chemical, scan.id, "cm-1", shift_cm1, spectrum_hz, sd_hz)

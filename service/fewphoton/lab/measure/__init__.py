@@ -1,0 +1,1 @@
+"""Runs, monitors and batches of counts, with their results."""

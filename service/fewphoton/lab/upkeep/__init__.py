@@ -1,0 +1,1 @@
+"""Keeping the instrument and its models true: calibrations and audits."""
