@@ -55,7 +55,7 @@ class VirtualClock(Clock):
         self._now_s += max(duration_s, 0.0)
 
 
-class Bench:
+class OpticalBench:
     def __init__(self, settings: BenchSettings, geometry: Geometry, detector: Detector, size: tuple[int, int]) -> None:
         self.settings, self.geometry, self.detector = settings, geometry, detector
         self.clock = Clock() if settings.realtime else VirtualClock()

@@ -14,7 +14,7 @@ from fewphoton_drivers.mirrors.dlpc900 import Dlpc900Settings
 from fewphoton_drivers.mirrors.vialux import VialuxSettings
 from fewphoton_drivers.paired import Detector, PairedInstrument, Parts
 from fewphoton_drivers.ports import HidDevice, Ports
-from fewphoton_drivers.simulation.bench import Bench, BenchSettings
+from fewphoton_drivers.simulation.bench import BenchSettings, OpticalBench
 from fewphoton_drivers.simulation.emulated_alp import EmulatedAlp
 from fewphoton_drivers.simulation.emulated_dlpc900 import EmulatedDlpc900
 from fewphoton_drivers.simulation.emulated_sr400 import EmulatedSr400
@@ -25,7 +25,7 @@ from fewphoton_drivers.simulation.physics import checked_sample
 class EmulatedPorts(Ports):
     """Whatever port is named, only an emulator is opened."""
 
-    def __init__(self, bench: Bench, parts: Parts) -> None:
+    def __init__(self, bench: OpticalBench, parts: Parts) -> None:
         mirrors, counter = parts.mirrors, parts.counter
         if not isinstance(mirrors, Dlpc900Settings | VialuxSettings) or not isinstance(
             counter, Sr400Settings | Tdc1Settings
@@ -63,7 +63,7 @@ class EmulatedInstrument(PairedInstrument):
         true_geometry: Geometry,
         true_detector: Detector,
     ) -> None:
-        self.bench = Bench(settings, true_geometry, true_detector, parts.mirrors.size)
+        self.bench = OpticalBench(settings, true_geometry, true_detector, parts.mirrors.size)
         self.ports = EmulatedPorts(self.bench, parts)
         super().__init__(parts, mirrors, counter, self.ports)
 

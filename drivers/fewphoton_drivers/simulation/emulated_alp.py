@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewphoton_drivers.ports import import_extra
-from fewphoton_drivers.simulation.bench import Bench
+from fewphoton_drivers.simulation.bench import OpticalBench
 
 OK, NOT_ONLINE, NOT_IDLE, BAD_ID, ALLOCATED, BAD_PARAMETER = 0, 1001, 1002, 1003, 1004, 1005
 MEMORY_FULL, IN_USE, COMMUNICATION, REMOVED = 1007, 1008, 1011, 1012
@@ -24,7 +24,7 @@ BYTES_PER_S = 30e6
 class EmulatedAlp:
     """Attributes named Alp... are the library's functions. It holds one binary sequence."""
 
-    def __init__(self, bench: Bench, size: tuple[int, int]) -> None:
+    def __init__(self, bench: OpticalBench, size: tuple[int, int]) -> None:
         self.bench, self._size = bench, size
         self._functions: dict[str, Callable[..., int]] = {
             "AlpDevAlloc": self._allocate,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewphoton_drivers.simulation.bench import Bench
+from fewphoton_drivers.simulation.bench import OpticalBench
 from fewphoton_drivers.simulation.wire import Wire
 
 REPORT_S = 1e-3
@@ -61,7 +61,7 @@ def decode_rows(data: bytes, columns: int, rows: int) -> list[bytes]:
 
 
 class EmulatedDlpc900:
-    def __init__(self, bench: Bench, size: tuple[int, int]) -> None:
+    def __init__(self, bench: OpticalBench, size: tuple[int, int]) -> None:
         self.bench, self.wire, self.is_open = bench, Wire(bench, "mirrors"), False
         self.firmware = 6
         self._controllers = 2 if size[0] == 2560 else 1

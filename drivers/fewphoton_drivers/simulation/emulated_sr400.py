@@ -5,7 +5,7 @@ import re
 
 import serial
 
-from fewphoton_drivers.simulation.bench import Bench
+from fewphoton_drivers.simulation.bench import OpticalBench
 from fewphoton_drivers.simulation.protocol_emulated import SerialDevice
 
 BUFFER_CHARACTERS = 256
@@ -46,7 +46,7 @@ def kept(name: str, value: float) -> float:
 
 
 class EmulatedSr400(SerialDevice):
-    def __init__(self, bench: Bench, baud: int) -> None:
+    def __init__(self, bench: OpticalBench, baud: int) -> None:
         super().__init__(bench)
         self.baud, self.echo = baud, False  # set on the front panel
         self.settings = {name: default for name, (default, _, _) in SETTINGS.items()}

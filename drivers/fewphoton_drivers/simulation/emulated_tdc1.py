@@ -6,7 +6,7 @@ import numpy as np
 import serial
 from numpy.typing import NDArray
 
-from fewphoton_drivers.simulation.bench import Bench
+from fewphoton_drivers.simulation.bench import OpticalBench
 from fewphoton_drivers.simulation.protocol_emulated import SerialDevice
 from fewphoton_drivers.simulation.wire import Wire
 
@@ -27,7 +27,7 @@ class UsbWire(Wire):
 
 
 class EmulatedTdc1(SerialDevice):
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: OpticalBench) -> None:
         super().__init__(bench)
         self.wire = UsbWire(bench, "counter")
         self.mode, self.window_ms, self.level = 0, 1000, "NIM"

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 import serial
 
-from fewphoton_drivers.simulation.bench import Bench
+from fewphoton_drivers.simulation.bench import OpticalBench
 from fewphoton_drivers.simulation.wire import Wire
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ serial.protocol_handler_packages.append(__package__)
 class SerialDevice(ABC):
     """The far end of the cable."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: OpticalBench) -> None:
         self.bench, self.wire, self.is_open = bench, Wire(bench, "counter"), False
         self.url = f"emulated://{id(self)}"
         DEVICES[self.url] = self

@@ -2,13 +2,13 @@
 
 from collections import deque
 
-from fewphoton_drivers.simulation.bench import Bench, Side
+from fewphoton_drivers.simulation.bench import OpticalBench, Side
 
 LATE_S = 8.0
 
 
 class Wire:
-    def __init__(self, bench: Bench, side: Side) -> None:
+    def __init__(self, bench: OpticalBench, side: Side) -> None:
         self._bench, self._side = bench, side
         self._queue: deque[tuple[float, bytes]] = deque()
         self._previous = b""

@@ -85,7 +85,7 @@ class ByDesign(WorkQuery):
 
 
 def page_of(lab: Lab, kind: str, summary: type[M], query: ListQuery) -> dict[str, Any]:
-    records = lab.work.page(kind, query.filter(), query.limit + 1)
+    records = lab.jobs.page(kind, query.filter(), query.limit + 1)
     items = [summary.model_validate(record.fields) for record in records[: query.limit]]
     return {"items": items, "next_before": records[-2].id if len(records) > query.limit else ""}
 
@@ -128,8 +128,8 @@ class Resource:
         return self.view(lab, record) if self.view else self.full.model_validate(record.fields)
 
     async def reply(self, lab: Lab, record_id: str, wait_s: float = 0) -> Any:
-        await lab.work.wait(record_id, wait_s)
-        return await run_in_threadpool(lambda: self.shown(lab, lab.work.get(self.kind, record_id)))
+        await lab.jobs.wait(record_id, wait_s)
+        return await run_in_threadpool(lambda: self.shown(lab, lab.jobs.get(self.kind, record_id)))
 
     async def started(self, lab: Lab, wait_s: float, start: Callable[..., Job | str], *arguments: object) -> Any:
         """`start` gives the job, or the id of work that has none. A retry with the same key is not started."""
@@ -138,7 +138,7 @@ class Resource:
             work = start(*arguments)
             return work if isinstance(work, str) else work.record.id
 
-        started = await run_in_threadpool(lab.work.once, self.kind, _ticket.get(), record_id)
+        started = await run_in_threadpool(lab.jobs.once, self.kind, _ticket.get(), record_id)
         return await self.reply(lab, started, wait_s)
 
     def router(self) -> APIRouter:
@@ -155,17 +155,17 @@ class Resource:
 
         async def cancel(lab: TheLab, id: str) -> Any:
             """Work that has ended stays as it is."""
-            await asyncio.to_thread(lab.work.cancel, kind, id)  # not the routes' threads, which may all be busy
+            await asyncio.to_thread(lab.jobs.cancel, kind, id)  # not the routes' threads, which may all be busy
             return await self.reply(lab, id, _CANCEL_WAIT_S)
 
         def existing(lab: TheLab, id: str) -> None:
-            lab.work.get(kind, id)
+            lab.jobs.get(kind, id)
 
         async def events(lab: TheLab, id: str) -> AsyncIterator[Any]:
             """Server-sent events: the record whenever it has changed, until the work ends."""
             sent = None
-            while not lab.work.closed:
-                record = await run_in_threadpool(lab.work.get, kind, id)
+            while not lab.jobs.closed:
+                record = await run_in_threadpool(lab.jobs.get, kind, id)
                 if record.fields != sent:
                     sent = record.fields
                     yield await run_in_threadpool(self.shown, lab, record)
@@ -173,7 +173,7 @@ class Resource:
                     return
                 if record.status == "waiting":
                     await asyncio.sleep(EVENT_INTERVAL_S)
-                await lab.work.wait(id, EVENT_INTERVAL_S)
+                await lab.jobs.wait(id, EVENT_INTERVAL_S)
 
         listing.__annotations__["query"] = Annotated[self.query, Query()]
         router.get(path, name=f"list_{kind}s", response_model=base.Page[self.summary])(listing)  # type: ignore[name-defined]

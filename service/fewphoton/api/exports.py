@@ -62,21 +62,21 @@ def export_runs(lab: TheLab, query: Annotated[RunsExport, Query()]) -> Response:
 @exports.get("/exports/runs/{id}/spectrum", **_file_of("jdx"))
 def export_run_spectrum(lab: TheLab, id: str) -> Response:
     """The model's estimate of the sample's spectrum, as JCAMP-DX."""
-    run = lab.work.done("run", id)
+    run = lab.jobs.done("run", id)
     return Response(writers.spectrum(lab, run), **_attachment(_stem(run), "jdx"))
 
 
 @exports.get("/exports/scans/{id}/spectrum", **_file_of("jdx"))
 def export_scan_spectrum(lab: TheLab, id: str) -> Response:
     """As JCAMP-DX."""
-    scan = lab.work.done("scan", id)
+    scan = lab.jobs.done("scan", id)
     return Response(writers.spectrum(lab, scan), **_attachment(_stem(scan), "jdx"))
 
 
 @exports.get("/exports/designs/{id}/masks", **_file_of("csv", "mat", "zip"))
 def export_masks(lab: TheLab, id: str, format: MasksFormat = "csv") -> Response:
     """The fixed plan. `images` is a zip of 1-bit bitmaps of the whole mirror array."""
-    design = lab.work.done("design", id)
+    design = lab.jobs.done("design", id)
     suffix, write = {
         "csv": ("csv", writers.masks_csv),
         "mat": ("mat", writers.masks_mat),
@@ -89,7 +89,7 @@ def export_masks(lab: TheLab, id: str, format: MasksFormat = "csv") -> Response:
 def export_design(lab: TheLab, id: str) -> Response:
     """The design with its model and its library's spectra, for `POST /imports` on another installation."""
     return _through_a_file(
-        partial(design_files.export_design, lab, id), _stem(lab.work.done("design", id)), "fewphoton"
+        partial(design_files.export_design, lab, id), _stem(lab.jobs.done("design", id)), "fewphoton"
     )
 
 
@@ -101,7 +101,7 @@ def import_design(lab: TheLab, upload: Annotated[Import, File()]) -> Design:
         with path.open("wb") as copy:
             shutil.copyfileobj(upload.file.file, copy)
         design_id = design_files.import_design(lab, upload.file.filename or "The file", path)
-    return lab.designs.view(lab.work.get("design", design_id))
+    return lab.designs.view(lab.jobs.get("design", design_id))
 
 
 def _stem(record: Record) -> str:

@@ -72,9 +72,9 @@ async def start_monitor(lab: TheLab, admit: Admit, request: schema.MonitorReques
 
 def _last_seen(lab: TheLab, id: str, after: str = "", last_event_id: Annotated[str, Header()] = "") -> str:
     """The id of the last run that the client has. A browser that reconnects sends it as a header."""
-    lab.work.get("monitor", id)
+    lab.jobs.get("monitor", id)
     run_id = last_event_id or after
-    return run_id and lab.work.get("run", run_id).id
+    return run_id and lab.jobs.get("run", run_id).id
 
 
 LastSeen = Annotated[str, Depends(_last_seen)]
@@ -100,8 +100,8 @@ async def follow_monitor_runs(lab: TheLab, id: str, after: LastSeen) -> AsyncIte
 async def _results(lab: Lab, monitor_id: str, after: str, limit: int, wait_s: float) -> list[Record]:
     deadline = time.monotonic() + wait_s
     while True:
-        going = (await run_in_threadpool(lab.work.get, "monitor", monitor_id)).status in UNFINISHED
+        going = (await run_in_threadpool(lab.jobs.get, "monitor", monitor_id)).status in UNFINISHED
         results = await run_in_threadpool(lab.monitors.results, monitor_id, after, limit)
         if results or not going or time.monotonic() >= deadline:
             return results
-        await lab.work.wait(monitor_id, EVENT_INTERVAL_S)
+        await lab.jobs.wait(monitor_id, EVENT_INTERVAL_S)

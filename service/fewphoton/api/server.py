@@ -42,7 +42,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Ending the work first stops the mirrors, and answers the requests that wait for it.
-        await asyncio.to_thread(self.lab.work.close)
+        await asyncio.to_thread(self.lab.jobs.close)
         await super().shutdown(sockets)
 
 

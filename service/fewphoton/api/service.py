@@ -22,14 +22,14 @@ async def get_health(lab: TheLab) -> Health:
 
 
 def _health(lab: Lab) -> Health:
-    lab.work.require_open()
+    lab.jobs.require_open()
     lab.database.probe()
-    lab.work.store_again()
+    lab.jobs.store_again()
     return Health(
-        status="degraded" if lab.workers.faulty or lab.bench.faulty else "ok",
+        status="degraded" if lab.pool.faulty or lab.bench.faulty else "ok",
         version=VERSION,
         free_bytes=lab.database.free_bytes(),
-        workers="fault" if lab.workers.faulty else "ok",
+        workers="fault" if lab.pool.faulty else "ok",
         device="fault" if lab.bench.faulty else "ok",
     )
 

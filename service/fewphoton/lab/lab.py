@@ -15,11 +15,11 @@ from fewphoton.lab.instrument.bench import Bench
 from fewphoton.lab.instrument.control import Control
 from fewphoton.lab.instrument.reservations import Reservations
 from fewphoton.lab.instrument.scans import Scans
-from fewphoton.lab.jobs.lifecycle import Job, Work
-from fewphoton.lab.jobs.processes import Workers
+from fewphoton.lab.jobs.lifecycle import Job, Jobs
+from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library import demo_spectra
 from fewphoton.lab.library.libraries import Libraries
-from fewphoton.lab.library.on_instrument import Shelf
+from fewphoton.lab.library.on_instrument import LibraryOnInstrument
 from fewphoton.lab.library.samples import Samples
 from fewphoton.lab.measure.batches import Batches
 from fewphoton.lab.measure.monitors import Monitors
@@ -37,33 +37,33 @@ class Lab:
     def __init__(self, settings: Settings, instrument: Instrument | None = None) -> None:
         """Without an `instrument`, the simulator is set up as it was last left."""
         self.database = database = store.Database(settings.data_dir)
-        self.work = work = Work(store.Records(database))
-        self.workers = workers = Workers(settings.workers)
+        self.jobs = jobs = Jobs(store.Records(database))
+        self.pool = pool = ProcessPool(settings.workers)
         # These threads only wait for worker processes. Two spare ones let quick work past a pair of sweeps.
         self._lane = lane = ThreadPoolExecutor(settings.workers + 2, "work")
         self.bench = bench = Bench(database, instrument)
-        self.libraries = Libraries(store.Libraries(database), work, workers)
-        shelf = Shelf(work, bench, self.libraries)
-        self.samples = Samples(database, bench, self.libraries, shelf)
-        self.models = Models(work, workers, lane, bench, self.libraries, shelf)
-        self.designs = Designs(work, workers, lane, bench, self.models)
-        self.studies = Studies(work, workers, lane, self.libraries, shelf, self.models, self.designs)
-        self.runs = Runs(database, work, lane, bench, self.models, self.designs)
-        self.batches = Batches(workers, self.models, self.designs)
-        self.monitors = Monitors(work, self.runs)
-        self.scans = Scans(work, bench)
-        self.calibrations = Calibrations(work, bench, self.libraries, shelf, self.scans)
-        self.control = Control(work, bench)
-        self.reservations = Reservations(work)
+        self.libraries = Libraries(store.SpectrumStore(database), jobs, pool)
+        on_instrument = LibraryOnInstrument(jobs, bench, self.libraries)
+        self.samples = Samples(database, bench, self.libraries, on_instrument)
+        self.models = Models(jobs, pool, lane, bench, self.libraries, on_instrument)
+        self.designs = Designs(jobs, pool, lane, bench, self.models)
+        self.studies = Studies(jobs, pool, lane, self.libraries, on_instrument, self.models, self.designs)
+        self.runs = Runs(database, jobs, lane, bench, self.models, self.designs)
+        self.batches = Batches(pool, self.models, self.designs)
+        self.monitors = Monitors(jobs, self.runs)
+        self.scans = Scans(jobs, bench)
+        self.calibrations = Calibrations(jobs, bench, self.libraries, on_instrument, self.scans)
+        self.control = Control(jobs, bench)
+        self.reservations = Reservations(jobs)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.work.close()
+        self.jobs.close()
         self.monitors.lane.shutdown()
         self._lane.shutdown()
-        self.workers.close()
+        self.pool.close()
         self.bench.close()
         with suppress(UnavailableError):  # on a full disk the simulator's sample is lost, and nothing else
             self.samples.close()
@@ -72,7 +72,7 @@ class Lab:
     def measuring(self) -> list[store.Record]:
         """The work that has the instrument, or waits for it."""
         kinds = ("run", "scan", "calibration", "alignment", "play")
-        return [one for kind in kinds for one in self.work.unfinished(kind) if not one.summary.get("source_run_id")]
+        return [one for kind in kinds for one in self.jobs.unfinished(kind) if not one.summary.get("source_run_id")]
 
     def demo_library(self) -> Library:
         if ids := self.database.preference("demo"):

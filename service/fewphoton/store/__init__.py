@@ -3,7 +3,7 @@
 from fewphoton.store.database import Database
 from fewphoton.store.folder import back_up, restore
 from fewphoton.store.records import LOCAL, UNFINISHED, Filter, Record, Records, Ticket, add_record, caller, now, stamp
-from fewphoton.store.spectra import Libraries, StoredSpectrum, add_library
+from fewphoton.store.spectra import SpectrumStore, StoredSpectrum, add_library
 from fewphoton.store.tokens import Token, Tokens, digest_of
 
 __all__ = [
@@ -11,9 +11,9 @@ __all__ = [
     "UNFINISHED",
     "Database",
     "Filter",
-    "Libraries",
     "Record",
     "Records",
+    "SpectrumStore",
     "StoredSpectrum",
     "Ticket",
     "Token",

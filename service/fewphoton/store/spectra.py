@@ -26,7 +26,7 @@ class StoredSpectrum:
     number: int | None = None  # None until it is stored
 
 
-class Libraries:
+class SpectrumStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 

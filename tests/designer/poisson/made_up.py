@@ -39,7 +39,7 @@ def learn(rows=SPECTRA, **options):
 
 def tiny_model(own_hz, log_sd, backgrounds_hz=(), log_mean=0.0, log_cov=(), directions_hz=(), priors=None):
     """Exactly these factors and directions, and no roughness."""
-    looks, channels = len(own_hz) + 1, len(own_hz[0])
+    candidates, channels = len(own_hz) + 1, len(own_hz[0])
     backgrounds_hz = np.reshape(backgrounds_hz, (-1, channels))
     directions_hz = np.reshape(directions_hz, (-1, channels))
     return poisson.Model(
@@ -54,11 +54,11 @@ def tiny_model(own_hz, log_sd, backgrounds_hz=(), log_mean=0.0, log_cov=(), dire
         blank_count=0,
         background_roughness=0.0,
         glow_swell=0.0,
-        brightness_log_sd=np.full(looks, log_sd),
-        background_log_mean=np.full((looks, len(backgrounds_hz)), log_mean),
+        brightness_log_sd=np.full(candidates, log_sd),
+        background_log_mean=np.full((candidates, len(backgrounds_hz)), log_mean),
         background_log_cov=np.reshape(log_cov, (len(backgrounds_hz),) * 2),
-        directions_hz=np.tile(directions_hz, (looks, 1, 1)),
-        roughness_hz=np.full((looks, channels), 1e-7),
+        directions_hz=np.tile(directions_hz, (candidates, 1, 1)),
+        roughness_hz=np.full((candidates, channels), 1e-7),
         bleaching_sd=0.0,
         laser_drift_sd=0.0,
     )

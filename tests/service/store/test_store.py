@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError, NoResultFound
 
 from fewphoton.errors import ConflictError, NotFoundError
-from fewphoton.store import Database, Filter, Libraries, Record, Records, StoredSpectrum, tables
+from fewphoton.store import Database, Filter, Record, Records, SpectrumStore, StoredSpectrum, tables
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_a_library_is_stored_whole_or_not_at_all(database):
     axis, library = np.arange(3.0), Record.new("library", {})
     spectra = [StoredSpectrum("a", "file", "cm-1", axis, axis), StoredSpectrum(None, "file", "cm-1", axis, axis)]
     with pytest.raises(IntegrityError):
-        Libraries(database).add(library, spectra)
+        SpectrumStore(database).add(library, spectra)
     with pytest.raises(NotFoundError):
         Records(database).get("library", library.id)
     with database.reading() as connection:

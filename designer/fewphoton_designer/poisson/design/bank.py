@@ -9,14 +9,14 @@ import numpy as np
 from scipy.special import softmax
 
 from fewphoton_designer.arrays import Bools, Floats, Ints
-from fewphoton_designer.poisson.design import evidence_rate as gain
+from fewphoton_designer.poisson.design import evidence_rate
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 
 REHEARSED_RUNS = 160
 BELIEFS_AT_A_TIME = 128
 MOST_BELIEFS = 4000
-CANDIDATES = 900
+MASKS_TRIED = 900
 STEP_NATS = 0.5
 MOST_STEPS = 40
 SETTLED = 0.998
@@ -24,14 +24,14 @@ SETTLED = 0.998
 
 @dataclass(frozen=True, eq=False)
 class Beliefs:
-    chances: Floats  # (beliefs, looks)
-    brightness: Floats  # (beliefs, looks): what each look would need to explain the counts so far
+    chances: Floats  # (beliefs, candidates)
+    brightness: Floats  # (beliefs, candidates): what each candidate would need to explain the counts so far
 
     def __getitem__(self, which: slice | Ints) -> "Beliefs":
         return Beliefs(self.chances[which], self.brightness[which])
 
     def split(self) -> tuple[Floats, Floats, Floats]:
-        """The leader's chance (beliefs, 1), and weights on the looks that give its rate and its rivals' mean rate."""
+        """The leader's chance (beliefs, 1), and weights on the candidates that give its rate and its rivals' mean."""
         top = self.chances.argmax(1)[:, None] == np.arange(self.chances.shape[1])
         rivals = self.chances * ~top + 1e-30
         return (
@@ -40,22 +40,22 @@ class Beliefs:
             rivals / rivals.sum(1, keepdims=True) * self.brightness,
         )
 
-    def gains_hz(self, rates_hz: Floats) -> Floats:
-        """(beliefs, masks) for (looks, masks)."""
+    def evidence_rates_hz(self, rates_hz: Floats) -> Floats:
+        """(beliefs, masks) for (candidates, masks)."""
         if len(self.chances) > BELIEFS_AT_A_TIME:
             starts = range(0, len(self.chances), BELIEFS_AT_A_TIME)
-            return np.vstack([self[start : start + BELIEFS_AT_A_TIME].gains_hz(rates_hz) for start in starts])
+            return np.vstack([self[start : start + BELIEFS_AT_A_TIME].evidence_rates_hz(rates_hz) for start in starts])
         chance, leader, rivals = self.split()
         weights = self.chances * self.brightness
         mean_hz = weights @ rates_hz
         own = weights @ (rates_hz * np.log(rates_hz)) + (weights * np.log(self.brightness)) @ rates_hz
-        gains: Floats = (
-            own - mean_hz * np.log(mean_hz) + gain.leader_bonus(chance, leader @ rates_hz, rivals @ rates_hz)
+        nats_hz: Floats = (
+            own - mean_hz * np.log(mean_hz) + evidence_rate.leader_bonus(chance, leader @ rates_hz, rivals @ rates_hz)
         )
-        return gains
+        return nats_hz
 
     def slopes(self, rates_hz: Floats) -> tuple[Floats, Floats]:
-        """For one mask a belief, (beliefs, looks): the gain's slope in each look's rate, and the gain."""
+        """For one mask a belief, (beliefs, candidates): the evidence rate's slope in each one's rate, and itself."""
         chance, leader, rivals = self.split()
         weights = self.chances * self.brightness
         mean_hz, leader_hz, rivals_hz = ((each * rates_hz).sum(1, keepdims=True) for each in (weights, leader, rivals))
@@ -65,7 +65,7 @@ class Beliefs:
             - weights * (1 - leader_hz / mean_hz)
         )
         slopes = weights * np.log(self.brightness * rates_hz / mean_hz) + chance * bonus
-        # The gain is homogeneous in the rates.
+        # The evidence rate is homogeneous in the rates.
         return slopes, np.maximum((slopes * rates_hz).sum(1), 1e-12)
 
 
@@ -76,7 +76,7 @@ class _Optics:
         self.off_hz = detector.leakage * model.mean_hz.sum(1) + detector.dark_rate_hz + 1e-6
 
     def masks(self, slopes: Floats) -> Bools:
-        """The gain is convex in a mask, so opening the channels that raise it can only improve it."""
+        """The evidence rate is convex in a mask, so opening the channels that raise it can only improve it."""
         scaled = slopes / (abs(slopes).max(1, keepdims=True) + 1e-300)
         masks: Bools = np.where(abs(scaled) > 1e-9, scaled, 0).astype(np.float32) @ self.spectra_hz > 0
         return masks
@@ -87,7 +87,7 @@ class _Optics:
 
 
 def _best_masks(optics: _Optics, beliefs: Beliefs, rng: np.random.Generator) -> tuple[Bools, Floats]:
-    """For each belief, the best of three local optima, and its gain."""
+    """For each belief, the best of three local optima, and its evidence rate."""
     _, leader, rivals = beliefs.split()
     anyone = np.sqrt(beliefs.chances) * rng.standard_normal(leader.shape)
     anyone = (anyone - beliefs.chances * anyone.sum(1, keepdims=True)) * beliefs.brightness
@@ -95,14 +95,14 @@ def _best_masks(optics: _Optics, beliefs: Beliefs, rng: np.random.Generator) -> 
     for slopes in (leader - rivals, rivals - leader, anyone):
         for _ in range(3):
             masks = optics.masks(slopes)
-            slopes, gains_hz = beliefs.slopes(optics.rates_hz(masks))
-        found.append((masks, gains_hz))
-    all_masks, all_gains = map(np.array, zip(*found, strict=True))
-    return all_masks[all_gains.argmax(0), np.arange(len(leader))], all_gains.max(0)
+            slopes, nats_hz = beliefs.slopes(optics.rates_hz(masks))
+        found.append((masks, nats_hz))
+    all_masks, all_nats_hz = map(np.array, zip(*found, strict=True))
+    return all_masks[all_nats_hz.argmax(0), np.arange(len(leader))], all_nats_hz.max(0)
 
 
 def _rehearse(model: Model, optics: _Optics, priors: Floats, rng: np.random.Generator) -> tuple[Beliefs, Bools, Floats]:
-    """The beliefs that runs pass through, with the best mask for each and its gain."""
+    """The beliefs that runs pass through, with the best mask for each and its evidence rate."""
     runs = max(REHEARSED_RUNS, min(4 * len(priors), 2 * REHEARSED_RUNS))
     truth = np.searchsorted(np.cumsum(priors[:-1]), (np.arange(runs) + 0.5) / runs)
     brightness = model.draw_scores(truth, rng)[0]
@@ -111,9 +111,9 @@ def _rehearse(model: Model, optics: _Optics, priors: Floats, rng: np.random.Gene
     rate, log_weights, seen = shape.copy(), np.tile(np.log(priors), (runs, 1)), []
     for _ in range(MOST_STEPS):
         beliefs = Beliefs(softmax(log_weights, axis=1), shape / rate)
-        masks, gains_hz = _best_masks(optics, beliefs, rng)
-        seen.append((beliefs.chances, beliefs.brightness, masks, gains_hz))
-        means = optics.rates_hz(masks) * np.minimum(STEP_NATS / gains_hz, 1e5 / optics.spectra_hz.sum(1).min())[:, None]
+        masks, nats_hz = _best_masks(optics, beliefs, rng)
+        seen.append((beliefs.chances, beliefs.brightness, masks, nats_hz))
+        means = optics.rates_hz(masks) * np.minimum(STEP_NATS / nats_hz, 1e5 / optics.spectra_hz.sum(1).min())[:, None]
         counts = rng.poisson(brightness * means[np.arange(len(truth)), truth])[:, None]
         log_weights = log_weights + counts * np.log(means * shape / (rate + means)) - shape * np.log1p(means / rate)
         going = softmax(log_weights, axis=1).max(1) < SETTLED
@@ -121,8 +121,8 @@ def _rehearse(model: Model, optics: _Optics, priors: Floats, rng: np.random.Gene
         log_weights, truth, brightness = log_weights[going], truth[going], brightness[going]
         if not going.any():
             break
-    chances, levels, all_masks, all_gains = map(np.concatenate, zip(*seen, strict=True))
-    return Beliefs(chances, levels), all_masks, all_gains
+    chances, levels, all_masks, all_nats_hz = map(np.concatenate, zip(*seen, strict=True))
+    return Beliefs(chances, levels), all_masks, all_nats_hz
 
 
 def _cover(worth: Floats, count: int) -> list[int]:
@@ -140,22 +140,22 @@ def _cover(worth: Floats, count: int) -> list[int]:
 
 
 def sorting_masks(model: Model, detector: Detector, count: int, rng: np.random.Generator) -> Bools:
-    """At most `count` masks that tell the looks apart."""
+    """At most `count` masks that tell the candidates apart."""
     optics = _Optics(model, detector)
     priors = np.append(0.99 * model.priors, 0.01)
     beliefs, masks, best_hz = _rehearse(model, optics, priors, rng)
-    masks = masks[rng.permutation(len(masks))[:CANDIDATES]]
+    masks = masks[rng.permutation(len(masks))[:MASKS_TRIED]]
     visited = rng.permutation(len(best_hz))[:MOST_BELIEFS]
     beliefs, best_hz = beliefs[visited], best_hz[visited]
     # A belief that is slow to settle takes more of a run's time, but a hopeless one must not take the bank.
     weight = np.minimum(1 / best_hz, 4 * np.median(1 / best_hz)) ** 0.5
     weight /= weight.mean() * best_hz
-    worth = beliefs.gains_hz(optics.rates_hz(masks).T)
+    worth = beliefs.evidence_rates_hz(optics.rates_hz(masks).T)
     worth *= weight[:, None]
     masks = masks[_cover(worth, count)]
     for _ in range(3 if len(masks) else 0):  # each mask moves to suit the beliefs that use it
         rates_hz = optics.rates_hz(masks)
-        user = beliefs.gains_hz(rates_hz.T).argmax(1)
+        user = beliefs.evidence_rates_hz(rates_hz.T).argmax(1)
         slopes = np.zeros_like(rates_hz)
         np.add.at(slopes, user, beliefs.slopes(rates_hz[user])[0] * weight[:, None])
         masks = np.where(slopes.any(1, keepdims=True), optics.masks(slopes), masks)

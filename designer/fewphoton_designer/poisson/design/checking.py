@@ -20,16 +20,16 @@ MASKS_A_GROUP = 14
 PLAN_MASKS = 28
 GOAL_NATS = 3.5  # about what the default confidence asks
 MOST_BINS = 256
-MOST_LOOKS = 96  # to shape masks on; more only get dwell times
+MOST_CANDIDATES = 96  # to shape masks on; more only get dwell times
 STEPS = 160
 DWELL_STEPS = 50
 LONGEST_PHOTONS = 3e5  # past this a chemical is limited by its own scatter
 
 
-def usual_variation(model: Model, look: int) -> Misfit:
+def usual_variation(model: Model, candidate: int) -> Misfit:
     """All that a true sample may do: its misfit, its backgrounds and any brightness."""
-    free = np.vstack([model.own_hz[look], model.loadings_hz[look, : len(model.backgrounds_hz)]])
-    return Misfit(np.vstack([free, model.directions_hz[look]]), model.roughness_hz[look], model.bumps)
+    free = np.vstack([model.own_hz[candidate], model.loadings_hz[candidate, : len(model.backgrounds_hz)]])
+    return Misfit(np.vstack([free, model.directions_hz[candidate]]), model.roughness_hz[candidate], model.bumps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,25 +42,25 @@ class Checks:
 
 
 class _Contrast:
-    """Some looks against their relatives, on bins of channels."""
+    """Some candidates against their relatives, on bins of channels."""
 
-    def __init__(self, model: Model, detector: Detector, looks: Ints) -> None:
+    def __init__(self, model: Model, detector: Detector, candidates: Ints) -> None:
         self.detector = detector
         self.bin_of = np.arange(model.channels) * min(model.channels, MOST_BINS) // model.channels
         starts = np.unique(self.bin_of, return_index=True)[1]
         self.usable = np.minimum.reduceat(model.usable, starts)
-        self.total_hz = model.own_hz[looks].sum(1)
-        # Each look is in units of its own total, which keeps single precision enough.
-        typical_hz = model.own_hz[looks] + np.exp(model.background_log_mean[looks]) @ model.backgrounds_hz
+        self.total_hz = model.own_hz[candidates].sum(1)
+        # Each candidate is in units of its own total, which keeps single precision enough.
+        typical_hz = model.own_hz[candidates] + np.exp(model.background_log_mean[candidates]) @ model.backgrounds_hz
         self.spectra = np.add.reduceat(typical_hz, starts, axis=1) / self.total_hz[:, None]
-        self.covariances = np.empty((2, len(looks), len(starts), len(starts)), np.float32)
-        for index, look in enumerate(looks):
-            for kind, misfit in enumerate([usual_variation(model, look), relative_difference(model, look)]):
+        self.covariances = np.empty((2, len(candidates), len(starts), len(starts)), np.float32)
+        for index, candidate in enumerate(candidates):
+            for kind, misfit in enumerate([usual_variation(model, candidate), relative_difference(model, candidate)]):
                 features = np.add.reduceat(misfit.on_channels(), starts) / self.total_hz[index]
                 self.covariances[kind, index] = features @ features.T
 
     def odds(self, masks: Floats, photons: Floats) -> tuple[Floats, Floats, Floats]:
-        """For (looks, masks, bins), each shown for (looks, masks) photons: nats, and their gradient in both."""
+        """For (candidates, masks, bins), shown for (candidates, masks) photons: nats, and their gradient in both."""
         passed = self.detector.passed(masks)
         reach = (passed.astype(np.float32) @ self.covariances).astype(float)
         rates = (passed @ self.spectra[..., None])[..., 0] + (self.detector.dark_rate_hz / self.total_hz)[:, None]
@@ -95,7 +95,7 @@ def _stepped(masks: Floats, step: Floats, done: float, usable: Bools) -> Floats:
 
 
 def _climb(contrast: _Contrast, masks: Floats, group: Ints, steps: int, mask_rate: float) -> tuple[Floats, Floats]:
-    """Masks for each group and dwell times for each look, at the exposure that just earns the goal."""
+    """Masks for each group and dwell times for each candidate, at the exposure that just earns the goal."""
     logits, photons = np.zeros((len(group), masks.shape[1])), np.full(len(group), 1e4)
     mask_steps, dwell_steps, member = Adam(mask_rate), Adam(0.08), group == np.arange(len(masks))[:, None]
     for done in np.linspace(0, 1, steps):
@@ -123,14 +123,14 @@ def own_checks(model: Model, detector: Detector, most: int, rng: np.random.Gener
     first = np.isin(np.arange(chemicals), np.unique(group, return_index=True)[1])
     order = np.lexsort((rng.random(chemicals), ~first))
     dwell_s, masks = np.zeros((chemicals, count)), None
-    for looks in np.split(order, range(MOST_LOOKS, chemicals, MOST_LOOKS)):
-        contrast = _Contrast(model, detector, looks)
+    for candidates in np.split(order, range(MOST_CANDIDATES, chemicals, MOST_CANDIDATES)):
+        contrast = _Contrast(model, detector, candidates)
         if masks is None:
-            masks, dwell_s[looks] = _climb(
-                contrast, _first_masks(contrast, groups, count, rng), group[looks], STEPS, 0.08
+            masks, dwell_s[candidates] = _climb(
+                contrast, _first_masks(contrast, groups, count, rng), group[candidates], STEPS, 0.08
             )
         else:
-            dwell_s[looks] = _climb(contrast, masks, group[looks], DWELL_STEPS, 0.0)[1]
+            dwell_s[candidates] = _climb(contrast, masks, group[candidates], DWELL_STEPS, 0.0)[1]
     assert masks is not None
     binary = (masks > 0.5).reshape(groups * count, -1)[:, contrast.bin_of]
     return Checks(binary, group[:, None] * count + np.arange(count), dwell_s)
@@ -138,15 +138,15 @@ def own_checks(model: Model, detector: Detector, most: int, rng: np.random.Gener
 
 def shared_checks(model: Model, detector: Detector, count: int, rng: np.random.Generator) -> tuple[Bools, Floats]:
     """One set of masks and dwell times that checks every chemical, for a fixed plan."""
-    contrast = _Contrast(model, detector, rng.permutation(len(model.chemicals))[: MOST_LOOKS // 2])
+    contrast = _Contrast(model, detector, rng.permutation(len(model.chemicals))[: MOST_CANDIDATES // 2])
     masks, logits = _first_masks(contrast, 1, count, rng)[0], np.zeros(count)
     mask_steps, dwell_steps, typical_hz = Adam(0.08), Adam(0.05), np.median(contrast.total_hz)
     photons = np.array(3e4)
     for done in np.linspace(0, 1, STEPS):
         shares = 0.97 * softmax(logits) + 0.03 / count
         brightness = contrast.total_hz / typical_hz
-        every_look = np.broadcast_to(masks, (len(brightness), *masks.shape))
-        nats, by_masks, by_photons = contrast.odds(every_look, np.outer(brightness * photons, shares))
+        every_candidate = np.broadcast_to(masks, (len(brightness), *masks.shape))
+        nats, by_masks, by_photons = contrast.odds(every_candidate, np.outer(brightness * photons, shares))
         behind = softmax(-nats)
         masks = _stepped(masks, mask_steps.step(np.tensordot(behind, by_masks, 1)), done, contrast.usable)
         by_share = behind * brightness * photons @ by_photons

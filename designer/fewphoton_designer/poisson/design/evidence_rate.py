@@ -20,7 +20,7 @@ def leader_bonus(chance: Floats, leader_hz: Floats, rivals_hz: Floats) -> Floats
     return chance * (divergence(leader_hz, rivals_hz) - divergence(leader_hz, mean_hz))
 
 
-def gain_hz(chances: Floats, rates_hz: Floats) -> Floats:
+def evidence_rate_hz(chances: Floats, rates_hz: Floats) -> Floats:
     """For each mask, from chances in descending order and (chemicals, masks) of predicted rates."""
     rivals_hz = chances[1:] @ rates_hz[1:] / chances[1:].sum()
     mean_hz = chances @ rates_hz

@@ -60,17 +60,17 @@ def metric(plan: Projection, counts: Floats, beta: float) -> Metric:
     about_chemical, error_rate = _about_chemical(plan, counts)
     terms = [(1 - beta, about_chemical), *([(-beta, _about_spectrum_given_chemical(plan))] if beta else [])]
     model, masks = plan.model, len(plan.dark)
-    by_gain = np.sum([weight * term.on_means for weight, term in terms], axis=0).T @ model.mean_hz[:-1]
+    by_sensing = np.sum([weight * term.on_means for weight, term in terms], axis=0).T @ model.mean_hz[:-1]
     if parts := [weight * term.on_covariances for weight, term in terms if term.on_covariances is not None]:
         on_covariances = np.sum(parts, axis=0)
         on_loadings = (on_covariances @ plan.loadings).swapaxes(0, 1).reshape(masks, -1)
-        by_gain += on_loadings @ model.loadings_hz[:-1].reshape(-1, model.channels)
+        by_sensing += on_loadings @ model.loadings_hz[:-1].reshape(-1, model.channels)
         if plan.has_spread:
             rough = on_covariances.reshape(-1, masks**2).T @ model.white_variance[:-1]
-            by_gain += np.einsum("ijn,jn->in", rough.reshape(masks, masks, -1), plan.gain)
+            by_sensing += np.einsum("ijn,jn->in", rough.reshape(masks, masks, -1), plan.sensing_s)
     return Metric(
         nats=sum(weight * term.nats for weight, term in terms),
         error_rate=error_rate,
-        by_masks=by_gain * ((1 - plan.detector.leakage) * plan.dwell_s)[:, None],
+        by_masks=by_sensing * ((1 - plan.detector.leakage) * plan.dwell_s)[:, None],
         by_log_dwell=np.sum([weight * term.by_log_dwell for weight, term in terms], axis=0),
     )

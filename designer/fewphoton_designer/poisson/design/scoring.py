@@ -7,7 +7,7 @@ import numpy as np
 from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson.inference.closed_form import Projection
-from fewphoton_designer.poisson.inference.counts import tally
+from fewphoton_designer.poisson.inference.counts import sum_by_mask
 from fewphoton_designer.poisson.inference.unmixing import GLOW_SHARES, GLOW_WEIGHTS, factors_hz, mixture_prior
 from fewphoton_designer.poisson.inference.verdicts import Identification, check_plan, infer, judge
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, Model
@@ -47,10 +47,10 @@ def _same_in(model: Model, truth: Model) -> Ints:
     return index
 
 
-def quick_trials(
+def closed_form_trials(
     model: Model, detector: Detector, masks: Bools, dwell_s: Floats, draws: int, seed: int, truth: Model | None = None
 ) -> tuple[Ints, Floats]:
-    """The chemicals drawn from `truth`, and the quick posterior of each draw's counts."""
+    """The chemicals drawn from `truth`, and the closed-form posterior of each draw's counts."""
     rng, plan = np.random.default_rng(seed), Projection(model, detector, masks, dwell_s)
     source = plan if truth is None else Projection(truth, detector, masks, dwell_s)
     chemicals = source.model.draw_chemicals(draws, rng)
@@ -63,7 +63,9 @@ def accuracy_curve(
     model: Model, detector: Detector, masks: Bools, dwell_s: Floats, exposures_s: Floats, seed: int = 0
 ) -> Floats:
     """Closed-set accuracy of the plan, stretched to each exposure."""
-    trials = (quick_trials(model, detector, masks, dwell_s * s / dwell_s.sum(), CURVE_DRAWS, seed) for s in exposures_s)
+    trials = (
+        closed_form_trials(model, detector, masks, dwell_s * s / dwell_s.sum(), CURVE_DRAWS, seed) for s in exposures_s
+    )
     return np.array([np.mean(chances.argmax(1) == chemicals) for chemicals, chances in trials])
 
 
@@ -82,7 +84,9 @@ def identified_rate(model: Model, detector: Detector, masks: Bools, dwell_s: Flo
     counts = _counts(detector, masks, dwell_s, truth.draw_spectra(chemicals, rng), rng)
     named = [
         "" if batch.reason(row) else model.chemicals[batch.ranking[row, 0]]
-        for batch in judge(model, tally(detector, masks, Exposures(np.arange(len(masks)), dwell_s), counts), Criteria())
+        for batch in judge(
+            model, sum_by_mask(detector, masks, Exposures(np.arange(len(masks)), dwell_s), counts), Criteria()
+        )
         if isinstance(batch, Identification)
         for row in range(len(batch.ranking))
     ]
@@ -138,7 +142,7 @@ def score_masks(
         return Score(None, None, spectrum_error, float(np.sqrt(((found - fractions) ** 2).mean(0).max())), (), ())
 
     draws = int(np.clip(100 * len(source.chemicals), 6000, 20_000))
-    drawn, chances = quick_trials(model, detector, masks, dwell_s, draws, seed + 1, truth)
+    drawn, chances = closed_form_trials(model, detector, masks, dwell_s, draws, seed + 1, truth)
     drawn, answered = same[drawn], chances.argmax(1)
     confusion, pairs = _confusion(model, drawn[drawn >= 0], answered[drawn >= 0])
     identified = identified_rate(model, detector, masks, dwell_s, seed + 2, source)

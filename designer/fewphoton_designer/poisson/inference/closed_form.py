@@ -37,29 +37,31 @@ class Projection:
         self, model: Model, detector: Detector, masks: Bools | Floats, dwell_s: Floats, searching: bool = False
     ) -> None:
         self.model, self.detector, self.dwell_s = model, detector, dwell_s
-        self.gain = gain = detector.passed(masks) * dwell_s[:, None]
-        self.mean = model.mean_hz[:-1] @ gain.T + 1e-12
+        self.sensing_s = sensing_s = detector.passed(masks) * dwell_s[:, None]
+        self.mean = model.mean_hz[:-1] @ sensing_s.T + 1e-12
         self.total = self.mean.sum(1)
         self.dark = (detector.dark_rate_hz + 1e-9) * dwell_s
         loadings = model.loadings_hz[:-1]
-        self.loadings = (loadings.reshape(-1, model.channels) @ gain.T).reshape(*loadings.shape[:2], len(gain)).mT
+        self.loadings = (
+            (loadings.reshape(-1, model.channels) @ sensing_s.T).reshape(*loadings.shape[:2], len(sensing_s)).mT
+        )
         self.brightness_variance = np.expm1(model.brightness_log_sd[:-1] ** 2)
 
         shot = self.mean + self.dark
         white = model.white_variance[:-1]
-        spread = (((self.loadings**2).sum(2) + white @ gain.T**2) / shot).sum(1)
+        spread = (((self.loadings**2).sum(2) + white @ sensing_s.T**2) / shot).sum(1)
         self.has_spread = bool(spread.max() > NEGLIGIBLE_SPREAD * (1 if searching else 0.1))
         if not self.has_spread:
-            self.rough = np.zeros((*self.mean.shape, len(gain)))
+            self.rough = np.zeros((*self.mean.shape, len(sensing_s)))
         elif searching:
-            self.rough = (gain * white[:, None]) @ gain.T
+            self.rough = (sensing_s * white[:, None]) @ sensing_s.T
         else:
-            features = np.array([model.rough(each).through(gain) for each in model.roughness_hz[:-1]])
+            features = np.array([model.rough(each).through(sensing_s) for each in model.roughness_hz[:-1]])
             self.rough = features @ features.mT
         self.covariance = self.loadings @ self.loadings.mT + self.rough
         if self.has_spread:
             # What changes the total is counted with the brightness.
-            self.keep_total = np.eye(len(gain)) - self.mean[..., None] / self.total[:, None, None]
+            self.keep_total = np.eye(len(sensing_s)) - self.mean[..., None] / self.total[:, None, None]
             self.shape_covariance = self.keep_total @ self.covariance @ self.keep_total.mT
             self.values, self.vectors = np.linalg.eigh(self.shape_covariance / np.sqrt(shot[..., None] * shot[:, None]))
 
@@ -68,7 +70,7 @@ class Projection:
         model = self.model
         brightness, backgrounds = model.draw_scores(chemicals, rng)
         signal = self.mean[chemicals] + (backgrounds - model.background_mean[chemicals]) @ (
-            model.backgrounds_hz @ self.gain.T
+            model.backgrounds_hz @ self.sensing_s.T
         )
         if self.has_spread:
             directions = self.loadings[..., len(model.backgrounds_hz) :]

@@ -13,7 +13,7 @@ from fewphoton_designer.poisson.timing import Exposures
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class MaskCounts:
     """Rows are samples that were measured with one list of exposures."""
 
     detector: Detector
@@ -57,13 +57,13 @@ def checked_counts(counts: ArrayLike, length: int) -> Floats:
     return table
 
 
-def tally(detector: Detector, masks: Bools, exposures: Exposures, counts: Floats) -> Tally:
+def sum_by_mask(detector: Detector, masks: Bools, exposures: Exposures, counts: Floats) -> MaskCounts:
     used, which = np.unique(exposures.mask, return_inverse=True)
     distinct = Exposures(which, exposures.dwell_s)
-    dwell_s, summed = distinct.summed(exposures.dwell_s), distinct.summed(counts)
+    dwell_s, totals = distinct.summed(exposures.dwell_s), distinct.summed(counts)
     middle = (np.cumsum(exposures.dwell_s) - exposures.dwell_s / 2) / dwell_s.sum() - 0.5
-    corrected, live_s = detector.corrected(summed, dwell_s)
-    return Tally(
+    corrected, live_s = detector.corrected(totals, dwell_s)
+    return MaskCounts(
         detector=detector,
         exposures=distinct,
         raw=counts,
@@ -71,7 +71,7 @@ def tally(detector: Detector, masks: Bools, exposures: Exposures, counts: Floats
         counts=corrected,
         live_s=live_s,
         lateness=distinct.summed(middle * exposures.dwell_s) / dwell_s,
-        saturated=is_saturated(detector, summed, dwell_s),
+        saturated=is_saturated(detector, totals, dwell_s),
     )
 
 

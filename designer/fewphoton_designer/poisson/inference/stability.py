@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from fewphoton_designer.arrays import Bools, Floats
-from fewphoton_designer.poisson.inference.counts import Tally, deviance_residuals
+from fewphoton_designer.poisson.inference.counts import MaskCounts, deviance_residuals
 
 FALSE_ALARM_RATE = 1e-4
 SUSPECT_FALSE_ALARM_RATE = 0.01  # where nothing fits, a change is one of only two explanations
@@ -15,14 +15,14 @@ BLEACHING_SD = 0.5
 EACH_MASK_SD = 0.03
 
 
-def sample_changed(tally: Tally, background_share: Floats, unexplained: Bools) -> Bools:
+def sample_changed(summed: MaskCounts, background_share: Floats, unexplained: Bools) -> Bools:
     """For each row. `background_share` is (rows, masks): the light that may bleach."""
-    detector, exposures, counts = tally.detector, tally.exposures, tally.raw
+    detector, exposures, counts = summed.detector, summed.exposures, summed.raw
     changed = np.zeros(len(counts), bool)
-    if len(tally.passed) == len(exposures):
+    if len(summed.passed) == len(exposures):
         return changed
     false_alarm_rate = np.where(unexplained, SUSPECT_FALSE_ALARM_RATE, FALSE_ALARM_RATE)
-    shown = exposures.mask[:, None] == np.arange(len(tally.passed))
+    shown = exposures.mask[:, None] == np.arange(len(summed.passed))
     elapsed = np.cumsum(exposures.dwell_s) / exposures.dwell_s.sum()
     for split in np.unique(np.searchsorted(elapsed, SPLITS, side="right")):
         both = shown[:split].any(0) & shown[split:].any(0)

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import chdtrc, erfcx, expit, logit, softmax
 
 from fewphoton_designer.arrays import Bools, Floats
-from fewphoton_designer.poisson.inference.counts import Tally
-from fewphoton_designer.poisson.inference.posterior import Sight, shared_covariance
+from fewphoton_designer.poisson.inference.counts import MaskCounts
+from fewphoton_designer.poisson.inference.posterior import MaskedModel, shared_covariance
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, Model
 
 TYPICAL_COMPONENTS = 4
@@ -124,47 +124,47 @@ def propagate(precision: Floats, pull: Floats, present: Floats) -> tuple[Floats,
 
 
 def _unmix_given(
-    sight: Sight, tally: Tally, glow_share: float, foreign_roughness: float
+    masked: MaskedModel, summed: MaskCounts, glow_share: float, foreign_roughness: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Amounts, their covariance, the fit's chi-square and the log evidence."""
-    model, count = sight.model, len(sight.model.chemicals)
+    model, count = masked.model, len(masked.model.chemicals)
     present, unit = mixture_prior(model, glow_share)
-    response_hz = np.vstack([sight.own_hz[:-1], sight.backgrounds_hz])
-    signal_hz = tally.counts / tally.live_s - tally.dark_rate_hz
+    response_hz = np.vstack([masked.own_hz[:-1], masked.backgrounds_hz])
+    signal_hz = summed.counts / summed.live_s - summed.dark_rate_hz
     # The prior is scaled to the light seen: it is about proportions, not about the laser's power.
-    typical = (present * unit) @ response_hz @ tally.live_s.T
-    brightness = (np.maximum(tally.counts.sum(1) - tally.dark_counts, 0) + 1) / (typical + 1)
+    typical = (present * unit) @ response_hz @ summed.live_s.T
+    brightness = (np.maximum(summed.counts.sum(1) - summed.dark_counts, 0) + 1) / (typical + 1)
     units = brightness[:, None] * unit
-    amounts, rate_hz = present * units, (tally.counts + 1) / tally.live_s
-    foreign = model.rough(foreign_roughness * model.usable / model.usable.sum()).through(tally.passed)
+    amounts, rate_hz = present * units, (summed.counts + 1) / summed.live_s
+    foreign = model.rough(foreign_roughness * model.usable / model.usable.sum()).through(summed.passed)
     light_hz = amounts[:, :count] @ model.own_hz[:-1].sum(1)
     for _ in range(2):  # the noise depends on the amounts
         own, backgrounds = np.hsplit(amounts, [count])
-        features = TAIL_SCALES[0] * np.tensordot(own, sight.misfit_features[:count], 1)
-        noise = shared_covariance(sight, tally, own @ sight.own_hz[:-1], np.zeros_like(rate_hz), backgrounds)
-        noise += features @ features.mT + (rate_hz / tally.live_s)[..., None] * np.eye(len(tally.passed))
+        features = TAIL_SCALES[0] * np.tensordot(own, masked.misfit_features[:count], 1)
+        noise = shared_covariance(masked, summed, own @ masked.own_hz[:-1], np.zeros_like(rate_hz), backgrounds)
+        noise += features @ features.mT + (rate_hz / summed.live_s)[..., None] * np.eye(len(summed.passed))
         noise += light_hz[:, None, None] ** 2 * (foreign @ foreign.T)
         whitening = np.linalg.inv(np.linalg.cholesky(noise))
         design, target = whitening @ (response_hz * units[..., None]).mT, (whitening @ signal_hz[..., None])
         scaled, covariance, log_evidence = propagate(design.mT @ design, (design.mT @ target)[..., 0], present)
         amounts = scaled * units
-        rate_hz = np.maximum(amounts @ response_hz + tally.dark_rate_hz, 0.5 / tally.live_s)
+        rate_hz = np.maximum(amounts @ response_hz + summed.dark_rate_hz, 0.5 / summed.live_s)
     log_evidence += np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(1) - (target**2).sum((1, 2)) / 2
     chi_square = ((target - design @ scaled[..., None]) ** 2).sum((1, 2))
     return amounts, covariance * units[:, None] * units[..., None], chi_square, log_evidence
 
 
-def unmix(sight: Sight, tally: Tally) -> Mixture:
+def unmix(masked: MaskedModel, summed: MaskCounts) -> Mixture:
     """Each level of fluorescence, weighed by its evidence."""
-    cases = (_unmix_given(sight, tally, share, 0) for share in GLOW_SHARES)
+    cases = (_unmix_given(masked, summed, share, 0) for share in GLOW_SHARES)
     amounts, covariances, chi_squares, log_evidence = map(np.array, zip(*cases, strict=True))
     log_evidence += np.log(GLOW_WEIGHTS)[:, None]
     weights = softmax(log_evidence, axis=0)
-    with_foreign = [_unmix_given(sight, tally, share, FOREIGN_ROUGHNESS)[3] for share in GLOW_SHARES]
+    with_foreign = [_unmix_given(masked, summed, share, FOREIGN_ROUGHNESS)[3] for share in GLOW_SHARES]
     foreign_odds = np.logaddexp.reduce(with_foreign + np.log(GLOW_WEIGHTS)[:, None]) - np.logaddexp.reduce(log_evidence)
     mean = (weights[..., None] * amounts).sum(0)
     apart = amounts - mean
     covariance = (weights[..., None, None] * (covariances + apart[..., None] * apart[:, :, None])).sum(0)
     # The masks outnumber the true degrees of freedom, which errs towards accepting a real mixture.
-    fit_probability = chdtrc(len(tally.passed), chi_squares.min(0))
-    return Mixture(sight.model, mean, covariance, fit_probability, expit(foreign_odds + logit(FOREIGN_PRIOR)))
+    fit_probability = chdtrc(len(summed.passed), chi_squares.min(0))
+    return Mixture(masked.model, mean, covariance, fit_probability, expit(foreign_odds + logit(FOREIGN_PRIOR)))

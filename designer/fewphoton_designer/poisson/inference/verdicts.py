@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson.inference import advice
-from fewphoton_designer.poisson.inference.counts import Tally, checked_counts, tally
+from fewphoton_designer.poisson.inference.counts import MaskCounts, checked_counts, sum_by_mask
 from fewphoton_designer.poisson.inference.posterior import (
     ALL_KINDS,
     LIBRARY_KINDS,
+    MaskedModel,
     Posterior,
-    Sight,
     log_no_light,
     posterior,
 )
@@ -35,13 +35,13 @@ SPARE_MASKS_TO_CHECK = 4
 UNEXPLAINED_BELOW = 1e-4  # chance of so poor a fit for a true mixture of the library
 
 
-def _background_share(sight: Sight, own_baseline_hz: Floats, own_hz: Floats, backgrounds: Floats) -> Floats:
-    background_hz = backgrounds @ sight.backgrounds_hz
+def _background_share(masked: MaskedModel, own_baseline_hz: Floats, own_hz: Floats, backgrounds: Floats) -> Floats:
+    background_hz = backgrounds @ masked.backgrounds_hz
     share: Floats = (own_baseline_hz + background_hz) / (own_hz + background_hz + 1e-30)
     return share
 
 
-def _fault(counts: Tally, row: int, no_light: float, changed: bool) -> Reason:
+def _fault(counts: MaskCounts, row: int, no_light: float, changed: bool) -> Reason:
     return (
         "saturated" if counts.saturated[row] else "sample_changed" if changed else "no_light" if no_light > 0.5 else ""
     )
@@ -54,17 +54,17 @@ def _verdict(reason: Reason, success: Verdict) -> Verdict:
 class Identification:
     """The verdicts on a few rows of counts. Their spectra are reconstructed only on request."""
 
-    def __init__(self, sight: Sight, counts: Tally, criteria: Criteria) -> None:
-        self.counts, self.criteria, self.model = counts, criteria, sight.model
-        self.posterior: Posterior = posterior(sight, counts, criteria.closed_set)
-        self.ranking = np.argsort(-self.posterior.log_looks[:, :-1], axis=1)
-        self.probabilities = np.exp(self.posterior.log_looks)
+    def __init__(self, masked: MaskedModel, counts: MaskCounts, criteria: Criteria) -> None:
+        self.counts, self.criteria, self.model = counts, criteria, masked.model
+        self.posterior: Posterior = posterior(masked, counts, criteria.closed_set)
+        self.ranking = np.argsort(-self.posterior.log_candidates[:, :-1], axis=1)
+        self.probabilities = np.exp(self.posterior.log_candidates)
         self.stranger = self.posterior.weights[..., LIBRARY_KINDS:].sum((1, 2))
         likeliest = self.posterior.weights.sum(2).argmax(1)
-        amounts = self.posterior.amounts[self.posterior.look == likeliest[self.posterior.row]]
+        amounts = self.posterior.amounts[self.posterior.candidate == likeliest[self.posterior.row]]
         own = amounts[:, :1]
         share = _background_share(
-            sight, own * sight.baseline_hz[likeliest], own * sight.own_hz[likeliest], amounts[:, 1:]
+            masked, own * masked.baseline_hz[likeliest], own * masked.own_hz[likeliest], amounts[:, 1:]
         )
         self.changed = sample_changed(counts, share, self.stranger >= criteria.confidence)
 
@@ -124,13 +124,13 @@ class Identification:
 class Quantification:
     """The same for mixtures."""
 
-    def __init__(self, sight: Sight, counts: Tally, criteria: Criteria) -> None:
-        self.counts, self.criteria, self.model = counts, criteria, sight.model
-        self.mixture: Mixture = unmix(sight, counts)
+    def __init__(self, masked: MaskedModel, counts: MaskCounts, criteria: Criteria) -> None:
+        self.counts, self.criteria, self.model = counts, criteria, masked.model
+        self.mixture: Mixture = unmix(masked, counts)
         self.fraction, self.fraction_sd = self.mixture.fractions()
         amounts, backgrounds = np.hsplit(self.mixture.amounts, [len(self.model.chemicals)])
-        share = _background_share(sight, amounts @ sight.baseline_hz[:-1], amounts @ sight.own_hz[:-1], backgrounds)
-        expected = counts.live_s @ (self.model.priors @ sight.own_hz[:-1])
+        share = _background_share(masked, amounts @ masked.baseline_hz[:-1], amounts @ masked.own_hz[:-1], backgrounds)
+        expected = counts.live_s @ (self.model.priors @ masked.own_hz[:-1])
         excess = counts.counts.sum(1) - 2 * counts.dark_counts
         self.no_light = (log_no_light(counts) > -8 - len(counts.passed)) & (excess + 5 < NO_LIGHT_BELOW * expected)
         foreign = np.where(self.mixture.fit_probability < UNEXPLAINED_BELOW, 1, self.mixture.foreign)
@@ -180,17 +180,17 @@ class Quantification:
             )
 
 
-def judge(model: Model, counts: Tally, criteria: Criteria) -> Iterator[Identification | Quantification]:
+def judge(model: Model, counts: MaskCounts, criteria: Criteria) -> Iterator[Identification | Quantification]:
     """In batches of rows that are small enough to keep memory flat."""
-    sight, masks, start = Sight(model, counts.passed), len(counts.passed), 0
+    masked, masks, start = MaskedModel(model, counts.passed), len(counts.passed), 0
     fits_a_row = len(model.own_hz) * (ALL_KINDS if model.task == "identify" else 1.0)
     while start < len(counts.counts):
         size = max(1, int(BATCH_VALUES / (fits_a_row * masks * max(masks, 128))))
         rows = counts.rows(slice(start, start := start + size))
         if model.task == "quantify":
-            yield Quantification(sight, rows, criteria)
+            yield Quantification(masked, rows, criteria)
             continue
-        yield (batch := Identification(sight, rows, criteria))
+        yield (batch := Identification(masked, rows, criteria))
         # Telling counts make short shortlists, and so leave room for more rows.
         fits_a_row = max(len(batch.posterior.whitening) / len(rows.counts), fits_a_row / 2, len(model.own_hz) / 2)
 
@@ -218,5 +218,5 @@ def infer(
 ) -> list[Result]:
     """One result for each row of raw counts, which are in the order of the exposures."""
     check_plan(model, masks, exposures)
-    tallied = tally(detector, masks, exposures, checked_counts(counts, len(exposures)))
-    return [result for batch in judge(model, tallied, criteria) for result in batch.results()]
+    summed = sum_by_mask(detector, masks, exposures, checked_counts(counts, len(exposures)))
+    return [result for batch in judge(model, summed, criteria) for result in batch.results()]

@@ -69,7 +69,7 @@ def model_of(library: Library, options: ModelOptions) -> Model:
     glow = glow[: len(glow) * fluorescence] + 1e-9
     glow /= glow.sum(1, keepdims=True)
     typical_hz = np.median(spectra_hz.sum(1))
-    # The last look is the first blank, or with no blank a featureless glow.
+    # The last candidate is the first blank, or with no blank a featureless glow.
     no_sample_hz = blanks_hz[0] if len(blanks_hz) else (usable + 1e-5) / usable.sum() * typical_hz * 0.02
     own_hz = np.vstack([_without_blanks(spectra_hz, blanks_hz), no_sample_hz])
     glow_hz = np.append(spectra_hz.sum(1), typical_hz * (1 if len(blanks_hz) else 8)) * GLOW_MEDIAN_SHARE
@@ -79,14 +79,16 @@ def model_of(library: Library, options: ModelOptions) -> Model:
         GLOW_COMMON_LOG_SD**2 + GLOW_OWN_LOG_SD**2 * np.eye(len(glow)), BLANK_LOG_SD**2 * np.eye(len(blanks_hz))
     )
 
-    def for_looks(learned_values: Floats) -> Floats:
+    def for_candidates(learned_values: Floats) -> Floats:
         return np.concatenate([learned_values, np.zeros_like(learned_values[:1])])[: count + 1]
 
     allowances = [DRIFT_SCALE[options.task] * each for each in _drift_directions(own_hz, library) if drift]
     # In a mixture the same freedom would hide a solvent whose spectrum is all baseline.
     if fluorescence and options.task == "identify":
         allowances.append(BASELINE_SD * shapes.baseline(own_hz, library.edges_cm1))
-    directions = np.concatenate([*(each[:, None] for each in allowances), for_looks(learned.directions_hz)], axis=1)
+    directions = np.concatenate(
+        [*(each[:, None] for each in allowances), for_candidates(learned.directions_hz)], axis=1
+    )
 
     noise_hz = np.array(
         [np.linalg.norm(library.noise_hz[library.owner == o], axis=0) for o in range(len(learned.mean_hz))]
@@ -94,7 +96,9 @@ def model_of(library: Library, options: ModelOptions) -> Model:
     noise_hz /= np.bincount(library.owner)[:, None]
     whole_hz = np.vstack([spectra_hz, no_sample_hz])
     floor = np.where(usable, LEAST_ROUGHNESS_OF_MEAN, UNCOVERED_ROUGHNESS) * whole_hz[:, usable].mean(1, keepdims=True)
-    roughness = np.sqrt(for_looks(learned.scatter_hz**2 + noise_hz**2) + (LEAST_ROUGHNESS * whole_hz) ** 2 + floor**2)
+    roughness = np.sqrt(
+        for_candidates(learned.scatter_hz**2 + noise_hz**2) + (LEAST_ROUGHNESS * whole_hz) ** 2 + floor**2
+    )
 
     stated_log_sd = max(np.sqrt(np.log1p(options.brightness_spread**2)), LEAST_BRIGHTNESS_LOG_SD)
     return Model(
@@ -109,7 +113,7 @@ def model_of(library: Library, options: ModelOptions) -> Model:
         blank_count=len(blanks_hz),
         background_roughness=BACKGROUND_ROUGHNESS,
         glow_swell=GLOW_SWELL,
-        brightness_log_sd=np.maximum(for_looks(learned.brightness_log_sd), stated_log_sd),
+        brightness_log_sd=np.maximum(for_candidates(learned.brightness_log_sd), stated_log_sd),
         background_log_mean=log_mean,
         background_log_cov=log_cov,
         directions_hz=directions[:, directions.any(axis=(0, 2))],

@@ -9,13 +9,15 @@ LEAST_SEPARATION = 3.0  # standard deviations; below it even a typical sample ca
 NATS_TO_PART = 4.6  # odds of 99 to 1
 
 
-def inseparable(model: Model, look: int, other: int) -> bool:
+def inseparable(model: Model, candidate: int, other: int) -> bool:
     """Whether they differ by less than their own samples do, so that no exposure would tell them apart."""
-    scale = model.own_hz[look].sum() / model.own_hz[other].sum()
-    noise = np.sqrt((model.white_variance[look] + scale**2 * model.white_variance[other]) / 2)
-    loadings = np.vstack([model.own_hz[look], model.loadings_hz[look], scale * model.loadings_hz[other]]) / noise
+    scale = model.own_hz[candidate].sum() / model.own_hz[other].sum()
+    noise = np.sqrt((model.white_variance[candidate] + scale**2 * model.white_variance[other]) / 2)
+    loadings = (
+        np.vstack([model.own_hz[candidate], model.loadings_hz[candidate], scale * model.loadings_hz[other]]) / noise
+    )
     loadings /= np.sqrt(2)
-    gap = (model.own_hz[look] - scale * model.own_hz[other]) / noise
+    gap = (model.own_hz[candidate] - scale * model.own_hz[other]) / noise
     along = loadings @ gap
     explained = along @ np.linalg.solve(np.eye(len(loadings)) + loadings @ loadings.T, along)
     return bool(gap @ gap - explained < LEAST_SEPARATION**2)

@@ -45,7 +45,10 @@ class Misfit:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A *look* is a chemical or, as the last one, background with no sample."""
+    """A *candidate* is a chemical or, as the last one, background with no sample.
+
+    Stored models are keyed by these fields' names, so renaming one takes a new format in `packing`.
+    """
 
     task: Task
     chemicals: tuple[str, ...]
@@ -53,16 +56,16 @@ class Model:
     edges_cm1: Floats
     usable: Bools  # (channels,); masks keep the others off
     spectra_hz: Floats  # (chemicals, channels), as in the library
-    own_hz: Floats  # (looks, channels), without the blanks
+    own_hz: Floats  # (candidates, channels), without the blanks
     backgrounds_hz: Floats  # (backgrounds, channels): fluorescence shapes, then blanks
     blank_count: int
     background_roughness: float  # relative
     glow_swell: float  # relative size of the broad humps that real fluorescence has and the shapes lack
-    brightness_log_sd: Floats  # (looks,); the mean brightness is 1
-    background_log_mean: Floats  # (looks, backgrounds), relative to the brightness
+    brightness_log_sd: Floats  # (candidates,); the mean brightness is 1
+    background_log_mean: Floats  # (candidates, backgrounds), relative to the brightness
     background_log_cov: Floats  # (backgrounds, backgrounds)
-    directions_hz: Floats  # (looks, directions, channels), each one standard deviation of ε
-    roughness_hz: Floats  # (looks, channels)
+    directions_hz: Floats  # (candidates, directions, channels), each one standard deviation of ε
+    roughness_hz: Floats  # (candidates, channels)
     bleaching_sd: float  # relative change of the background in the course of a run
     laser_drift_sd: float  # and of all the light
 
@@ -98,24 +101,24 @@ class Model:
 
     @cached_property
     def mean_hz(self) -> Floats:
-        """Each look's mean spectrum."""
+        """Each candidate's mean spectrum."""
         return self.own_hz + self.background_mean @ self.backgrounds_hz
 
     @cached_property
     def loadings_hz(self) -> Floats:
-        """(looks, loadings, channels) with the covariance of the backgrounds and directions, at unit brightness."""
+        """(candidates, loadings, channels) with the covariance of the backgrounds and directions, at unit brightness."""
         root = np.linalg.cholesky(np.expm1(self.background_log_cov))
         backgrounds = (root.T * self.background_mean[:, None, :]) @ self.backgrounds_hz
         return np.concatenate([backgrounds, self.directions_hz], axis=1)
 
     @cached_property
     def white_variance(self) -> Floats:
-        """(looks, channels): variances independent between channels that match the roughness under a wide mask."""
+        """(candidates, channels): variances independent between channels that match the roughness under a wide mask."""
         variance: Floats = self.roughness_hz**2 * (self.bumps.sum(0) ** 2).sum() / self.channels
         return variance
 
-    def misfit(self, look: int) -> Misfit:
-        return Misfit(self.directions_hz[look], self.roughness_hz[look], self.bumps)
+    def misfit(self, candidate: int) -> Misfit:
+        return Misfit(self.directions_hz[candidate], self.roughness_hz[candidate], self.bumps)
 
     def background_misfit(self, index: int) -> Misfit:
         background_hz, is_glow = self.backgrounds_hz[index], index < len(self.backgrounds_hz) - self.blank_count
@@ -125,23 +128,27 @@ class Model:
     def rough(self, roughness_hz: Floats) -> Misfit:
         return Misfit(np.zeros((0, self.channels)), roughness_hz, self.bumps)
 
-    def draw_scores(self, looks: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    def draw_scores(self, candidates: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Brightness (draws,), and the backgrounds' amounts relative to it (draws, backgrounds)."""
-        log_sd = self.brightness_log_sd[looks]
-        brightness = np.exp(log_sd * rng.standard_normal(len(looks)) - log_sd**2 / 2)
-        normal = rng.standard_normal((len(looks), len(self.backgrounds_hz)))
+        log_sd = self.brightness_log_sd[candidates]
+        brightness = np.exp(log_sd * rng.standard_normal(len(candidates)) - log_sd**2 / 2)
+        normal = rng.standard_normal((len(candidates), len(self.backgrounds_hz)))
         return brightness, np.exp(
-            self.background_log_mean[looks] + normal @ np.linalg.cholesky(self.background_log_cov).T
+            self.background_log_mean[candidates] + normal @ np.linalg.cholesky(self.background_log_cov).T
         )
 
-    def draw_spectra(self, looks: Ints, rng: np.random.Generator) -> Floats:
-        """One sample's spectrum for each entry of `looks`."""
-        brightness, backgrounds = self.draw_scores(looks, rng)
-        misfit = rng.standard_normal((len(looks), self.bumps.shape[1])) @ self.bumps.T * self.roughness_hz[looks]
+    def draw_spectra(self, candidates: Ints, rng: np.random.Generator) -> Floats:
+        """One sample's spectrum for each entry of `candidates`."""
+        brightness, backgrounds = self.draw_scores(candidates, rng)
+        misfit = (
+            rng.standard_normal((len(candidates), self.bumps.shape[1])) @ self.bumps.T * self.roughness_hz[candidates]
+        )
         for direction in self.directions_hz.swapaxes(0, 1):
-            misfit += rng.standard_normal((len(looks), 1)) * direction[looks]
-        misfit *= rng.choice(TAIL_SCALES, (len(looks), 1), p=TAIL_WEIGHTS)
-        return brightness[:, None] * np.maximum(self.own_hz[looks] + misfit + backgrounds @ self.backgrounds_hz, 1e-12)
+            misfit += rng.standard_normal((len(candidates), 1)) * direction[candidates]
+        misfit *= rng.choice(TAIL_SCALES, (len(candidates), 1), p=TAIL_WEIGHTS)
+        return brightness[:, None] * np.maximum(
+            self.own_hz[candidates] + misfit + backgrounds @ self.backgrounds_hz, 1e-12
+        )
 
     def draw_chemicals(self, count: int, rng: np.random.Generator) -> Ints:
         """In proportion to the priors, with less scatter than independent draws have."""

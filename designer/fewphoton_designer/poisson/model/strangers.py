@@ -35,13 +35,15 @@ ALIEN_SD = 1.5
 PROFILE_WIDTH_CM1 = 25.0
 
 
-def _where_neighbours_differ(model: Model, look: int, bands_hz: Floats, floor_hz: Floats) -> tuple[Floats, float]:
+def _where_neighbours_differ(model: Model, candidate: int, bands_hz: Floats, floor_hz: Floats) -> tuple[Floats, float]:
     """A distribution over the channels, which sums to less than one if no neighbour is near; and how near one is."""
-    others = np.delete(bands_hz[:-1], look, axis=0) if look < len(model.chemicals) else bands_hz[:-1]
-    others = others / (others.sum(1, keepdims=True) + 1e-300) * bands_hz[look].sum()
+    others = np.delete(bands_hz[:-1], candidate, axis=0) if candidate < len(model.chemicals) else bands_hz[:-1]
+    others = others / (others.sum(1, keepdims=True) + 1e-300) * bands_hz[candidate].sum()
     # Differences of roots, so that a neighbour's band where this chemical is dark does not outweigh all else.
     squares = (
-        4 * (np.sqrt(others + floor_hz) - np.sqrt(bands_hz[look] + floor_hz)) ** 2 / (bands_hz[look] + floor_hz).sum()
+        4
+        * (np.sqrt(others + floor_hz) - np.sqrt(bands_hz[candidate] + floor_hz)) ** 2
+        / (bands_hz[candidate] + floor_hz).sum()
     )
     # A duplicate's noise is no guide.
     distances = np.sqrt(squares.sum(1)) + np.where(squares.sum(1) < (RELATIVE_DISTANCE / 3) ** 2, 10, 0)
@@ -52,16 +54,16 @@ def _where_neighbours_differ(model: Model, look: int, bands_hz: Floats, floor_hz
     return smooth, float(distances.min())
 
 
-def relative_difference(model: Model, look: int) -> Misfit:
+def relative_difference(model: Model, candidate: int) -> Misfit:
     bands_hz = (model.own_hz - model.baseline_hz) * model.usable
     shares = bands_hz.sum(1) / model.own_hz.sum(1)
     # Only bands tell chemicals apart, but one with few has relatives with as many as the library's others.
-    share = max(shares[look], np.median(shares[:-1]), LEAST_BAND_SHARE)
-    distance = RELATIVE_DISTANCE + (NEW_BANDS_DISTANCE - RELATIVE_DISTANCE) * (1 - shares[look] / share) ** 2
-    floor_hz = (share * model.usable + 1e-9) * model.baseline_hz[look]
-    telling_hz = bands_hz[look] + floor_hz
+    share = max(shares[candidate], np.median(shares[:-1]), LEAST_BAND_SHARE)
+    distance = RELATIVE_DISTANCE + (NEW_BANDS_DISTANCE - RELATIVE_DISTANCE) * (1 - shares[candidate] / share) ** 2
+    floor_hz = (share * model.usable + 1e-9) * model.baseline_hz[candidate]
+    telling_hz = bands_hz[candidate] + floor_hz
     # Relatives differ where the library's own near neighbours do, and somewhat everywhere.
-    profile, nearest = _where_neighbours_differ(model, look, bands_hz, floor_hz)
+    profile, nearest = _where_neighbours_differ(model, candidate, bands_hz, floor_hz)
     # A chemical with a close neighbour in the library belongs to a family with more of them.
     distance *= min(nearest / RELATIVE_DISTANCE, 1) ** CLOSE_FAMILY_POWER
     profile *= PROFILE_SHARE
@@ -69,10 +71,10 @@ def relative_difference(model: Model, look: int) -> Misfit:
     return model.rough(distance * np.sqrt(telling_hz * telling_hz.sum() * profile))
 
 
-def misfit_parts(model: Model, look: int) -> list[Misfit]:
+def misfit_parts(model: Model, candidate: int) -> list[Misfit]:
     """The parts that `STRANGER_SCALES` weighs."""
-    own_hz = model.own_hz[look]
+    own_hz = model.own_hz[candidate]
     throughput = shapes.bernstein(shapes.position(model.edges_cm1, model.usable), 2)
     optics = Misfit(COUSIN_THROUGHPUT_SD * throughput * own_hz, 0 * own_hz, model.bumps[:, :0])
     anywhere = model.rough(ALIEN_SD * np.hypot(own_hz, 1.5 * own_hz.mean()))
-    return [model.misfit(look), relative_difference(model, look), optics, anywhere]
+    return [model.misfit(candidate), relative_difference(model, candidate), optics, anywhere]

@@ -17,8 +17,8 @@ from fewphoton_designer.poisson.design.plan import Design, Reduced
 from fewphoton_designer.poisson.design.scoring import (
     CURVE_DRAWS,
     accuracy_curve,
+    closed_form_trials,
     identified_rate,
-    quick_trials,
     score_masks,
 )
 from fewphoton_designer.poisson.inference.verdicts import check_plan
@@ -110,15 +110,15 @@ class _Designer:
         """That of a scan in ample light. A search that tried to get under it would run to where it cannot steer."""
         bands = baselines.scanning_masks(self.model, MOST_SORTING_MASKS * 2, "raster")
         dwell_s = np.full(len(bands), AMPLE_PHOTONS / np.median(self.model.mean_hz.sum(1)) / len(bands))
-        return float(1 - quick_trials(self.model, self.detector, bands, dwell_s, 1000, 0)[1].max(1).mean())
+        return float(1 - closed_form_trials(self.model, self.detector, bands, dwell_s, 1000, 0)[1].max(1).mean())
 
-    def brief(self, steps: int) -> search.Brief:
+    def problem(self, steps: int) -> search.SearchProblem:
         goal, done, progress = self.goal, count(1), self.part(0, 0.5)
         error_rate = None
         if goal.exposure_s is None or not goal.beta:
             wanted = 0 if goal.exposure_s else 1 - goal.target_accuracy
             error_rate = max(wanted, search.LEAST_ERROR_RATE) + self.lasting_error_rate()
-        return search.Brief(
+        return search.SearchProblem(
             self.model,
             self.detector,
             self.timing,
@@ -143,7 +143,7 @@ class _Designer:
             case "ob":
                 return baselines.optimised_binary_filters(model, self.detector, self.part(0, 0.5))
             case "paper":
-                masks = search.paper_recipe(self.brief(search.PAPER_STEPS), few, goal.step_size)
+                masks = search.paper_recipe(self.problem(search.PAPER_STEPS), few, goal.step_size)
             case "random":
                 masks = baselines.random_masks(model, few, self.rng)
             case "raster" | "hadamard":
@@ -157,7 +157,7 @@ class _Designer:
             counts = [
                 min(int(np.ceil(bits * factor)) + 1, most, MOST_SORTING_MASKS) for factor in (0.4, 0.75, 1.3, 2, 3, 4.5)
             ]
-        masks, dwell_s = search.search(self.brief(len(counts) * search.HEAT_STEPS + search.FINAL_STEPS), counts)
+        masks, dwell_s = search.search(self.problem(len(counts) * search.HEAT_STEPS + search.FINAL_STEPS), counts)
         if self.goal.beta > 0:
             return masks, dwell_s
         masks, dwell_s = _merged(masks, dwell_s)
@@ -208,7 +208,7 @@ class _Designer:
 
     def is_accurate(self, masks: Bools, longest_s: Floats) -> Callable[[Floats], bool]:
         def accuracy_and_confidence(dwell_s: Floats) -> tuple[float, float]:
-            drawn, chances = quick_trials(self.model, self.detector, masks, dwell_s, CURVE_DRAWS, self.goal.seed)
+            drawn, chances = closed_form_trials(self.model, self.detector, masks, dwell_s, CURVE_DRAWS, self.goal.seed)
             return float(np.mean(chances.argmax(1) == drawn)), float(chances.max(1).mean())
 
         error_rate = 1 - self.goal.target_accuracy

@@ -9,7 +9,7 @@ import numpy as np
 from fewphoton_designer.arrays import Floats, Progress, no_progress
 from fewphoton_designer.poisson.axis import Channels
 from fewphoton_designer.poisson.design.baselines import scanning_masks
-from fewphoton_designer.poisson.inference.counts import tally
+from fewphoton_designer.poisson.inference.counts import sum_by_mask
 from fewphoton_designer.poisson.inference.verdicts import Identification, judge
 from fewphoton_designer.poisson.library.binning import Library, Spectrum, bin_library
 from fewphoton_designer.poisson.model.learning import model_of
@@ -79,8 +79,8 @@ def _cross_validation(library: Library, options: ModelOptions, progress: Progres
         # Every band is exposed at once, which a list of exposures cannot say: hence no drift between them.
         model = replace(model, bleaching_sd=0.0, laser_drift_sd=0.0)
         counts = rng.poisson(library.rows_hz[tested] @ bands.T * photons).astype(float)
-        tallied = tally(Detector(), bands, Exposures(np.arange(len(bands)), np.full(len(bands), photons)), counts)
-        batches = judge(model, tallied, Criteria(closed_set=True))
+        summed = sum_by_mask(Detector(), bands, Exposures(np.arange(len(bands)), np.full(len(bands), photons)), counts)
+        batches = judge(model, summed, Criteria(closed_set=True))
         chances = np.vstack([batch.probabilities for batch in batches if isinstance(batch, Identification)])
         right.extend(chances.argmax(1) == owner[tested])
         confidence.extend(chances.max(1))

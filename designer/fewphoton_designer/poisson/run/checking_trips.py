@@ -21,10 +21,13 @@ FRUITLESS_NATS = 0.03  # a trip that promises less is not worth making
 
 
 @lru_cache(maxsize=8)
-def _covariances(model: Model, design: Design, detector: Detector, look: int) -> Floats:
-    """Of the bank's rates at unit brightness: for the look itself, and for its relatives."""
+def _covariances(model: Model, design: Design, detector: Detector, candidate: int) -> Floats:
+    """Of the bank's rates at unit brightness: for the candidate itself, and for its relatives."""
     passed = detector.passed(design.bank)
-    usual, extra = usual_variation(model, look).through(passed), relative_difference(model, look).through(passed)
+    usual, extra = (
+        usual_variation(model, candidate).through(passed),
+        relative_difference(model, candidate).through(passed),
+    )
     return np.cumsum([usual @ usual.T, extra @ extra.T], axis=0)
 
 
@@ -55,17 +58,17 @@ def checking_trip(design: Design, timing: Timing, judgement: Identification, pla
     None if no mask could tell much more.
     """
     model, detector, confidence = judgement.model, judgement.counts.detector, judgement.criteria.confidence
-    look, elapsed_s = int(judgement.ranking[0, 0]), played.dwell_s.sum()
-    brightness, *backgrounds = judgement.posterior.amounts[judgement.posterior.look == look][0]
+    candidate, elapsed_s = int(judgement.ranking[0, 0]), played.dwell_s.sum()
+    brightness, *backgrounds = judgement.posterior.amounts[judgement.posterior.candidate == candidate][0]
     passed = detector.passed(design.bank)
-    own_hz, background_hz = passed @ model.own_hz[look], passed @ (backgrounds @ model.backgrounds_hz)
+    own_hz, background_hz = passed @ model.own_hz[candidate], passed @ (backgrounds @ model.backgrounds_hz)
     noise = (brightness * own_hz + background_hz + detector.dark_rate_hz) / brightness**2 + 1e-9
 
-    useful = design.check_dwell_s[look] > 0.1 * design.check_dwell_s[look].mean()
-    mask = design.check_masks[look, useful]
+    useful = design.check_dwell_s[candidate] > 0.1 * design.check_dwell_s[candidate].mean()
+    mask = design.check_masks[candidate, useful]
     # A dim or fluorescent sample takes longer to show as much.
-    plan_s = design.check_dwell_s[look, useful] * noise[mask] / (own_hz[mask] + detector.dark_rate_hz + 1e-9)
-    to_go_nats = logit(confidence) - logit(min(max(judgement.probabilities[0, look], 0.5), confidence)) + 1
+    plan_s = design.check_dwell_s[candidate, useful] * noise[mask] / (own_hz[mask] + detector.dark_rate_hz + 1e-9)
+    to_go_nats = logit(confidence) - logit(min(max(judgement.probabilities[0, candidate], 0.5), confidence)) + 1
     to_go_s = plan_s.sum() * to_go_nats / GOAL_NATS
     length_s = max(STEP * to_go_s, CYCLE_GROWTH * elapsed_s, trip_length_s(2 * timing.clock_s(0 * plan_s), to_go_s))
     # The brightness may be far off while the counts are few.
@@ -75,7 +78,9 @@ def checking_trip(design: Design, timing: Timing, judgement: Identification, pla
         return Exposures(mask, timing.shared_out(plan_s, length_s))
 
     length_s = max(length_s, 2 * CYCLE_GROWTH * elapsed_s)
-    fresh, nats = _fresh_masks(_covariances(model, design, detector, look), noise, played_s, length_s / FRESH_MASKS)
+    fresh, nats = _fresh_masks(
+        _covariances(model, design, detector, candidate), noise, played_s, length_s / FRESH_MASKS
+    )
     if nats < FRUITLESS_NATS:
         return None
     plan_s = np.append(plan_s / plan_s.sum() / 3, np.full(FRESH_MASKS, 1 / FRESH_MASKS)) * length_s

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson.design.plan import Design
-from fewphoton_designer.poisson.inference.counts import checked_counts, tally
+from fewphoton_designer.poisson.inference.counts import checked_counts, sum_by_mask
 from fewphoton_designer.poisson.inference.results import Result
 from fewphoton_designer.poisson.inference.verdicts import Identification, Quantification, check_plan, judge
 from fewphoton_designer.poisson.model.prior import Model
@@ -107,7 +107,7 @@ class Measurement:
 
     def _judged(self) -> Identification | Quantification:
         if self._judgement is None:
-            counts = tally(self._detector, self._design.bank, self._played, self._counts[None])
+            counts = sum_by_mask(self._detector, self._design.bank, self._played, self._counts[None])
             self._judgement = next(judge(self._model, counts, self._criteria))
         return self._judgement
 
@@ -131,8 +131,8 @@ class Measurement:
             return self._replay() if judgement.reason(0) == "no_match" else None
         if not isinstance(judgement, Identification) or not self._tracker:
             return self._cycle()
-        log_looks = judgement.posterior.log_looks[0, : len(self._tracker.log_weights)]
-        self._tracker.log_weights = np.maximum(log_looks, log_looks.max() - 25)
+        log_candidates = judgement.posterior.log_candidates[0, : len(self._tracker.log_weights)]
+        self._tracker.log_weights = np.maximum(log_candidates, log_candidates.max() - 25)
         self._checking = judgement.stranger[0] > np.sort(judgement.probabilities[0])[:-1].sum()
         if judgement.posterior.no_light[0] > LOOK_FOR_LIGHT_FROM:
             return self._look_for_light()

@@ -1,7 +1,7 @@
 """A running belief that is cheap enough to steer by. Verdicts come from the full posterior.
 
-Each look keeps a Gaussian over its brightness and loadings. An exposure's rate is taken as gamma with that mean and
-variance, and the Gaussian is moved to match the gamma's update. For brightness alone this is exact.
+Each candidate keeps a Gaussian over its brightness and loadings. An exposure's rate is taken as gamma with that mean
+and variance, and the Gaussian is moved to match the gamma's update. For brightness alone this is exact.
 """
 
 from functools import lru_cache
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from fewphoton_designer.arrays import Floats, Ints
-from fewphoton_designer.poisson.design.evidence_rate import gain_hz
+from fewphoton_designer.poisson.design.evidence_rate import evidence_rate_hz
 from fewphoton_designer.poisson.design.plan import Design
 from fewphoton_designer.poisson.inference.posterior import NO_SAMPLE_PRIOR
 from fewphoton_designer.poisson.model.prior import Model
@@ -22,7 +22,7 @@ LEAST_CHANCE = 1e-3  # of a contender, relative to the runner-up
 
 @lru_cache(maxsize=4)
 def _through_bank(model: Model, design: Design, detector: Detector) -> tuple[Floats, Floats]:
-    """Rates of the mean and the loadings, (looks, terms, bank), and the roughness's relative variance (looks, bank)."""
+    """Rates of the mean and loadings (candidates, terms, bank); roughness's relative variance (candidates, bank)."""
     passed = detector.passed(design.bank)
     terms_hz = np.concatenate([model.mean_hz[:, None], model.loadings_hz], axis=1) @ passed.T
     return terms_hz, model.white_variance @ passed.T**2 / (terms_hz[:, 0] + detector.dark_rate_hz + 1e-9) ** 2
@@ -66,15 +66,15 @@ class Tracker:
         return np.maximum(signal_hz, 0.05 * abs(plain_hz)) + self._dark_hz
 
     def contenders(self) -> tuple[Ints, Floats, Floats]:
-        """The likeliest looks in order, their chances, and their predicted rates through the bank."""
+        """The likeliest candidates in order, their chances, and their predicted rates through the bank."""
         chances = self.chances
-        looks = np.argsort(-chances)[:MOST_CONTENDERS]
-        looks = looks[chances[looks] >= LEAST_CHANCE * chances[looks[1]]]
-        terms_hz, mean = self._terms_hz[looks], self._mean[looks]
+        candidates = np.argsort(-chances)[:MOST_CONTENDERS]
+        candidates = candidates[chances[candidates] >= LEAST_CHANCE * chances[candidates[1]]]
+        terms_hz, mean = self._terms_hz[candidates], self._mean[candidates]
         rates_hz = self._floored((mean[:, None] @ terms_hz)[:, 0], mean[:, :1] * terms_hz[:, 0])
-        return looks, chances[looks] / chances[looks].sum(), rates_hz
+        return candidates, chances[candidates] / chances[candidates].sum(), rates_hz
 
-    def gains_hz(self, looks: Ints, chances: Floats, rates_hz: Floats) -> Floats:
+    def evidence_rates_hz(self, candidates: Ints, chances: Floats, rates_hz: Floats) -> Floats:
         """A mask whose counts are already as sure as the roughness allows has little more to tell."""
-        gains: Floats = gain_hz(chances, rates_hz) / (1 + self._counts * self._roughness[looks[0]]) ** 2
-        return np.maximum(gains, 1e-12)
+        nats_hz: Floats = evidence_rate_hz(chances, rates_hz) / (1 + self._counts * self._roughness[candidates[0]]) ** 2
+        return np.maximum(nats_hz, 1e-12)

@@ -7,7 +7,7 @@ from scipy.special import logit
 
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson.design.plan import Design
-from fewphoton_designer.poisson.design.scoring import quick_trials
+from fewphoton_designer.poisson.design.scoring import closed_form_trials
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.run.tracker import Tracker
@@ -47,7 +47,9 @@ def opening(
 
     def unsettled(mask: Ints, dwell_s: Floats) -> float:
         return float(
-            np.mean(quick_trials(model, detector, design.bank[mask], dwell_s, OPENING_DRAWS, 0)[1].max(1) < confidence)
+            np.mean(
+                closed_form_trials(model, detector, design.bank[mask], dwell_s, OPENING_DRAWS, 0)[1].max(1) < confidence
+            )
         )
 
     typical_s, whole = 30 / np.median(model.mean_hz.sum(1)), np.arange(len(design.sorting_dwell_s))
@@ -71,9 +73,9 @@ def opening(
 
 def sorting_trip(tracker: Tracker, timing: Timing, confidence: float, elapsed_s: float, longest_s: float) -> Exposures:
     """The masks that most quickly part the leading chemical from its rivals."""
-    looks, chances, rates_hz = tracker.contenders()
-    gains_hz = tracker.gains_hz(looks, chances, rates_hz)
-    best_hz, to_go = gains_hz.max(), max(logit(confidence) - logit(min(chances[0], confidence)), 0) + 1
+    candidates, chances, rates_hz = tracker.contenders()
+    nats_hz = tracker.evidence_rates_hz(candidates, chances, rates_hz)
+    best_hz, to_go = nats_hz.max(), max(logit(confidence) - logit(min(chances[0], confidence)), 0) + 1
     length_s = max(
         STEP_NATS / best_hz,
         LEAST_GROWTH * elapsed_s,
@@ -84,17 +86,17 @@ def sorting_trip(tracker: Tracker, timing: Timing, confidence: float, elapsed_s:
     count = int(np.clip(min(length_s * best_hz / 0.5, 2 + length_s / entry_s / 2), 1, MOST_SORTING_MASKS))
     if timing.round_trip_s > 4 * entry_s and timing.min_dwell_s * best_hz > 0.5:
         count = max(count, 2)
-    dwell_s, masks = max(length_s / count, timing.min_dwell_s), [int(gains_hz.argmax())]
+    dwell_s, masks = max(length_s / count, timing.min_dwell_s), [int(nats_hz.argmax())]
     while len(masks) < count:
         if len(masks) % 2 == 0:
             # The rivals that the last two masks will have dealt with make way for the others.
             roots = np.sqrt(rates_hz[:, masks[-2:]] * dwell_s)
             rivals = chances[1:] * np.exp(-np.minimum(((roots[1:] - roots[0]) ** 2).sum(1) / 2, 30))
             chances = np.append(chances[0], rivals / rivals.sum() * (1 - chances[0] + 1e-12))
-            gains_hz = tracker.gains_hz(looks, chances, rates_hz)
-            masks.append(int(gains_hz.argmax()))
+            nats_hz = tracker.evidence_rates_hz(candidates, chances, rates_hz)
+            masks.append(int(nats_hz.argmax()))
         else:
             # One mask alone is soon explained by brightness, so its partner is one that leans the other way.
             brighter = rates_hz[0] * chances[1:].sum() > chances[1:] @ rates_hz[1:]
-            masks.append(int(np.argmax(gains_hz * np.where(brighter == brighter[masks[-1]], 1e-6, 1))))
+            masks.append(int(np.argmax(nats_hz * np.where(brighter == brighter[masks[-1]], 1e-6, 1))))
     return Exposures(np.array(masks), timing.playable(np.full(count, dwell_s)))

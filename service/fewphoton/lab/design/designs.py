@@ -11,8 +11,8 @@ import numpy as np
 from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab.design.models import LoadedModel, Models
 from fewphoton.lab.instrument.bench import Bench
-from fewphoton.lab.jobs.lifecycle import Job, Work
-from fewphoton.lab.jobs.processes import Workers
+from fewphoton.lab.jobs.lifecycle import Job, Jobs
+from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.schemas import designs as schema
 from fewphoton.schemas.models import ModelSummary
 from fewphoton.store import Record
@@ -33,8 +33,8 @@ class LoadedDesign:
 
 
 class Designs:
-    def __init__(self, work: Work, workers: Workers, lane: Executor, bench: Bench, models: Models) -> None:
-        self._work, self._workers, self._lane, self._bench, self._models = work, workers, lane, bench, models
+    def __init__(self, jobs: Jobs, pool: ProcessPool, lane: Executor, bench: Bench, models: Models) -> None:
+        self._jobs, self._pool, self._lane, self._bench, self._models = jobs, pool, lane, bench, models
         self.load = lru_cache(8)(self._load)
 
     def start(self, request: schema.DesignRequest) -> Job:
@@ -58,7 +58,7 @@ class Designs:
             # The model was queued first on the same lane, so it is not waiting for this thread.
             while not learning.ended.wait(_POLL_S):
                 if job.stopping.is_set():
-                    self._work.cancel("model", request.model_id)
+                    self._jobs.cancel("model", request.model_id)
             job.check()
             return self._task(request, self._models.load(request.model_id))
 
@@ -82,7 +82,7 @@ class Designs:
         rebuilt_from: str = "",
     ) -> Job:
         def design(job: Job) -> None:
-            made: Design = self._workers.compute(task_for(job), job.check, None if request.masks else job.progress)
+            made: Design = self._pool.compute(task_for(job), job.check, None if request.masks else job.progress)
             job.update(plan_fields(made) | {"bank_size": len(made.bank)}, arrays=made.to_arrays())
 
         summary = {
@@ -95,7 +95,7 @@ class Designs:
         }
         detector, timing = self.hardware(request)
         detail = {"detector": asdict(detector), "timing": asdict(timing)}
-        return self._work.start(Record.new("design", summary, detail=detail, parent_id=model.id), self._lane, design)
+        return self._jobs.start(Record.new("design", summary, detail=detail, parent_id=model.id), self._lane, design)
 
     def hardware(self, request: schema.GoalRequest) -> tuple[Detector, Timing]:
         return (
@@ -104,7 +104,7 @@ class Designs:
         )
 
     def view(self, record: Record) -> schema.Design:
-        if record.status != "done" and self._work.get("model", record.parent_id).status != "done":
+        if record.status != "done" and self._jobs.get("model", record.parent_id).status != "done":
             return schema.Design.model_validate(record.fields | {"shift_cm1": []})  # a rebuild, still learning
         model = self._models.load(record.parent_id).model
         shown = record.fields | {"shift_cm1": centres(model.edges_cm1)}
@@ -114,7 +114,7 @@ class Designs:
         return schema.Design.model_validate(shown)
 
     def _load(self, design_id: str) -> LoadedDesign:
-        record = self._work.done("design", design_id)
+        record = self._jobs.done("design", design_id)
         return LoadedDesign(
             schema.DesignSummary.model_validate(record.fields),
             Design.from_arrays(record.arrays),

@@ -12,10 +12,10 @@ from fewphoton import limits
 from fewphoton.errors import RefusedError
 from fewphoton.lab.design import in_worker
 from fewphoton.lab.instrument.bench import Bench
-from fewphoton.lab.jobs.lifecycle import Job, Work
-from fewphoton.lab.jobs.processes import Workers
+from fewphoton.lab.jobs.lifecycle import Job, Jobs
+from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.libraries import Libraries, spelled
-from fewphoton.lab.library.on_instrument import Shelf, TrainingSet
+from fewphoton.lab.library.on_instrument import LibraryOnInstrument, TrainingSet
 from fewphoton.schemas import models as schema
 from fewphoton.schemas.libraries import Library
 from fewphoton.store import Record
@@ -33,10 +33,16 @@ class LoadedModel:
 
 class Models:
     def __init__(
-        self, work: Work, workers: Workers, lane: Executor, bench: Bench, libraries: Libraries, shelf: Shelf
+        self,
+        jobs: Jobs,
+        pool: ProcessPool,
+        lane: Executor,
+        bench: Bench,
+        libraries: Libraries,
+        on_instrument: LibraryOnInstrument,
     ) -> None:
-        self._work, self._workers, self._lane, self._bench, self._libraries = work, workers, lane, bench, libraries
-        self._shelf = shelf
+        self._jobs, self._pool, self._lane, self._bench, self._libraries = jobs, pool, lane, bench, libraries
+        self._on_instrument = on_instrument
         self.load = lru_cache(8)(self._load)
 
     def start(self, request: schema.ModelRequest) -> Job:
@@ -46,13 +52,13 @@ class Models:
 
         def prepared() -> TrainingSet:
             """Called again when the work starts, so that a queued model holds no spectra."""
-            return self._shelf.training_set(library.id, self._libraries.content(library.id), channels, options)
+            return self._on_instrument.training_set(library.id, self._libraries.content(library.id), channels, options)
 
         def learn(job: Job) -> None:
             training = prepared()
             job.update(_scale(training))
             task = partial(in_worker.learn, training.spectra, training.channels, training.options)
-            model, report = self._workers.compute(task, job.check, job.progress)
+            model, report = self._pool.compute(task, job.check, job.progress)
             job.update({"n_chemicals": len(model.chemicals)}, {"report": asdict(report)}, model.to_arrays())
 
         summary = {
@@ -67,7 +73,7 @@ class Models:
             "blanks": options.blanks,
         }
         detail = {"excluded_channels": channels.excluded, "blur_channels": channels.blur_channels}
-        return self._work.start(Record.new("model", summary, detail=detail, parent_id=library.id), self._lane, learn)
+        return self._jobs.start(Record.new("model", summary, detail=detail, parent_id=library.id), self._lane, learn)
 
     def relearn(self, model_id: str) -> Job:
         """The same library and options, on the instrument as it is now."""
@@ -93,7 +99,7 @@ class Models:
         return schema.Model.model_validate(fields)
 
     def _load(self, model_id: str) -> LoadedModel:
-        record = self._work.done("model", model_id)
+        record = self._jobs.done("model", model_id)
         model = Model.from_arrays(record.arrays)
         channels = Channels(model.edges_cm1, tuple(record.detail["excluded_channels"]), record.detail["blur_channels"])
         return LoadedModel(schema.ModelSummary.model_validate(record.fields), channels, model)

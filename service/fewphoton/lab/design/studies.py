@@ -11,10 +11,10 @@ from fewphoton.formats import label_key
 from fewphoton.lab.design import in_worker
 from fewphoton.lab.design.designs import Designs, confusions, goal_of, made_from, plan_fields, prediction_fields
 from fewphoton.lab.design.models import Models
-from fewphoton.lab.jobs.lifecycle import Job, Work
-from fewphoton.lab.jobs.processes import Workers
+from fewphoton.lab.jobs.lifecycle import Job, Jobs
+from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.libraries import Libraries
-from fewphoton.lab.library.on_instrument import Shelf
+from fewphoton.lab.library.on_instrument import LibraryOnInstrument
 from fewphoton.schemas import designs as schema
 from fewphoton.store import Record
 from fewphoton_designer import poisson
@@ -24,17 +24,17 @@ from fewphoton_designer.poisson import DesignGoal, ModelOptions
 class Studies:
     def __init__(
         self,
-        work: Work,
-        workers: Workers,
+        jobs: Jobs,
+        pool: ProcessPool,
         lane: Executor,
         libraries: Libraries,
-        shelf: Shelf,
+        on_instrument: LibraryOnInstrument,
         models: Models,
         designs: Designs,
     ) -> None:
-        self._work, self._workers, self._lane = work, workers, lane
+        self._jobs, self._pool, self._lane = jobs, pool, lane
         self._libraries, self._models, self._designs = libraries, models, designs
-        self._shelf = shelf
+        self._on_instrument = on_instrument
         self.curve = lru_cache(32)(self._curve)
 
     def score(self, design_id: str, request: schema.ScoreRequest) -> Job:
@@ -59,19 +59,19 @@ class Studies:
             priors=priors,
             blanks=tuple(sorted(labels - priors.keys())),
         )
-        training = self._shelf.training_set(library.id, content, own.channels, options)
+        training = self._on_instrument.training_set(library.id, content, own.channels, options)
 
         def score(job: Job) -> None:
             learn = partial(poisson.learn_model, training.spectra, training.channels, training.options)
-            truth = self._workers.compute(learn, job.check, lambda share: job.progress(share / 2))
+            truth = self._pool.compute(learn, job.check, lambda share: job.progress(share / 2))
             plan = (loaded.design.masks, loaded.design.dwell_s)
             task = partial(poisson.score_masks, own.model, loaded.detector, *plan, seed=request.seed, truth=truth)
-            scored = self._workers.compute(task, job.check)
+            scored = self._pool.compute(task, job.check)
             job.update(prediction_fields(scored), confusions(scored, own.model.chemicals))
 
         marks = {mark: getattr(library, mark) or getattr(own.about, mark) for mark in ("synthetic", "simulated")}
         summary = {"design_id": design_id, "library_id": library.id, **marks}
-        return self._work.start(Record.new("score", summary, parent_id=design_id), self._lane, score)
+        return self._jobs.start(Record.new("score", summary, parent_id=design_id), self._lane, score)
 
     def sweep(self, request: schema.SweepRequest) -> Job:
         loaded, (detector, timing) = self._models.load(request.model_id), self._designs.hardware(request)
@@ -84,23 +84,23 @@ class Studies:
             def point(goal: DesignGoal) -> dict[str, Any]:
                 job.check()
                 task = partial(poisson.design_masks, loaded.model, detector, timing, goal)
-                return {"goal": asdict(goal), **plan_fields(self._workers.compute(task, job.check))}
+                return {"goal": asdict(goal), **plan_fields(self._pool.compute(task, job.check))}
 
             points: list[dict[str, Any]] = []
             # Each worker is given one point at a time, so other designs get their turn in between.
-            with ThreadPoolExecutor(self._workers.size, "sweep") as feeders:
+            with ThreadPoolExecutor(self._pool.size, "sweep") as feeders:
                 for finished in feeders.map(point, goals):
                     points = [*points, finished]
                     job.update(detail={"points": points})
                     job.progress(len(points) / len(goals))
 
         summary = {**made_from(loaded), "name": request.name, "n_points": len(goals)}
-        return self._work.start(Record.new("sweep", summary, parent_id=request.model_id), self._lane, sweep)
+        return self._jobs.start(Record.new("sweep", summary, parent_id=request.model_id), self._lane, sweep)
 
     def _curve(self, design_id: str) -> schema.Curve:
         loaded = self._designs.load(design_id)
         if loaded.about.task != "identify":
             raise RefusedError("A design that quantifies has no accuracy. Sweep over exposure_s to see its precision.")
         model, design = self._models.load(loaded.about.model_id).model, loaded.design
-        points = self._workers.answer(partial(in_worker.curve, model, loaded.detector, design.masks, design.dwell_s))
+        points = self._pool.answer(partial(in_worker.curve, model, loaded.detector, design.masks, design.dwell_s))
         return schema.Curve.model_validate({"points": points})

@@ -73,9 +73,9 @@ class Bundle:
 
 
 def export_design(lab: Lab, design_id: str, file: IO[bytes]) -> None:
-    design = lab.work.done("design", design_id)
-    model = lab.work.get("model", design.parent_id)
-    library = lab.work.get("library", model.parent_id)
+    design = lab.jobs.done("design", design_id)
+    model = lab.jobs.get("model", design.parent_id)
+    library = lab.jobs.get("library", model.parent_id)
     members, values = _packed(lab.libraries.content(library.id))
     manifest: dict[str, Any] = {"software_version": VERSION, "spectra": members}
     for record in (library, model, design):
@@ -87,7 +87,7 @@ def export_design(lab: Lab, design_id: str, file: IO[bytes]) -> None:
 def import_design(lab: Lab, name: str, path: Path) -> str:
     """Store what is not here yet, whole or not at all, and give the design's id."""
     large = path.stat().st_size > 2**24
-    bundle = lab.workers.answer(partial(_read, name, path), keep=not large)
+    bundle = lab.pool.answer(partial(_read, name, path), keep=not large)
     with lab.database.writing() as connection:
         if _is_new(lab, bundle.library):
             add_library(connection, bundle.library, bundle.spectra)
@@ -101,7 +101,7 @@ def import_design(lab: Lab, name: str, path: Path) -> str:
 
 def _is_new(lab: Lab, record: Record) -> bool:
     try:
-        here = lab.work.records.get(record.kind, record.id)
+        here = lab.jobs.records.get(record.kind, record.id)
     except NotFoundError:
         return True
     if here.fields != record.fields or not _same(here.arrays, record.arrays):
@@ -168,10 +168,10 @@ def _checked(manifest: _Manifest, arrays: _Arrays) -> Bundle:
     library, model, design = (_record(kind, getattr(manifest, kind), parts[kind]) for kind in KINDS)
     spectra = _unpacked(manifest.spectra, parts["spectra"])
 
-    shelf = _shown(libraries.Library, libraries.LibrarySummary, library)
+    about_library = _shown(libraries.Library, libraries.LibrarySummary, library)
     sizes = Counter(one.chemical for one in spectra)
-    require(sizes == {one.chemical: one.n_spectra for one in shelf.replicates}, "the library's list of spectra")
-    require(sorted(sizes) == sorted(shelf.chemicals + shelf.blanks), "the library's list of chemicals")
+    require(sizes == {one.chemical: one.n_spectra for one in about_library.replicates}, "the library's list of spectra")
+    require(sorted(sizes) == sorted(about_library.chemicals + about_library.blanks), "the library's list of chemicals")
     require(len(set(map(label_key, sizes))) == len(sizes) and not library.arrays, "the library")
 
     hidden = {name: value for name, value in model.detail.items() if name in _ModelDetail.model_fields}
@@ -182,8 +182,11 @@ def _checked(manifest: _Manifest, arrays: _Arrays) -> Bundle:
     require(model.parent_id == about_model.library_id == about_design.library_id == library.id, "the library's id")
     require(design.parent_id == about_design.model_id == model.id, "the model's id")
     for mark in ("synthetic", "simulated"):
-        require(getattr(shelf, mark) <= getattr(about_model, mark) <= getattr(about_design, mark), f"the mark {mark}")
-    import_checks.check(model.arrays, about_model, design.arrays, about_design, shelf.chemicals)
+        require(
+            getattr(about_library, mark) <= getattr(about_model, mark) <= getattr(about_design, mark),
+            f"the mark {mark}",
+        )
+    import_checks.check(model.arrays, about_model, design.arrays, about_design, about_library.chemicals)
     return Bundle(library, model, design, spectra)
 
 

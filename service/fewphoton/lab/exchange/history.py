@@ -45,15 +45,15 @@ class History:
 
     def __init__(self, lab: Lab, where: Filter) -> None:
         for run_id in where.ids or ():
-            lab.work.get("run", run_id)
-        where = lab.work.as_stored("run", where)
-        newest = lab.work.page("run", where, 1)
+            lab.jobs.get("run", run_id)
+        where = lab.jobs.as_stored("run", where)
+        newest = lab.jobs.page("run", where, 1)
         self._lab, self._where = lab, replace(where, up_to=newest[0].id) if newest else replace(where, ids=())
 
     def csv(self) -> Iterator[bytes]:
         models = map(self._lab.models.load, self._ids("model"))
         chemicals = sorted({name for one in models if one.about.task == "quantify" for name in one.model.chemicals})
-        keys = self._lab.work.records.metadata_keys("run", self._where, limits.CSV_COLUMNS)
+        keys = self._lab.jobs.records.metadata_keys("run", self._where, limits.CSV_COLUMNS)
         header = [*_COLUMNS, *(f"metadata:{key}" for key in keys)]
         header += [f"{figure}:{name}" for name in chemicals for figure in ("fraction", "fraction_sd")]
         if len(header) > limits.CSV_COLUMNS:
@@ -146,7 +146,7 @@ class History:
 
     def _batches(self, *also: str, size: int | None = None) -> Iterator[list[Record]]:
         where = self._where
-        while runs := self._lab.work.page("run", where, size or _RUNS_AT_A_TIME, oldest_first=True, also=also):
+        while runs := self._lab.jobs.page("run", where, size or _RUNS_AT_A_TIME, oldest_first=True, also=also):
             yield runs
             where = replace(where, after=runs[-1].id)
 
@@ -156,10 +156,10 @@ class History:
         return _DEFAULTS | run.fields | {**setup["detector"], "instrument": name}
 
     def _ids(self, kind: str) -> list[str]:
-        return self._lab.work.records.values_of(f"{kind}_id", "run", self._where)
+        return self._lab.jobs.records.values_of(f"{kind}_id", "run", self._where)
 
     def _source(self, kind: str, record_id: str) -> dict[str, Any]:
-        return self._lab.work.get(kind, record_id).fields
+        return self._lab.jobs.get(kind, record_id).fields
 
 
 def _about() -> dict[str, Any]:

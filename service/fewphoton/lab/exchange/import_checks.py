@@ -19,13 +19,13 @@ _SHAPES = {
     "edges_cm1": "float64 edges",
     "usable": "bool channels",
     "spectra_hz": "float64 chemicals channels",
-    "own_hz": "float64 looks channels",
+    "own_hz": "float64 candidates channels",
     "backgrounds_hz": "float64 backgrounds channels",
-    "brightness_log_sd": "float64 looks",
-    "background_log_mean": "float64 looks backgrounds",
+    "brightness_log_sd": "float64 candidates",
+    "background_log_mean": "float64 candidates backgrounds",
     "background_log_cov": "float64 backgrounds backgrounds",
-    "directions_hz": "float64 looks directions channels",
-    "roughness_hz": "float64 looks channels",
+    "directions_hz": "float64 candidates directions channels",
+    "roughness_hz": "float64 candidates channels",
     "bank": "bool bank channels",
     "dwell_s": "float64 plan",
     "sorting_dwell_s": "float64 sorting",
@@ -52,7 +52,7 @@ def check(
     chemicals, channels, plan = about_model.n_chemicals, about_model.channels, about_design.n_masks
     require(0 < chemicals <= limits.CHEMICALS and 0 < channels <= limits.CHANNELS, "the model's size")
     require(chemicals * channels <= limits.MODEL_VALUES, "the model's size")
-    lengths = {"chemicals": chemicals, "looks": chemicals + 1, "channels": channels, "edges": channels + 1}
+    lengths = {"chemicals": chemicals, "candidates": chemicals + 1, "channels": channels, "edges": channels + 1}
     lengths |= {"plan": plan, "bank": about_design.bank_size}
     for name, array in (vars(model) | vars(design)).items():
         if name in _SHAPES:

@@ -9,7 +9,7 @@ from fewphoton.errors import RefusedError
 from fewphoton.lab.design.designs import own_masks
 from fewphoton.lab.instrument.bench import Bench, in_words
 from fewphoton.lab.instrument.scans import Totals
-from fewphoton.lab.jobs.lifecycle import Job, Work
+from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.schemas import calibration as schema
 from fewphoton.store import Record
 from fewphoton_designer.arrays import Bools, Floats
@@ -18,16 +18,16 @@ _READINGS_KEPT = 300
 
 
 class Control:
-    def __init__(self, work: Work, bench: Bench) -> None:
-        self._work, self._bench = work, bench
+    def __init__(self, jobs: Jobs, bench: Bench) -> None:
+        self._jobs, self._bench = jobs, bench
 
     def align(self, request: schema.AlignmentRequest) -> Job:
         """It takes the place of any alignment before it."""
         summary = request.model_dump() | {"simulated": self._bench.description.simulated}
         record = Record.new("alignment", summary, arrays={"mask": self._pattern(request)})
-        for earlier in self._work.unfinished("alignment"):
-            self._work.cancel("alignment", earlier.id)
-        return self._work.start(record, self._bench.lane, lambda job: self._align(job, request))
+        for earlier in self._jobs.unfinished("alignment"):
+            self._jobs.cancel("alignment", earlier.id)
+        return self._jobs.start(record, self._bench.lane, lambda job: self._align(job, request))
 
     def play(self, request: schema.PlayRequest) -> Job:
         bench, dwell_s = self._bench, np.array(request.dwell_s)
@@ -38,7 +38,7 @@ class Control:
         summary |= {"n_masks": len(masks), "simulated": bench.description.simulated}
         arrays = {"masks": masks, "asked_dwell_s": dwell_s, "dwell_s": 0 * dwell_s, "counts": np.zeros(len(masks), int)}
         record = Record.new("play", summary, detail={"instrument": bench.describe()}, arrays=arrays)
-        return self._work.start(record, bench.lane, lambda job: self._play(job, masks, dwell_s))
+        return self._jobs.start(record, bench.lane, lambda job: self._play(job, masks, dwell_s))
 
     def _pattern(self, request: schema.AlignmentRequest) -> Bools:
         edges_cm1 = self._bench.edges_cm1

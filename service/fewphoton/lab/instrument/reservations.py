@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from fewphoton.errors import ConflictError
-from fewphoton.lab.jobs.lifecycle import Work, log
+from fewphoton.lab.jobs.lifecycle import Jobs, log
 from fewphoton.schemas.service import HeldReservation, ReservationRequest
 from fewphoton.store import caller
 
@@ -18,8 +18,8 @@ T = TypeVar("T")
 class Reservations:
     """The holder is whoever has the key, since two programs may share a token or have none. A restart ends it."""
 
-    def __init__(self, work: Work) -> None:
-        self._work = work
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
         self._held: tuple[HeldReservation, float] | None = None  # with its end on the monotonic clock
         self._turn = threading.Lock()  # so that nothing admitted before a reservation is queued after it
 
@@ -38,7 +38,7 @@ class Reservations:
         """With the key of the reservation in force, renew it."""
         with self._turn:
             held = self._check(key)
-            if not held and (monitors := self._work.unfinished("monitor")):
+            if not held and (monitors := self._jobs.unfinished("monitor")):
                 going = f"{monitors[0].id} of {monitors[0].started_by}"
                 raise ConflictError(f"{going} would measure in between. Wait until it ends, or cancel it.")
             reservation = HeldReservation(

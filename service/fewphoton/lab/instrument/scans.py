@@ -7,7 +7,7 @@ import numpy as np
 
 from fewphoton.errors import RefusedError
 from fewphoton.lab.instrument.bench import Bench
-from fewphoton.lab.jobs.lifecycle import Job, Work
+from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.schemas.libraries import Scan, ScanRequest
 from fewphoton.store import Record
 from fewphoton.version import VERSION
@@ -48,8 +48,8 @@ class Totals:
 
 
 class Scans:
-    def __init__(self, work: Work, bench: Bench) -> None:
-        self._work, self._bench = work, bench
+    def __init__(self, jobs: Jobs, bench: Bench) -> None:
+        self._jobs, self._bench = jobs, bench
 
     def start(self, request: ScanRequest) -> Job:
         self.check(request)
@@ -60,7 +60,7 @@ class Scans:
         def scan(job: Job) -> None:
             self.measure(job, request)
 
-        return self._work.start(record, self._bench.lane, scan)
+        return self._jobs.start(record, self._bench.lane, scan)
 
     def view(self, record: Record) -> Scan:
         return Scan.model_validate(all_fields(record))

@@ -22,7 +22,7 @@ INTERRUPTED = "Interrupted: the service stopped before this work ended. Start it
 EXPLAINED = (RefusedError, InputError, FormatError, InstrumentError)
 """The errors whose messages are written for users."""
 log = logging.getLogger("fewphoton")
-_tickets: ContextVar[Mapping[str, Ticket]] = ContextVar("tickets")  # by the kind of record, during `Work.once`
+_tickets: ContextVar[Mapping[str, Ticket]] = ContextVar("tickets")  # by the kind of record, during `Jobs.once`
 
 
 class CancelledError(Exception):
@@ -76,14 +76,14 @@ def ended(record: Record, status: str, error: str = "") -> Record:
     return replace(record, status=status, error=error, progress=progress, finished_at=now())
 
 
-class Work:
+class Jobs:
     """A record is stored when it is accepted and when it ends. In between, its job has the latest."""
 
     def __init__(self, records: Records) -> None:
         self.records = records
         self.closed = False
         self.handover = threading.RLock()  # held to change a `waiting` record, which has no job
-        self._jobs: dict[str, Job] = {}
+        self._unfinished: dict[str, Job] = {}
         self._unstored: dict[str, Record] = {}
         self._admission, self._storing = threading.Lock(), threading.Lock()
         self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
@@ -97,13 +97,13 @@ class Work:
     def start(self, record: Record, lane: Executor, task: Callable[[Job], None]) -> Job:
         with self._admission:
             self.require_open()
-            if len(self._jobs) >= limits.UNFINISHED_WORK:
+            if len(self._unfinished) >= limits.UNFINISHED_WORK:
                 raise BusyError(f"{limits.UNFINISHED_WORK} pieces of work are unfinished. Wait, or cancel some.")
-            job = self._jobs[record.id] = Job(record)
+            job = self._unfinished[record.id] = Job(record)
             try:
                 self.add(record)
             except Exception:
-                del self._jobs[record.id]
+                del self._unfinished[record.id]
                 raise
             job.future = lane.submit(self._carry_out, job, task)
         return job
@@ -151,7 +151,7 @@ class Work:
         return record
 
     def unfinished(self, kind: str) -> list[Record]:
-        return [job.record for job in list(self._jobs.values()) if job.record.kind == kind]
+        return [job.record for job in list(self._unfinished.values()) if job.record.kind == kind]
 
     def page(
         self, kind: str, where: Filter, limit: int, *, oldest_first: bool = False, also: Sequence[str] = ()
@@ -174,12 +174,12 @@ class Work:
                 log.info("%s told to stop by %s", record_id, caller.get())
             if record.status == "waiting":
                 self.records.save(ended(record, "cancelled"))
-            elif job := self._jobs.get(record_id):
+            elif job := self._unfinished.get(record_id):
                 self._stop(job)
 
     async def wait(self, record_id: str, timeout_s: float) -> None:
         """Return when the work has ended or the time is up, holding no thread meanwhile."""
-        job = self._jobs.get(record_id)
+        job = self._unfinished.get(record_id)
         if job is None or timeout_s <= 0:
             return
         loop, event = asyncio.get_running_loop(), asyncio.Event()
@@ -200,7 +200,7 @@ class Work:
         """Take no more work, and interrupt what is unfinished."""
         with self._admission:
             self.closed = True
-        jobs = list(self._jobs.values())
+        jobs = list(self._unfinished.values())
         for job in reversed(jobs):
             self._stop(job)
         for job in jobs:
@@ -208,7 +208,7 @@ class Work:
         self.store_again()
 
     def _in_memory(self, record_id: str) -> Record | None:
-        job = self._jobs.get(record_id)
+        job = self._unfinished.get(record_id)
         return job.record if job else self._unstored.get(record_id)
 
     def _stop(self, job: Job) -> None:
@@ -252,7 +252,7 @@ class Work:
             log.warning("%s failed: %s", record.id, message)
         else:
             log.info("%s %s", record.id, status)
-        del self._jobs[record.id]
+        del self._unfinished[record.id]
         job.ended.set()
         for wake in list(job.on_end):
             wake()

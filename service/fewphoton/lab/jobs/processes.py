@@ -24,7 +24,7 @@ def _carry_on() -> None:
     """The check of a caller who cannot be cancelled."""
 
 
-class Workers:
+class ProcessPool:
     """Processes are started when needed, and reused. A task is a picklable callable."""
 
     def __init__(self, size: int) -> None:

@@ -14,29 +14,28 @@ import numpy as np
 
 from fewphoton.errors import RefusedError
 from fewphoton.formats import ReadFile, label_key, read_files
-from fewphoton.lab.jobs.lifecycle import Work, ended
-from fewphoton.lab.jobs.processes import Workers
+from fewphoton.lab.jobs.lifecycle import Jobs, ended
+from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library import in_worker
 from fewphoton.schemas import libraries as schema
-from fewphoton.store import Libraries as Shelf
-from fewphoton.store import Record, StoredSpectrum
+from fewphoton.store import Record, SpectrumStore, StoredSpectrum
 
 _LARGE_IMPORT_BYTES = 2**20
 
 
 class Libraries:
-    def __init__(self, shelf: Shelf, work: Work, workers: Workers) -> None:
-        self._shelf, self._work, self._workers = shelf, work, workers
+    def __init__(self, store: SpectrumStore, jobs: Jobs, pool: ProcessPool) -> None:
+        self._store, self._jobs, self._pool = store, jobs, pool
 
     def get(self, library_id: str) -> schema.Library:
-        return schema.Library.model_validate(self._work.get("library", library_id).fields)
+        return schema.Library.model_validate(self._jobs.get("library", library_id).fields)
 
     def content(self, library_id: str) -> list[StoredSpectrum]:
-        return list(self._shelf.spectra(library_id).values())
+        return list(self._store.spectra(library_id).values())
 
     def spectra(self, library_id: str, chemical: str, offset: int, limit: int | None) -> list[schema.Spectrum]:
         library = self.get(library_id)
-        found = self._shelf.spectra(library_id, chemical and spelled(chemical, library), offset, limit)
+        found = self._store.spectra(library_id, chemical and spelled(chemical, library), offset, limit)
         return [schema.Spectrum.model_validate({"index": index, **vars(one)}) for index, one in found.items()]
 
     def import_files(
@@ -84,7 +83,7 @@ class Libraries:
             for (_, file), (_, path) in zip(files, paths, strict=True):
                 with path.open("wb") as copy:
                     shutil.copyfileobj(file, copy)
-            return self._workers.answer(partial(in_worker.read_paths, paths, **options), keep=False)
+            return self._pool.answer(partial(in_worker.read_paths, paths, **options), keep=False)
 
     def _add(
         self,
@@ -102,7 +101,7 @@ class Libraries:
                 raise RefusedError(f"{addition.chemical} is a chemical of this library. Give the blank another name.")
             if addition.blank:
                 blank_keys.add(key)
-            scan = self._work.done("scan", addition.scan_id)
+            scan = self._jobs.done("scan", addition.scan_id)
             content.append(_scanned(scan, addition.chemical, blank=key in blank_keys))
             summary["simulated"] = summary.get("simulated") or scan.summary["simulated"]
         if not content:
@@ -120,7 +119,7 @@ class Libraries:
         summary |= {"n_spectra": len(content), "n_chemicals": len(chemicals)}
         record = ended(Record.new("library", summary, detail=detail, parent_id=parent_id), "done")
         library = schema.Library.model_validate(record.fields)
-        self._shelf.add(record, content)
+        self._store.add(record, content)
         return library
 
 

@@ -14,7 +14,7 @@ from scipy.interpolate import PchipInterpolator
 
 from fewphoton.errors import NotFoundError, RefusedError
 from fewphoton.lab.instrument.bench import Bench, in_words, same_axis
-from fewphoton.lab.jobs.lifecycle import Work
+from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.library.libraries import Libraries
 from fewphoton.store import Record, StoredSpectrum
 from fewphoton_designer import poisson
@@ -35,11 +35,11 @@ class TrainingSet:
     response_id: str
 
 
-class Shelf:
+class LibraryOnInstrument:
     """The libraries as the instrument sees them under its calibrations."""
 
-    def __init__(self, work: Work, bench: Bench, libraries: Libraries) -> None:
-        self._work, self._bench, self._libraries = work, bench, libraries
+    def __init__(self, jobs: Jobs, bench: Bench, libraries: Libraries) -> None:
+        self._jobs, self._bench, self._libraries = jobs, bench, libraries
 
     def training_set(
         self, library_id: str, content: Sequence[StoredSpectrum], channels: Channels, options: ModelOptions
@@ -78,7 +78,7 @@ class Shelf:
         """
         bench = self._bench
         try:
-            scan = self._work.get("scan", scan_id)
+            scan = self._jobs.get("scan", scan_id)
         except NotFoundError:  # the library came from another installation
             return None
         if scan.detail["instrument"]["id"] != bench.id or not bench.calibrations:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewphoton.lab.instrument.bench import Bench
 from fewphoton.lab.library.libraries import Libraries, spelled
-from fewphoton.lab.library.on_instrument import DEFAULT_PHOTON_RATE_HZ, Shelf, binned, in_photons
+from fewphoton.lab.library.on_instrument import DEFAULT_PHOTON_RATE_HZ, LibraryOnInstrument, binned, in_photons
 from fewphoton.schemas.instrument import Part, Sample, SampleRequest
 from fewphoton.store import Database
 from fewphoton_designer.arrays import Floats
@@ -35,8 +35,10 @@ class _Light:
 class Samples:
     """The sample is kept from one orderly stop to the next start."""
 
-    def __init__(self, database: Database, bench: Bench, libraries: Libraries, shelf: Shelf) -> None:
-        self._database, self._bench, self._libraries, self._shelf = database, bench, libraries, shelf
+    def __init__(
+        self, database: Database, bench: Bench, libraries: Libraries, on_instrument: LibraryOnInstrument
+    ) -> None:
+        self._database, self._bench, self._libraries, self._on_instrument = database, bench, libraries, on_instrument
         self._library_light = lru_cache(2)(self._light_of)
         self._light: _Light | None = None
         if (kept := database.preference("sample")) and isinstance(bench.instrument, SampleHolder):
@@ -118,7 +120,9 @@ class Samples:
         content, blanks = self._libraries.content(library_id), self._libraries.get(library_id).blanks
         scanned = any(stored.sd is not None for stored in content)
         channels_cm1 = self._bench.edges_cm1 if scanned else self._own_edges_cm1()
-        spectra, _ = in_photons(self._shelf.on_axis(content, channels_cm1), Channels(channels_cm1), rate_hz, blanks)
+        spectra, _ = in_photons(
+            self._on_instrument.on_axis(content, channels_cm1), Channels(channels_cm1), rate_hz, blanks
+        )
         edges_cm1 = channels_cm1 if any(spectrum.local for spectrum in spectra) else self._sharp_edges_cm1()
         share = np.diff(edges_cm1).mean() / np.diff(channels_cm1).mean()
         replicates = defaultdict(list)

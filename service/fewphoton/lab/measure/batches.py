@@ -8,7 +8,7 @@ from fewphoton import limits
 from fewphoton.errors import RefusedError
 from fewphoton.lab.design.designs import Designs, as_table
 from fewphoton.lab.design.models import Models
-from fewphoton.lab.jobs.processes import Workers
+from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.measure import in_worker
 from fewphoton.schemas.runs import InferRequest
 from fewphoton_designer.poisson import Criteria, Detector
@@ -18,8 +18,8 @@ _ROWS_AT_A_TIME = 32
 
 
 class Batches:
-    def __init__(self, workers: Workers, models: Models, designs: Designs) -> None:
-        self._workers, self._models, self._designs = workers, models, designs
+    def __init__(self, pool: ProcessPool, models: Models, designs: Designs) -> None:
+        self._pool, self._models, self._designs = pool, models, designs
 
     def infer(self, design_id: str, request: InferRequest) -> list[bytes]:
         """The pieces of the JSON of a `schemas.runs.Inference`."""
@@ -37,5 +37,5 @@ class Batches:
         for start in range(0, len(counts), _ROWS_AT_A_TIME):
             part = counts[start : start + _ROWS_AT_A_TIME]
             task = partial(in_worker.infer_rows, model, detector, masks, loaded.design.dwell_s, part, criteria)
-            pieces += [task() if len(counts) <= _ROWS_IN_REQUEST else self._workers.answer(task), b","]
+            pieces += [task() if len(counts) <= _ROWS_IN_REQUEST else self._pool.answer(task), b","]
         return [*pieces[:-1], b"]}"]

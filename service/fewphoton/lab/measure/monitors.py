@@ -7,7 +7,7 @@ from itertools import count, takewhile
 
 from fewphoton import limits
 from fewphoton.errors import BusyError, ConflictError
-from fewphoton.lab.jobs.lifecycle import Job, Work
+from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.measure.runs import Runs
 from fewphoton.schemas.runs import MonitorRequest
 from fewphoton.store import UNFINISHED, Filter, Record
@@ -18,9 +18,9 @@ _FAILURES_IN_A_ROW = 3  # a passing fault of a device must not end a night's mon
 class Monitors:
     """A monitor queues one ordinary run at a time, so other runs take their turn in between."""
 
-    def __init__(self, work: Work, runs: Runs) -> None:
+    def __init__(self, jobs: Jobs, runs: Runs) -> None:
         self.lane = ThreadPoolExecutor(limits.MONITORS, "monitor")
-        self._work, self._runs = work, runs
+        self._jobs, self._runs = jobs, runs
         self._admission = threading.Lock()
 
     def start(self, request: MonitorRequest) -> Job:
@@ -29,13 +29,13 @@ class Monitors:
         summary = request.model_dump(include=shown) | {name: first.summary[name] for name in ("synthetic", "simulated")}
         record = Record.new("monitor", summary, parent_id=request.design_id)
         with self._admission:
-            if len(self._work.unfinished("monitor")) >= limits.MONITORS:
+            if len(self._jobs.unfinished("monitor")) >= limits.MONITORS:
                 raise BusyError(f"{limits.MONITORS} monitors are going already. Cancel one.")
-            return self._work.start(record, self.lane, lambda job: self._monitor(job, request))
+            return self._jobs.start(record, self.lane, lambda job: self._monitor(job, request))
 
     def results(self, monitor_id: str, after: str, limit: int) -> list[Record]:
         """Its ended runs that come after one of them, oldest first."""
-        runs = self._work.page("run", Filter(monitor_id=monitor_id, after=after), limit, oldest_first=True)
+        runs = self._jobs.page("run", Filter(monitor_id=monitor_id, after=after), limit, oldest_first=True)
         return list(takewhile(lambda run: run.status not in UNFINISHED, runs))
 
     def _monitor(self, job: Job, request: MonitorRequest) -> None:
@@ -46,7 +46,7 @@ class Monitors:
             run = self._runs.measure(request, job.record.id)
             while not run.ended.wait(0.05):
                 if job.stopping.is_set():
-                    self._work.cancel("run", run.record.id)
+                    self._jobs.cancel("run", run.record.id)
             job.update({"n_runs": number, "last_run_id": run.record.id})
             job.check()
             failures = failures + 1 if run.record.status == "failed" else 0

@@ -12,9 +12,9 @@ from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab.design.designs import Designs, made_from
 from fewphoton.lab.design.models import Models, probabilities
 from fewphoton.lab.instrument.bench import Bench, in_words, same_axis
-from fewphoton.lab.jobs.lifecycle import Job, Work, amended, ended
+from fewphoton.lab.jobs.lifecycle import Job, Jobs, amended, ended
 from fewphoton.lab.measure.results import answer, array_fields, result_arrays
-from fewphoton.lab.measure.trip_log import Tally, exposure_fields, exposures_of
+from fewphoton.lab.measure.trip_log import TripLog, exposure_fields, exposures_of
 from fewphoton.schemas import runs as schema
 from fewphoton.store import UNFINISHED, Database, Record
 from fewphoton.version import VERSION
@@ -32,12 +32,12 @@ class Runs:
     """A record's `setup` is the key to its detector, timing and instrument, which many runs share."""
 
     def __init__(
-        self, database: Database, work: Work, lane: Executor, bench: Bench, models: Models, designs: Designs
+        self, database: Database, jobs: Jobs, lane: Executor, bench: Bench, models: Models, designs: Designs
     ) -> None:
-        self._work, self.lane, self._bench, self._models, self._designs = work, lane, bench, models, designs
+        self._jobs, self.lane, self._bench, self._models, self._designs = jobs, lane, bench, models, designs
         self._share = lru_cache(16)(database.share)
         self.setup = lru_cache(16)(lambda digest: json.loads(database.shared(digest)))
-        self._waiting: dict[str, Tally] = {}
+        self._waiting: dict[str, TripLog] = {}
 
     def start(self, request: schema.RunRequest) -> str:
         if request.external:
@@ -46,20 +46,20 @@ class Runs:
             raise RefusedError("Only an external run takes detector and timing. The instrument knows its own.")
         return self.measure(request).record.id
 
-    def prepare(self, request: schema.MeasureRequest, monitor_id: str = "") -> tuple[Record, Tally]:
+    def prepare(self, request: schema.MeasureRequest, monitor_id: str = "") -> tuple[Record, TripLog]:
         """A run on the instrument as it is now, not yet queued. Raises if it cannot be measured."""
         record = self._on_instrument(self._new(request, monitor_id=monitor_id, external=False))
-        return record, self._tally(record)
+        return record, self._trip_log(record)
 
     def measure(self, request: schema.MeasureRequest, monitor_id: str = "") -> Job:
-        record, tally = self.prepare(request, monitor_id)
+        record, trip_log = self.prepare(request, monitor_id)
         # A long queue would hold too much memory, so only a run that starts at once keeps its preparation.
-        ready = None if self._work.unfinished("run") else tally
-        return self._work.start(record, self._bench.lane, lambda job: self._measure(job, ready))
+        ready = None if self._jobs.unfinished("run") else trip_log
+        return self._jobs.start(record, self._bench.lane, lambda job: self._measure(job, ready))
 
     def take_counts(self, run_id: str, request: schema.CountsRequest) -> None:
-        with self._work.handover:
-            record = self._work.get("run", run_id)
+        with self._jobs.handover:
+            record = self._jobs.get("run", run_id)
             if record.summary["external"] and request.trip not in (None, record.summary["trips"]):
                 taken = record.arrays["exposures"]
                 if request.counts and taken["counts"][taken["trip"] == request.trip].tolist() == request.counts:
@@ -70,15 +70,15 @@ class Runs:
             planned = record.arrays["next"]
             if len(request.counts) != len(planned):
                 raise RefusedError(f"counts has {len(request.counts)} values, and `next` has {len(planned)} entries.")
-            tally = self._waiting.pop(run_id, None) or self._tally(record)
-            tally.add(planned["mask"], planned["dwell_s"], request.counts)
-            tally.close_trip()
-            record = _handed_out(record, tally)
-            self._work.records.save(record)
-            self._keep(record, tally)
+            trip_log = self._waiting.pop(run_id, None) or self._trip_log(record)
+            trip_log.add(planned["mask"], planned["dwell_s"], request.counts)
+            trip_log.close_trip()
+            record = _handed_out(record, trip_log)
+            self._jobs.records.save(record)
+            self._keep(record, trip_log)
 
     def reinfer(self, run_id: str, request: schema.ReinferRequest) -> Job:
-        source, other = self._work.get("run", run_id), self._models.load(request.model_id)
+        source, other = self._jobs.get("run", run_id), self._models.load(request.model_id)
         table = source.arrays.get("exposures")
         if source.status in UNFINISHED or table is None or not len(table):
             raise ConflictError(f"The run has the status {source.status}. Only ended runs with counts can be inferred.")
@@ -102,7 +102,7 @@ class Runs:
         summary = unanswered | origin | {"monitor_id": "", "closed_set": criteria.closed_set}
         detail = {**source.detail, **_criteria_fields(criteria), "software_version": VERSION}
         record = Record.new("run", summary, detail=detail, arrays={"exposures": table}, parent_id=source.parent_id)
-        return self._work.start(record, self.lane, infer)
+        return self._jobs.start(record, self.lane, infer)
 
     def view(self, record: Record) -> schema.Run:
         model, arrays = self._models.load(record.summary["model_id"]).model, record.arrays
@@ -150,63 +150,65 @@ class Runs:
         setup = self.setup(record.detail["setup"])
         return Detector(**setup["detector"]), Timing(**setup["timing"])
 
-    def _tally(self, record: Record) -> Tally:
+    def _trip_log(self, record: Record) -> TripLog:
         model, design = self._models.load(record.summary["model_id"]).model, self._designs.load(record.parent_id).design
         (detector, timing), mode = self._hardware(record), record.summary["mode"]
         measurement = Measurement(
             model, design, detector, timing, mode, _criteria(record), record.detail["max_exposure_s"]
         )
-        return Tally(measurement, record.arrays.get("exposures"))
+        return TripLog(measurement, record.arrays.get("exposures"))
 
-    def _measure(self, job: Job, tally: Tally | None) -> None:
+    def _measure(self, job: Job, trip_log: TripLog | None) -> None:
         queued, job.record = job.record, self._on_instrument(job.record)
-        if tally is None or queued.detail["setup"] != job.record.detail["setup"]:
-            tally = self._tally(job.record)
+        if trip_log is None or queued.detail["setup"] != job.record.detail["setup"]:
+            trip_log = self._trip_log(job.record)
         bank, instrument = self._designs.load(queued.parent_id).design.bank, self._bench.instrument
         started_s, refreshed_at = instrument.clock_s, time.monotonic()
         try:
-            while (planned := tally.plan()) is not None:
+            while (planned := trip_log.plan()) is not None:
                 with closing(self._bench.play(bank, planned.mask, planned.dwell_s, job.check)) as batches:
                     for batch in batches:
-                        tally.add(batch.mask, batch.dwell_s, batch.counts)
+                        trip_log.add(batch.mask, batch.dwell_s, batch.counts)
                         job.check()
                         if time.monotonic() - refreshed_at > _REFRESH_S:
-                            job.record = tally.counted(job.record, belief=tally.measurement.belief.copy())
+                            job.record = trip_log.counted(job.record, belief=trip_log.measurement.belief.copy())
                             spent = job.record.summary["exposure_s"] / job.record.detail["max_exposure_s"]
-                            job.progress(max(tally.measurement.progress, spent))
+                            job.progress(max(trip_log.measurement.progress, spent))
                             job.update({"clock_s": instrument.clock_s - started_s})
                             refreshed_at = time.monotonic()
-                tally.close_trip()
+                trip_log.close_trip()
         finally:
-            job.record = amended(tally.counted(job.record), {"clock_s": instrument.clock_s - started_s})
-        job.record = tally.concluded(job.record)
+            job.record = amended(trip_log.counted(job.record), {"clock_s": instrument.clock_s - started_s})
+        job.record = trip_log.concluded(job.record)
 
     def _start_external(self, request: schema.RunRequest) -> str:
         made_for = self._designs.load(request.design_id)
         setup = {"detector": asdict(made_for.detector), "timing": asdict(made_for.timing)}
         setup |= request.model_dump(include=set(setup), exclude_none=True)
         record = amended(self._new(request, external=True, simulated=False), detail=self._shared(setup))
-        tally = self._tally(record)
-        record = _handed_out(record, tally)
-        with self._work.handover:
-            self._work.add(record)
-            self._keep(record, tally)
+        trip_log = self._trip_log(record)
+        record = _handed_out(record, trip_log)
+        with self._jobs.handover:
+            self._jobs.add(record)
+            self._keep(record, trip_log)
         return record.id
 
-    def _keep(self, record: Record, tally: Tally) -> None:
+    def _keep(self, record: Record, trip_log: TripLog) -> None:
         """Spares the next trip a replay."""
         if record.status == "waiting":
-            self._waiting[record.id] = tally
+            self._waiting[record.id] = trip_log
         if len(self._waiting) > _WAITING_IN_MEMORY:
             del self._waiting[next(iter(self._waiting))]
 
 
-def _handed_out(record: Record, tally: Tally) -> Record:
-    planned = tally.plan()
+def _handed_out(record: Record, trip_log: TripLog) -> Record:
+    planned = trip_log.plan()
     if planned is None:
-        return ended(tally.concluded(record), "done")
-    record = tally.counted(record, next=tally.rows(planned.mask, planned.dwell_s, 0), belief=tally.measurement.belief)
-    return replace(record, status="waiting", progress=float(tally.measurement.progress))
+        return ended(trip_log.concluded(record), "done")
+    record = trip_log.counted(
+        record, next=trip_log.rows(planned.mask, planned.dwell_s, 0), belief=trip_log.measurement.belief
+    )
+    return replace(record, status="waiting", progress=float(trip_log.measurement.progress))
 
 
 def _criteria(record: Record) -> Criteria:

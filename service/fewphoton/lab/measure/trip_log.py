@@ -19,7 +19,7 @@ def exposures_of(table: NDArray[Any]) -> Exposures:
     return Exposures(table["mask"].astype(np.int64), table["dwell_s"].copy())
 
 
-class Tally:
+class TripLog:
     """The loop of every run: `plan`, `add` the counts as they come, `close_trip`, and again."""
 
     def __init__(self, measurement: Measurement, earlier: NDArray[Any] | None = None) -> None:

@@ -38,9 +38,9 @@ def start_audit(lab: Lab, design_id: str, request: AuditRequest) -> Job:
     chosen, notes = _choose(lab, design_id, model.model.chemicals, request)
 
     def audit(job: Job) -> None:
-        runs = [_totals(lab, lab.work.get("run", run.id), chemical, len(masks)) for chemical, run in chosen]
+        runs = [_totals(lab, lab.jobs.get("run", run.id), chemical, len(masks)) for chemical, run in chosen]
         task = partial(_audit, model.model, masks, runs, request.false_alarm, request.seed)
-        found = lab.workers.compute(task, job.check)
+        found = lab.pool.compute(task, job.check)
         job.update({name: found.pop(name) for name in ("stale", "measured_bits", "predicted_bits")}, found)
 
     summary = {
@@ -58,7 +58,7 @@ def start_audit(lab: Lab, design_id: str, request: AuditRequest) -> Job:
         "accuracy": sum(run.summary["best_match"] == chemical for chemical, run in chosen) / len(chosen),
         "predicted_accuracy": loaded.about.predicted_accuracy,
     }
-    return lab.work.start(Record.new("audit", summary, detail=detail, parent_id=design_id), lab.runs.lane, audit)
+    return lab.jobs.start(Record.new("audit", summary, detail=detail, parent_id=design_id), lab.runs.lane, audit)
 
 
 def _choose(
@@ -99,7 +99,7 @@ def _choose(
 
 
 def _newest(lab: Lab, where: Filter) -> Iterator[Record]:
-    while runs := lab.work.page("run", where, limits.PAGE_ITEMS):
+    while runs := lab.jobs.page("run", where, limits.PAGE_ITEMS):
         yield from runs
         where = replace(where, before=runs[-1].id)
 

@@ -10,9 +10,9 @@ import numpy as np
 from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab.instrument.bench import Bench
 from fewphoton.lab.instrument.scans import Scans, Totals
-from fewphoton.lab.jobs.lifecycle import Job, Work
+from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.library.libraries import Libraries, spelled
-from fewphoton.lab.library.on_instrument import Shelf, as_spectra
+from fewphoton.lab.library.on_instrument import LibraryOnInstrument, as_spectra
 from fewphoton.schemas import calibration as schema
 from fewphoton.schemas.libraries import ScanRequest
 from fewphoton.store import Record, StoredSpectrum
@@ -28,8 +28,16 @@ _NOISE_SIGMAS = 3
 
 
 class Calibrations:
-    def __init__(self, work: Work, bench: Bench, libraries: Libraries, shelf: Shelf, scans: Scans) -> None:
-        self._work, self._bench, self._libraries, self._shelf, self._scans = work, bench, libraries, shelf, scans
+    def __init__(
+        self, jobs: Jobs, bench: Bench, libraries: Libraries, on_instrument: LibraryOnInstrument, scans: Scans
+    ) -> None:
+        self._jobs, self._bench, self._libraries, self._on_instrument, self._scans = (
+            jobs,
+            bench,
+            libraries,
+            on_instrument,
+            scans,
+        )
 
     def start(self, request: schema.CalibrationRequest) -> Job:
         bench, kind = self._bench, request.kind
@@ -51,7 +59,7 @@ class Calibrations:
             bench.adopt(job.record)
 
         record = Record.new("calibration", summary, detail={"instrument": bench.describe()}, parent_id=bench.id)
-        return self._work.start(record, bench.lane, calibrate)
+        return self._jobs.start(record, bench.lane, calibrate)
 
     def ages(self) -> list[dict[str, Any]]:
         newest = {(one.summary["kind"], one.summary.get("library_id")): one for one in self._bench.calibrations}
@@ -158,7 +166,7 @@ class Calibrations:
         """The library's imported spectra of the scanned chemicals, and the scans on the axis in force."""
         library, edges_cm1, scans = self._libraries.get(request.library_id or ""), self._bench.edges_cm1, []
         for given in request.scans:
-            scan = self._work.done("scan", given.scan_id)
+            scan = self._jobs.done("scan", given.scan_id)
             if scan.detail["instrument"]["id"] != self._bench.id:
                 raise ConflictError(f"The scan {scan.id} was made on another instrument or geometry. Scan again.")
             if not (label := given.chemical or scan.summary["sample"]):
@@ -171,7 +179,7 @@ class Calibrations:
         imported = [one for one in self._libraries.content(library.id) if one.chemical in labels and one.sd is None]
         if missing := sorted(labels - {one.chemical for one in imported}):
             raise RefusedError(f"The library has only scans of {missing[0]}. Choose a chemical that was imported.")
-        return as_spectra(imported, edges_cm1), self._shelf.on_axis(scans, edges_cm1)
+        return as_spectra(imported, edges_cm1), self._on_instrument.on_axis(scans, edges_cm1)
 
 
 def _scan_request(request: schema.CalibrationRequest) -> ScanRequest:

@@ -7,8 +7,8 @@ from scipy.stats import multivariate_normal, norm
 
 from fewphoton_designer import poisson
 from fewphoton_designer.errors import InputError
-from fewphoton_designer.poisson.inference.counts import tally
-from fewphoton_designer.poisson.inference.posterior import Sight, posterior
+from fewphoton_designer.poisson.inference.counts import sum_by_mask
+from fewphoton_designer.poisson.inference.posterior import MaskedModel, posterior
 from fewphoton_designer.poisson.inference.unmixing import propagate
 from fewphoton_designer.poisson.inference.whitening import FullWhitening, LowRankWhitening
 from tests.benchmarks import libraries
@@ -56,8 +56,8 @@ def test_against_quadrature(photons):
     mean = np.tensordot(weights, spectra, 3)
     sd = np.sqrt(np.tensordot(weights, (spectra - mean) ** 2, 3))
 
-    tallied = tally(LEAKY, MASKS, exposures, counts[None])
-    ours = posterior(Sight(model, tallied.passed), tallied, closed_set=True).draws.log_evidence[::2]
+    summed = sum_by_mask(LEAKY, MASKS, exposures, counts[None])
+    ours = posterior(MaskedModel(model, summed.passed), summed, closed_set=True).draws.log_evidence[::2]
     assert ours == pytest.approx(log_evidence, abs=0.1)
     (result,) = poisson.infer(model, LEAKY, MASKS, exposures, counts, CLOSED)
     assert result.posterior == pytest.approx(weights.sum((1, 2)), abs=0.01)
@@ -131,7 +131,7 @@ def draw_counts(design, spectra_hz, seed=0, detector=DETECTOR, stretch=1.0):
     return exposures, detector.draw_counts(rates_hz, exposures.dwell_s, np.random.default_rng(seed))
 
 
-def test_confidence_is_calibrated_and_the_quick_posterior_agrees(model, design):
+def test_confidence_is_calibrated_and_the_closed_form_posterior_agrees(model, design):
     rng = np.random.default_rng(0)
     chemicals = model.draw_chemicals(300, rng)
     exposures, counts = draw_counts(design, model.draw_spectra(chemicals, rng), stretch=2e-3 / design.dwell_s.sum())

@@ -68,7 +68,7 @@ def test_the_demo_is_made_once_and_a_device_fault_fails_only_its_run(tmp_path):
         simulator = Simulator(SimulatorSettings(channels=48, seed=0))
         with Lab(Settings(data_dir=tmp_path), simulator) as lab:
             lab.prepare_demo()
-            library, model, design = (lab.work.page(kind, Filter(), 5) for kind in ("library", "model", "design"))
+            library, model, design = (lab.jobs.page(kind, Filter(), 5) for kind in ("library", "model", "design"))
             assert len(library) == len(model) == len(design) == 1
             request = RunRequest(design_id=design[0].id)
 
