@@ -1,17 +1,26 @@
 """Photon-counting design and inference: library, model, design, measurement, result."""
 
 from fewphoton_designer.poisson.axis import Channels, rebin
-from fewphoton_designer.poisson.design.plan import Design, Reduced
-from fewphoton_designer.poisson.design.scoring import ConfusedPair, Score, accuracy_curve, score_masks
+from fewphoton_designer.poisson.design.plan import ConfusedPair, Design, Reduced, Score
+from fewphoton_designer.poisson.design.trials import accuracy_curve, random_accuracy_curve
 from fewphoton_designer.poisson.inference.closed_form import classify
 from fewphoton_designer.poisson.inference.results import Reason, Result, Verdict
-from fewphoton_designer.poisson.inference.verdicts import infer
 from fewphoton_designer.poisson.library.binning import Spectrum, check_library
-from fewphoton_designer.poisson.model.learning import learn_model
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.options import Allowance, Criteria, DesignGoal, Method, Mode, ModelOptions, Task
-from fewphoton_designer.poisson.questions.designing import adopt_masks, check_goal, check_masks, design_masks
+from fewphoton_designer.poisson.questions.identify.judging import Identity
+from fewphoton_designer.poisson.questions.measuring import Measurement, infer
+from fewphoton_designer.poisson.questions.preparing import (
+    adopt_masks,
+    check_goal,
+    check_masks,
+    design_masks,
+    learn_model,
+    score_masks,
+)
+from fewphoton_designer.poisson.questions.quantify.judging import Composition
+from fewphoton_designer.poisson.questions.registry import question_of
 from fewphoton_designer.poisson.questions.report import (
     CrossValidation,
     LibraryReport,
@@ -19,12 +28,12 @@ from fewphoton_designer.poisson.questions.report import (
     Suspect,
     report_library,
 )
-from fewphoton_designer.poisson.run.measurement import Measurement
 from fewphoton_designer.poisson.timing import Exposures, Timing
 
 __all__ = [
     "Allowance",
     "Channels",
+    "Composition",
     "ConfusedPair",
     "Criteria",
     "CrossValidation",
@@ -32,6 +41,7 @@ __all__ = [
     "DesignGoal",
     "Detector",
     "Exposures",
+    "Identity",
     "LibraryReport",
     "LookAlike",
     "Measurement",
@@ -57,6 +67,8 @@ __all__ = [
     "design_masks",
     "infer",
     "learn_model",
+    "question_of",
+    "random_accuracy_curve",
     "rebin",
     "report_library",
     "score_masks",

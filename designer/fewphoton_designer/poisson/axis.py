@@ -18,6 +18,7 @@ class Channels:
 
 
 def centres(edges_cm1: Floats) -> Floats:
+    """(channels,), from one more edges."""
     return (edges_cm1[1:] + edges_cm1[:-1]) / 2
 
 

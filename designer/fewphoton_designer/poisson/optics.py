@@ -8,12 +8,15 @@ from fewphoton_designer.arrays import Bools, Floats
 
 MOST_COUNTS = 1e13  # in one exposure
 SATURATED_BUSY_SHARE = 0.5  # beyond this a real detector no longer follows the dead-time formula
+BUNCHED_COUNTS = 20  # so few may arrive together by chance, and show no saturation
 
 
 @dataclass(frozen=True)
 class Detector:
+    """What stands between the light on the mirrors and the counts. The defaults are those of an ideal one."""
+
     dark_rate_hz: float = 0.0
-    leakage: float = 0.0
+    leakage: float = 0.0  # the share of a channel's light that passes when its mirrors are off
     dead_time_s: float = 0.0  # non-paralysable
     afterpulsing: float = 0.0
 
@@ -22,7 +25,13 @@ class Detector:
         shares: Floats = self.leakage + (1 - self.leakage) * masks
         return shares
 
+    def rates_hz(self, masks: Bools | Floats, spectra_hz: Floats) -> Floats:
+        """Photons and dark counts a second, (..., masks), for (masks, channels) and spectra of (..., channels)."""
+        rates_hz: Floats = spectra_hz @ self.passed(masks).T + self.dark_rate_hz
+        return rates_hz
+
     def busy_share(self, counts: Floats, dwell_s: Floats) -> Floats:
+        """Of each dwell, the share for which the detector was dead."""
         return self.dead_time_s * counts / (1 + self.afterpulsing) / dwell_s
 
     def corrected(self, counts: Floats, dwell_s: Floats) -> tuple[Floats, Floats]:
@@ -41,6 +50,8 @@ class Detector:
 
 
 def is_saturated(detector: Detector, counts: Floats, dwell_s: Floats) -> Bools:
-    """For each row. A handful of counts may bunch by chance, so those do not show it."""
-    saturated: Bools = np.any((detector.busy_share(counts, dwell_s) > SATURATED_BUSY_SHARE) & (counts > 20), axis=-1)
+    """For each row of raw counts, (..., exposures)."""
+    saturated: Bools = np.any(
+        (detector.busy_share(counts, dwell_s) > SATURATED_BUSY_SHARE) & (counts > BUNCHED_COUNTS), axis=-1
+    )
     return saturated

@@ -1,17 +1,34 @@
-"""What a caller asks of learning, design and measurement."""
+"""What a caller asks of learning, design and measurement. Each refuses wrong values as it is made."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from math import inf, isfinite
+from typing import Literal, get_args
+
+from fewphoton_designer.errors import InputError
 
 Task = Literal["identify", "quantify"]
 Allowance = Literal["fluorescence", "drift"]
 Method = Literal["itm", "paper", "random", "raster", "hadamard", "ob"]
 Mode = Literal["fixed", "sequential", "adaptive"]
+BELIEVABLE_RATES_HZ = (1e-3, 1e12)
+
+
+def require_choice(name: str, value: object, choices: object) -> None:
+    """Raise `InputError` unless the value is one of a `Literal`'s."""
+    if value not in get_args(choices):
+        raise InputError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}.")
+
+
+def _require_share(name: str, value: float | None) -> None:
+    if value is not None and not 0 < value < 1:
+        raise InputError(f"{name} must be between 0 and 1, not {value!r}.")
 
 
 @dataclass(frozen=True)
 class ModelOptions:
+    """What a model is for, and what it allows a sample beyond what the library shows."""
+
     task: Task = "identify"
     photon_rate_hz: float | None = None  # None: the spectra are already photons a second per channel
     brightness_spread: float = 1.0  # relative standard deviation
@@ -19,9 +36,25 @@ class ModelOptions:
     priors: Mapping[str, float] | None = None  # a chemical left out is excluded
     blanks: tuple[str, ...] = ()  # labels that are background, not chemicals
 
+    def __post_init__(self) -> None:
+        require_choice("task", self.task, Task)
+        if isinstance(self.allow_for, str) or isinstance(self.blanks, str):
+            raise InputError('allow_for and blanks are tuples of names, such as ("drift",).')
+        for allowance in self.allow_for:
+            require_choice("Each of allow_for", allowance, Allowance)
+        if not 0 <= self.brightness_spread < inf:
+            raise InputError("brightness_spread must be zero or more.")
+        low_hz, high_hz = BELIEVABLE_RATES_HZ
+        if self.photon_rate_hz is not None and not low_hz <= self.photon_rate_hz <= high_hz:
+            raise InputError(f"photon_rate_hz must be between {low_hz:g} and {high_hz:g}.")
+        if not all(0 <= weight < inf for weight in (self.priors or {}).values()):
+            raise InputError("A prior probability must be zero or more.")
+
 
 @dataclass(frozen=True)
 class DesignGoal:
+    """What a design should achieve. The designer chooses `n_masks` and `exposure_s` where they are None."""
+
     n_masks: int | None = None
     exposure_s: float | None = None
     beta: float = 0.0
@@ -33,6 +66,20 @@ class DesignGoal:
     closed_set: bool = False  # true leaves the checking masks out of the fixed plan
     step_size: float = 30.0  # of the paper's recipe
 
+    def __post_init__(self) -> None:
+        require_choice("method", self.method, Method)
+        _require_share("target_accuracy", self.target_accuracy)
+        _require_share("precision", self.precision)
+        if not (isfinite(self.longest_s) and isfinite(self.beta) and 0 < self.step_size < inf):
+            raise InputError("The exposure, β and step size must be finite, and the last above zero.")
+        if self.seed < 0:
+            raise InputError("seed must be zero or more.")
+
+    @property
+    def longest_s(self) -> float:
+        """The most exposure that the fixed plan may have."""
+        return self.max_exposure_s if self.exposure_s is None else self.exposure_s
+
 
 @dataclass(frozen=True)
 class Criteria:
@@ -41,3 +88,7 @@ class Criteria:
     confidence: float = 0.99
     closed_set: bool = False
     precision: float | None = None  # to quantify; None accepts any estimate that says more than the prior
+
+    def __post_init__(self) -> None:
+        _require_share("confidence", self.confidence)
+        _require_share("precision", self.precision)

@@ -12,6 +12,8 @@ REPEATS_PAY_FROM = 5
 
 @dataclass(frozen=True)
 class Timing:
+    """What an instrument can play, and what each step costs on its clock. The defaults cost nothing."""
+
     min_dwell_s: float = 1e-6
     time_step_s: float = 1e-7
     shared_dwell: bool = False
@@ -26,9 +28,13 @@ class Timing:
         """Time on the clock that each exposure takes beyond its dwell."""
         return self.switch_time_s + self.readout_time_s
 
+    def overhead_s(self, exposures: int) -> float:
+        """Time on the clock that a trip of this many exposures takes beyond their dwells."""
+        return self.round_trip_s + exposures * self.entry_cost_s
+
     def clock_s(self, dwell_s: Floats) -> float:
         """Time on the clock for one trip."""
-        return float(self.round_trip_s + dwell_s.sum() + len(dwell_s) * self.entry_cost_s)
+        return float(self.overhead_s(len(dwell_s)) + dwell_s.sum())
 
     def playable(self, dwell_s: Floats) -> Floats:
         """Rounded down to whole time steps, but never below the shortest dwell."""

@@ -4,15 +4,19 @@ Rehearsed runs, free to use any mask, show which beliefs occur. The bank is the 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import softmax
 
 from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.poisson.design import evidence_rate
+from fewphoton_designer.poisson.inference.posterior import NO_SAMPLE_PRIOR
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 
+# Set by trial on the adaptive rows of `tests.benchmarks.photons`, where a larger bank saves nothing measurable.
 REHEARSED_RUNS = 160
 BELIEFS_AT_A_TIME = 128
 MOST_BELIEFS = 4000
@@ -20,6 +24,8 @@ MASKS_TRIED = 900
 STEP_NATS = 0.5
 MOST_STEPS = 40
 SETTLED = 0.998
+LONGEST_STEP_PHOTONS = 1e5
+SLOWEST_BELIEF = 4  # times the median's time, at which a belief's weight stops growing
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,24 +75,27 @@ class Beliefs:
         return slopes, np.maximum((slopes * rates_hz).sum(1), 1e-12)
 
 
-class _Optics:
+class _Candidates:
+    """The candidates' mean spectra, in single precision for speed."""
+
     def __init__(self, model: Model, detector: Detector) -> None:
-        self.spectra_hz = (model.mean_hz * model.usable).astype(np.float32)
-        self.on_share = 1 - detector.leakage
-        self.off_hz = detector.leakage * model.mean_hz.sum(1) + detector.dark_rate_hz + 1e-6
+        self._detector, self._usable = detector, model.usable
+        self.spectra_hz: NDArray[Any] = model.mean_hz.astype(np.float32)
 
     def masks(self, slopes: Floats) -> Bools:
         """The evidence rate is convex in a mask, so opening the channels that raise it can only improve it."""
         scaled = slopes / (abs(slopes).max(1, keepdims=True) + 1e-300)
         masks: Bools = np.where(abs(scaled) > 1e-9, scaled, 0).astype(np.float32) @ self.spectra_hz > 0
-        return masks
+        return masks & self._usable
 
     def rates_hz(self, masks: Bools) -> Floats:
-        rates_hz: Floats = self.on_share * (masks.astype(np.float32) @ self.spectra_hz.T) + self.off_hz
+        """(masks, candidates), never zero."""
+        single: NDArray[Any] = masks.astype(np.float32)
+        rates_hz: Floats = self._detector.rates_hz(single, self.spectra_hz).T.astype(float) + 1e-6
         return rates_hz
 
 
-def _best_masks(optics: _Optics, beliefs: Beliefs, rng: np.random.Generator) -> tuple[Bools, Floats]:
+def _best_masks(light: _Candidates, beliefs: Beliefs, rng: np.random.Generator) -> tuple[Bools, Floats]:
     """For each belief, the best of three local optima, and its evidence rate."""
     _, leader, rivals = beliefs.split()
     anyone = np.sqrt(beliefs.chances) * rng.standard_normal(leader.shape)
@@ -94,14 +103,16 @@ def _best_masks(optics: _Optics, beliefs: Beliefs, rng: np.random.Generator) -> 
     found = []
     for slopes in (leader - rivals, rivals - leader, anyone):
         for _ in range(3):
-            masks = optics.masks(slopes)
-            slopes, nats_hz = beliefs.slopes(optics.rates_hz(masks))
+            masks = light.masks(slopes)
+            slopes, nats_hz = beliefs.slopes(light.rates_hz(masks))
         found.append((masks, nats_hz))
     all_masks, all_nats_hz = map(np.array, zip(*found, strict=True))
     return all_masks[all_nats_hz.argmax(0), np.arange(len(leader))], all_nats_hz.max(0)
 
 
-def _rehearse(model: Model, optics: _Optics, priors: Floats, rng: np.random.Generator) -> tuple[Beliefs, Bools, Floats]:
+def _rehearse(
+    model: Model, light: _Candidates, priors: Floats, rng: np.random.Generator
+) -> tuple[Beliefs, Bools, Floats]:
     """The beliefs that runs pass through, with the best mask for each and its evidence rate."""
     runs = max(REHEARSED_RUNS, min(4 * len(priors), 2 * REHEARSED_RUNS))
     truth = np.searchsorted(np.cumsum(priors[:-1]), (np.arange(runs) + 0.5) / runs)
@@ -111,9 +122,12 @@ def _rehearse(model: Model, optics: _Optics, priors: Floats, rng: np.random.Gene
     rate, log_weights, seen = shape.copy(), np.tile(np.log(priors), (runs, 1)), []
     for _ in range(MOST_STEPS):
         beliefs = Beliefs(softmax(log_weights, axis=1), shape / rate)
-        masks, nats_hz = _best_masks(optics, beliefs, rng)
+        masks, nats_hz = _best_masks(light, beliefs, rng)
         seen.append((beliefs.chances, beliefs.brightness, masks, nats_hz))
-        means = optics.rates_hz(masks) * np.minimum(STEP_NATS / nats_hz, 1e5 / optics.spectra_hz.sum(1).min())[:, None]
+        means = (
+            light.rates_hz(masks)
+            * np.minimum(STEP_NATS / nats_hz, LONGEST_STEP_PHOTONS / light.spectra_hz.sum(1).min())[:, None]
+        )
         counts = rng.poisson(brightness * means[np.arange(len(truth)), truth])[:, None]
         log_weights = log_weights + counts * np.log(means * shape / (rate + means)) - shape * np.log1p(means / rate)
         going = softmax(log_weights, axis=1).max(1) < SETTLED
@@ -141,22 +155,22 @@ def _cover(worth: Floats, count: int) -> list[int]:
 
 def sorting_masks(model: Model, detector: Detector, count: int, rng: np.random.Generator) -> Bools:
     """At most `count` masks that tell the candidates apart."""
-    optics = _Optics(model, detector)
-    priors = np.append(0.99 * model.priors, 0.01)
-    beliefs, masks, best_hz = _rehearse(model, optics, priors, rng)
+    light = _Candidates(model, detector)
+    priors = np.append((1 - NO_SAMPLE_PRIOR) * model.priors, NO_SAMPLE_PRIOR)
+    beliefs, masks, best_hz = _rehearse(model, light, priors, rng)
     masks = masks[rng.permutation(len(masks))[:MASKS_TRIED]]
     visited = rng.permutation(len(best_hz))[:MOST_BELIEFS]
     beliefs, best_hz = beliefs[visited], best_hz[visited]
     # A belief that is slow to settle takes more of a run's time, but a hopeless one must not take the bank.
-    weight = np.minimum(1 / best_hz, 4 * np.median(1 / best_hz)) ** 0.5
+    weight = np.minimum(1 / best_hz, SLOWEST_BELIEF * np.median(1 / best_hz)) ** 0.5
     weight /= weight.mean() * best_hz
-    worth = beliefs.evidence_rates_hz(optics.rates_hz(masks).T)
+    worth = beliefs.evidence_rates_hz(light.rates_hz(masks).T)
     worth *= weight[:, None]
     masks = masks[_cover(worth, count)]
     for _ in range(3 if len(masks) else 0):  # each mask moves to suit the beliefs that use it
-        rates_hz = optics.rates_hz(masks)
+        rates_hz = light.rates_hz(masks)
         user = beliefs.evidence_rates_hz(rates_hz.T).argmax(1)
         slopes = np.zeros_like(rates_hz)
         np.add.at(slopes, user, beliefs.slopes(rates_hz[user])[0] * weight[:, None])
-        masks = np.where(slopes.any(1, keepdims=True), optics.masks(slopes), masks)
+        masks = np.where(slopes.any(1, keepdims=True), light.masks(slopes), masks)
     return masks

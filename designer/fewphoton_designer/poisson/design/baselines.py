@@ -8,10 +8,9 @@ from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.scans import ScanMethod, scan_masks
 
-MOST_SCAN_MASKS = 256
-
 
 def random_masks(model: Model, count: int, rng: np.random.Generator) -> Bools:
+    """(count, channels), each with about half of the usable channels on."""
     return (rng.random((count, model.channels)) < 0.5) & model.usable
 
 

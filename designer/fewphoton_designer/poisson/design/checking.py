@@ -16,12 +16,15 @@ from fewphoton_designer.poisson.model.prior import Misfit, Model
 from fewphoton_designer.poisson.model.strangers import relative_difference
 from fewphoton_designer.poisson.optics import Detector
 
+# Set by trial for the fewest photons in the default runs of `tests.benchmarks.trust`.
 MASKS_A_GROUP = 14
 PLAN_MASKS = 28
 GOAL_NATS = 3.5  # about what the default confidence asks
 MOST_BINS = 256
 MOST_CANDIDATES = 96  # to shape masks on; more only get dwell times
 STEPS = 160
+STEP_RATE = 0.08
+EVEN_SHARE = 0.03  # of the exposure, shared equally so that no mask dies out
 DWELL_STEPS = 50
 LONGEST_PHOTONS = 3e5  # past this a chemical is limited by its own scatter
 
@@ -97,9 +100,9 @@ def _stepped(masks: Floats, step: Floats, done: float, usable: Bools) -> Floats:
 def _climb(contrast: _Contrast, masks: Floats, group: Ints, steps: int, mask_rate: float) -> tuple[Floats, Floats]:
     """Masks for each group and dwell times for each candidate, at the exposure that just earns the goal."""
     logits, photons = np.zeros((len(group), masks.shape[1])), np.full(len(group), 1e4)
-    mask_steps, dwell_steps, member = Adam(mask_rate), Adam(0.08), group == np.arange(len(masks))[:, None]
+    mask_steps, dwell_steps, member = Adam(mask_rate), Adam(STEP_RATE), group == np.arange(len(masks))[:, None]
     for done in np.linspace(0, 1, steps):
-        shares = 0.97 * softmax(logits, axis=1) + 0.03 / masks.shape[1]
+        shares = (1 - EVEN_SHARE) * softmax(logits, axis=1) + EVEN_SHARE / masks.shape[1]
         nats, by_masks, by_photons = contrast.odds(masks[group], shares * photons[:, None])
         # Weighted so as to shorten the mean exposure.
         by_masks = np.tensordot(member * np.sqrt(photons / contrast.total_hz), by_masks, 1)
@@ -127,7 +130,7 @@ def own_checks(model: Model, detector: Detector, most: int, rng: np.random.Gener
         contrast = _Contrast(model, detector, candidates)
         if masks is None:
             masks, dwell_s[candidates] = _climb(
-                contrast, _first_masks(contrast, groups, count, rng), group[candidates], STEPS, 0.08
+                contrast, _first_masks(contrast, groups, count, rng), group[candidates], STEPS, STEP_RATE
             )
         else:
             dwell_s[candidates] = _climb(contrast, masks, group[candidates], DWELL_STEPS, 0.0)[1]
@@ -140,10 +143,10 @@ def shared_checks(model: Model, detector: Detector, count: int, rng: np.random.G
     """One set of masks and dwell times that checks every chemical, for a fixed plan."""
     contrast = _Contrast(model, detector, rng.permutation(len(model.chemicals))[: MOST_CANDIDATES // 2])
     masks, logits = _first_masks(contrast, 1, count, rng)[0], np.zeros(count)
-    mask_steps, dwell_steps, typical_hz = Adam(0.08), Adam(0.05), np.median(contrast.total_hz)
+    mask_steps, dwell_steps, typical_hz = Adam(STEP_RATE), Adam(0.05), np.median(contrast.total_hz)
     photons = np.array(3e4)
     for done in np.linspace(0, 1, STEPS):
-        shares = 0.97 * softmax(logits) + 0.03 / count
+        shares = (1 - EVEN_SHARE) * softmax(logits) + EVEN_SHARE / count
         brightness = contrast.total_hz / typical_hz
         every_candidate = np.broadcast_to(masks, (len(brightness), *masks.shape))
         nats, by_masks, by_photons = contrast.odds(every_candidate, np.outer(brightness * photons, shares))

@@ -7,11 +7,14 @@ from scipy.special import softmax
 
 from fewphoton_designer.arrays import Bools, Floats, Progress
 from fewphoton_designer.ascent import Adam
-from fewphoton_designer.poisson.inference.unmixing import factors_hz, mixture_prior, prior_moments
+from fewphoton_designer.poisson.model.mixtures import factors_hz, mixture_prior, prior_moments
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, Model
 from fewphoton_designer.poisson.optics import Detector
 
+# Set by trial on the sugar mixtures of `tests.benchmarks.trust`.
 STEPS = 900
+MASK_RATE = 0.04
+DWELL_RATE = 0.03
 # The fluorescence that masks are designed against. Too few masks cannot measure it, and only keep an eye on it.
 MEASURED_GLOW_SHARE = 0.1
 WATCHED_GLOW_SHARE = 0.003
@@ -32,7 +35,7 @@ class LinearProblem:
     def variances(self, masks: Bools | Floats, dwell_s: Floats) -> tuple[Floats, Floats, Floats]:
         """Of each quantity; then the gradient of their sum in the masks, and in the dwell times."""
         passed = self.detector.passed(masks)
-        rate_hz = passed @ self.typical_hz + self.detector.dark_rate_hz + 1e-9
+        rate_hz = self.detector.rates_hz(masks, self.typical_hz) + 1e-9
         response, rough = passed @ self.factors_hz.T, passed * self.white_variance
         weighted = np.linalg.solve(np.diag(rate_hz / dwell_s) + rough @ passed.T, response)
         reach = np.linalg.solve(response.T @ weighted + np.diag(1 / self.prior_variance), self.wanted.T)
@@ -45,6 +48,7 @@ class LinearProblem:
 
 
 def fractions_problem(model: Model, detector: Detector, masks: int) -> LinearProblem:
+    """The fractions of a typical mixture, for a plan of this many masks."""
     count = len(model.chemicals)
     enough = masks >= count + len(model.backgrounds_hz)
     mean, variance = prior_moments(*mixture_prior(model, MEASURED_GLOW_SHARE if enough else WATCHED_GLOW_SHARE))
@@ -73,7 +77,7 @@ def least_variance_masks(
     problem: LinearProblem, masks: Floats, usable: Bools, exposure_s: float, progress: Progress
 ) -> tuple[Bools, Floats]:
     """Descend from these masks. Returns the binary masks and their shares of the exposure."""
-    logits, mask_steps, dwell_steps = np.zeros(len(masks)), Adam(0.04), Adam(0.03)
+    logits, mask_steps, dwell_steps = np.zeros(len(masks)), Adam(MASK_RATE), Adam(DWELL_RATE)
     for done in np.linspace(0, 1, STEPS):
         shares = 0.995 * softmax(logits) + 0.005 / len(masks)
         variances, by_masks, by_dwell = problem.variances(masks, shares * exposure_s)

@@ -3,11 +3,32 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.poisson import packing
-from fewphoton_designer.poisson.design.scoring import ConfusedPair, Score
+
+
+@dataclass(frozen=True)
+class ConfusedPair:
+    """Two chemicals that a plan often takes for each other."""
+
+    chemical: str
+    other: str
+    error_rate: float  # the share of the two's samples that are taken for each other
+
+
+@dataclass(frozen=True)
+class Score:
+    """How a fixed plan does on fresh draws from a model. A figure that the question lacks is None."""
+
+    accuracy: float | None  # of the best match
+    identified_rate: float | None  # of samples that are rightly `identified`, with strangers allowed for
+    spectrum_error: float  # mean of ‖ŷ − y‖² / ‖y‖²
+    fraction_sd: float | None  # the largest root mean square error among the fractions
+    confusion: tuple[tuple[float, ...], ...]  # true by answered; a row sums to 1 if that chemical was drawn
+    confused_pairs: tuple[ConfusedPair, ...]
 
 
 @dataclass(frozen=True)
@@ -22,6 +43,8 @@ class Reduced:
 
 @dataclass(frozen=True, eq=False)
 class Design:
+    """Stored designs are keyed by these fields' names and by `Score`'s, so renaming one takes a new format."""
+
     bank: Bools  # (masks, channels); the fixed plan's come first
     dwell_s: Floats  # of the fixed plan
     sorting_dwell_s: Floats  # the first of those masks tell the chemicals apart in these times; the rest is checking
@@ -47,3 +70,11 @@ class Design:
         if reduced:
             reduced = Reduced(**{**reduced, "masks": tuple(reduced["masks"]), "dwell_s": tuple(reduced["dwell_s"])})
         return cls(**{**values, "score": Score(**score), "reduced": reduced})
+
+
+def merged(masks: Bools, dwell_s: Floats) -> tuple[Bools, Floats]:
+    """Each distinct mask once, in the order of first appearance."""
+    first: dict[bytes, int] = {}
+    which = np.array([first.setdefault(mask.tobytes(), index) for index, mask in enumerate(masks)])
+    kept = np.unique(which)
+    return masks[kept], np.bincount(which, dwell_s)[kept]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.errors import InputError
+from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import MOST_COUNTS, Detector, is_saturated
 from fewphoton_designer.poisson.timing import Exposures
 
@@ -39,6 +40,20 @@ class MaskCounts:
         return replace(self, **{name: getattr(self, name)[which] for name in ("raw", "counts", "live_s", "saturated")})
 
 
+def check_plan(model: Model, masks: Bools, exposures: Exposures) -> None:
+    """Raise `InputError` unless the exposures can be played from these masks, on the model's channels."""
+    if masks.ndim != 2 or masks.shape[1] != model.channels:
+        raise InputError(
+            f"The masks have {masks.shape[-1]} channels and the model {model.channels}. Use a model on theirs."
+        )
+    if not 0 < len(exposures.mask) == len(
+        exposures.dwell_s
+    ) or not 0 <= exposures.mask.min() <= exposures.mask.max() < len(masks):
+        raise InputError("Give at least one exposure, each with one of the masks and a dwell time.")
+    if not np.all(np.isfinite(exposures.dwell_s) & (exposures.dwell_s > 0)):
+        raise InputError("Every dwell time must be above zero.")
+
+
 def checked_counts(counts: ArrayLike, length: int) -> Floats:
     """As (rows, length)."""
     try:
@@ -58,6 +73,7 @@ def checked_counts(counts: ArrayLike, length: int) -> Floats:
 
 
 def sum_by_mask(detector: Detector, masks: Bools, exposures: Exposures, counts: Floats) -> MaskCounts:
+    """From raw counts of (rows, exposures), and the (masks, channels) that the exposures index."""
     used, which = np.unique(exposures.mask, return_inverse=True)
     distinct = Exposures(which, exposures.dwell_s)
     dwell_s, totals = distinct.summed(exposures.dwell_s), distinct.summed(counts)

@@ -16,6 +16,7 @@ from fewphoton_designer.poisson.inference.counts import deviance_residuals
 from fewphoton_designer.poisson.inference.whitening import Whitening
 from fewphoton_designer.poisson.model.prior import ODD_BRIGHTNESS_LOG_SD, ODD_BRIGHTNESS_SHARE
 
+# Set so that the evidence and the moments agree with quadrature and MCMC in the tests.
 MOST_STEPS = 30
 LONGEST_STEP = 1.5
 SETTLED_NATS = 0.01

@@ -18,10 +18,11 @@ from fewphoton_designer.poisson.inference.whitening import FullWhitening, LowRan
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS, Misfit, Model
 from fewphoton_designer.poisson.model.strangers import STRANGER_SCALES, STRANGER_WEIGHTS, misfit_parts
 
+# Judgements: an empty holder and a closed shutter are rare, and soon show.
 NO_SAMPLE_PRIOR = 0.01
 NO_LIGHT_PRIOR = 3e-3
 DARK_RATE_SD = 0.1  # relative; it follows the detector's temperature
-SHORTLIST_NATS = 12.0
+SHORTLIST_NATS = 12.0  # behind the best rough fit; wide enough to keep a fouled polymer's own class
 LIBRARY_KINDS = len(TAIL_SCALES)
 ALL_KINDS = LIBRARY_KINDS + len(STRANGER_WEIGHTS)
 LEAST_RECONSTRUCTED_WEIGHT = 1e-4
@@ -88,6 +89,22 @@ class Posterior:
     @cached_property
     def weights(self) -> Floats:
         return np.exp(self.log_weights)
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """(rows, candidates)."""
+        return np.exp(self.log_candidates)
+
+    @cached_property
+    def ranking(self) -> Ints:
+        """(rows, chemicals), the likeliest first."""
+        return np.argsort(-self.log_candidates[:, :-1], axis=1)
+
+    @cached_property
+    def stranger(self) -> Floats:
+        """(rows,), a probability."""
+        chance: Floats = self.weights[..., LIBRARY_KINDS:].sum((1, 2))
+        return chance
 
     @cached_property
     def log_candidates(self) -> Floats:
@@ -202,6 +219,7 @@ def shared_covariance(
 
 
 def posterior(masked: MaskedModel, summed: MaskCounts, closed_set: bool) -> Posterior:
+    """Every hypothesis weighed against each row of counts."""
     model, rows = masked.model, len(summed.counts)
     log_priors = np.log(model.priors if closed_set else np.append(model.priors, NO_SAMPLE_PRIOR))
     first = _first_fit(masked, summed, len(log_priors))

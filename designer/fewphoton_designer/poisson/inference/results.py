@@ -13,7 +13,7 @@ Reason = Literal[
 
 @dataclass(frozen=True)
 class Result:
-    """Arrays over chemicals follow the order of `Model.chemicals`."""
+    """What every question answers. Each has a subclass. Arrays over chemicals follow `Model.chemicals`."""
 
     verdict: Verdict
     reason: Reason

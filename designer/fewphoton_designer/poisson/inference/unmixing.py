@@ -12,40 +12,20 @@ from scipy.special import chdtrc, erfcx, expit, logit, softmax
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.posterior import MaskedModel, shared_covariance
+from fewphoton_designer.poisson.model.mixtures import (
+    GLOW_SHARES,
+    GLOW_WEIGHTS,
+    factors_hz,
+    mixture_prior,
+    prior_moments,
+)
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, Model
 
-TYPICAL_COMPONENTS = 4
-MOST_PRESENCE = 0.8
-GLOW_PRESENCE = 0.7  # of each fluorescence polynomial
-# Clean, faintly and strongly fluorescent samples: how common, and a polynomial's mean share of the light.
-GLOW_WEIGHTS = np.array([0.94, 0.04, 0.02])
-GLOW_SHARES = np.array([1e-4, 0.025, 0.2])
-FOREIGN_PRIOR = 0.1
+FOREIGN_PRIOR = 0.1  # a judgement, like the prior of strangers
 FOREIGN_ROUGHNESS = 0.5  # of the mean channel: the bands of something foreign that gives about a fifth of the light
+# With these the moments and the evidence agree with quadrature in the tests.
 SWEEPS = 25
 DAMPING = 0.5
-
-
-def mixture_prior(model: Model, glow_share: float) -> tuple[Floats, Floats]:
-    """For the chemicals, then the backgrounds: the chance of being present, and the mean amount if so."""
-    glows = len(model.backgrounds_hz) - model.blank_count
-    present = np.minimum(model.priors * TYPICAL_COMPONENTS, MOST_PRESENCE)
-    own_hz = model.own_hz[:-1].sum(1)
-    # Each chemical is expected to give as much light, as the library's exposures may have differed.
-    unit = 1 / own_hz / (present / own_hz).sum()
-    glow_hz = glow_share * (present * unit) @ own_hz
-    return (
-        np.concatenate([present, np.full(glows, GLOW_PRESENCE), np.full(model.blank_count, 0.95)]),
-        np.concatenate([unit, np.full(glows, glow_hz), np.ones(model.blank_count)]),
-    )
-
-
-def prior_moments(present: Floats, mean_if_present: Floats) -> tuple[Floats, Floats]:
-    return present * mean_if_present, present * (2 - present) * mean_if_present**2
-
-
-def factors_hz(model: Model) -> Floats:
-    return np.vstack([model.own_hz[:-1], model.backgrounds_hz])
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,12 +12,13 @@ from fewphoton_designer.poisson.axis import Channels, centres, point_edges, rebi
 from fewphoton_designer.poisson.library.spikes import lone_spikes, replicate_spikes
 from fewphoton_designer.poisson.options import ModelOptions
 
-LEAST_COVERED_SHARE = 0.1
-BELIEVABLE_RATES_HZ = (1e-3, 1e12)
+LEAST_COVERED_SHARE = 0.1  # of the channels; less is likelier a wrong axis than a narrow library
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
+    """One library spectrum on its own axis, in any unit of intensity. Replicates share a label."""
+
     label: str
     shift_cm1: Floats  # ascending
     intensity: Floats
@@ -53,8 +54,6 @@ def _kept(spectra: Sequence[Spectrum], options: ModelOptions) -> tuple[tuple[str
                 f"The library has no spectrum labelled {name!r}. Check the spelling against its chemicals."
             )
     weights = dict.fromkeys(labels, 1.0) if options.priors is None else options.priors
-    if not all(np.isfinite(weight) and weight >= 0 for weight in weights.values()):
-        raise InputError("A prior probability must be zero or more.")
     chemicals = tuple(name for name in labels if weights.get(name, 0) > 0 and name not in options.blanks)
     if len(chemicals) < 2:
         raise InputError(
@@ -99,11 +98,6 @@ def _as_seen(spectrum: Spectrum, values: Floats, channels: Channels) -> Floats:
 
 def check_library(spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> None:
     """Raise `InputError` if these spectra cannot make a model."""
-    if not (np.isfinite(options.brightness_spread) and options.brightness_spread >= 0):
-        raise InputError("brightness_spread must be zero or more.")
-    low_hz, high_hz = BELIEVABLE_RATES_HZ
-    if options.photon_rate_hz is not None and not low_hz <= options.photon_rate_hz <= high_hz:
-        raise InputError(f"photon_rate_hz must be between {low_hz:g} and {high_hz:g}.")
     kept = [spectra[index] for index in _kept(spectra, options)[2]]
     usable = _usable(kept, channels)
     for spectrum in kept:
@@ -112,6 +106,7 @@ def check_library(spectra: Sequence[Spectrum], channels: Channels, options: Mode
 
 
 def bin_library(spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> Library:
+    """The spectra as this instrument's channels would see them. Raises `InputError` if they cannot make a model."""
     check_library(spectra, channels, options)
     chemicals, priors, source = _kept(spectra, options)
     kept, edges = [spectra[index] for index in source], channels.edges_cm1

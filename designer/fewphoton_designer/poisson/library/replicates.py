@@ -10,6 +10,7 @@ from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.library.binning import Library
 from fewphoton_designer.poisson.library.shapes import bernstein, position
 
+# Set by trial on the sugars and polymers, whose replicates are the only measured ones at hand.
 SHARED_DIRECTIONS = 8
 OWN_DIRECTIONS = 4
 POOL_WEIGHT = 6  # the other chemicals' variation counts as this many replicates of one's own

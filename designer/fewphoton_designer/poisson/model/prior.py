@@ -17,8 +17,8 @@ from fewphoton_designer.poisson import packing
 from fewphoton_designer.poisson.library import shapes
 from fewphoton_designer.poisson.options import Task
 
-ROUGHNESS_WIDTH_CM1 = 10.0
-# Heavy tails: most samples vary less than ε says, and a few much more.
+ROUGHNESS_WIDTH_CM1 = 10.0  # about that of a liquid's band
+# Heavy tails: most samples vary less than ε says, and a few much more. Set by trial on replicates.
 TAIL_SCALES = np.array([0.7, 1.9])
 TAIL_WEIGHTS = np.array([0.85, 0.15])
 # Now and then the light level is nothing like the library's. That must not count for or against any chemical.
@@ -106,7 +106,7 @@ class Model:
 
     @cached_property
     def loadings_hz(self) -> Floats:
-        """(candidates, loadings, channels) with the covariance of the backgrounds and directions, at unit brightness."""
+        """(candidates, loadings, channels) with the covariance of backgrounds and directions, at unit brightness."""
         root = np.linalg.cholesky(np.expm1(self.background_log_cov))
         backgrounds = (root.T * self.background_mean[:, None, :]) @ self.backgrounds_hz
         return np.concatenate([backgrounds, self.directions_hz], axis=1)

@@ -12,6 +12,8 @@ from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.library import shapes
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS, Misfit, Model
 
+# The numbers here were set by trial on the left-out chemicals of `tests.benchmarks.trust`: few may get a name,
+# and library samples should take few photons.
 COUSIN_SCALE = 2.5
 # Rows: relatives, whose samples vary as much as the chemical's own; cousins; aliens.
 # Columns: the chemical's own misfit, a relative's difference, other optics, and bands anywhere.

@@ -10,12 +10,14 @@ from fewphoton_designer.arrays import Floats, Progress, no_progress
 from fewphoton_designer.poisson.axis import Channels
 from fewphoton_designer.poisson.design.baselines import scanning_masks
 from fewphoton_designer.poisson.inference.counts import sum_by_mask
-from fewphoton_designer.poisson.inference.verdicts import Identification, judge
 from fewphoton_designer.poisson.library.binning import Library, Spectrum, bin_library
 from fewphoton_designer.poisson.model.learning import model_of
 from fewphoton_designer.poisson.model.likeness import inseparable, photons_to_part
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.options import Criteria, ModelOptions
+from fewphoton_designer.poisson.questions.identify.judging import judge
+from fewphoton_designer.poisson.questions.identify.question import Identify
+from fewphoton_designer.poisson.questions.registry import question_of
 from fewphoton_designer.poisson.timing import Exposures
 
 FOLDS = 4
@@ -73,7 +75,7 @@ def _cross_validation(library: Library, options: ModelOptions, progress: Progres
     for number in np.unique(fold[testable]):
         held = testable & (fold == number)
         rest = replace(library, rows_hz=library.rows_hz[~held], noise_hz=library.noise_hz[~held], owner=owner[~held])
-        model = model_of(rest, replace(options, task="identify"))
+        model = model_of(rest, options, Identify.tolerances)
         tested = rng.permutation(np.flatnonzero(held))[: MOST_HELD_OUT // FOLDS]
         bands = scanning_masks(model, VALIDATION_BANDS, "raster")
         # Every band is exposed at once, which a list of exposures cannot say: hence no drift between them.
@@ -81,7 +83,7 @@ def _cross_validation(library: Library, options: ModelOptions, progress: Progres
         counts = rng.poisson(library.rows_hz[tested] @ bands.T * photons).astype(float)
         summed = sum_by_mask(Detector(), bands, Exposures(np.arange(len(bands)), np.full(len(bands), photons)), counts)
         batches = judge(model, summed, Criteria(closed_set=True))
-        chances = np.vstack([batch.probabilities for batch in batches if isinstance(batch, Identification)])
+        chances = np.vstack([batch.probabilities for batch in batches])
         right.extend(chances.argmax(1) == owner[tested])
         confidence.extend(chances.max(1))
         progress((number + 1) / FOLDS)
@@ -91,7 +93,7 @@ def _cross_validation(library: Library, options: ModelOptions, progress: Progres
 
 
 def _look_alikes(library: Library, options: ModelOptions) -> Iterator[LookAlike]:
-    model = model_of(library, options)
+    model = model_of(library, options, question_of(options.task).tolerances)
     photons = np.triu(photons_to_part(model.spectra_hz), 1)
     for flat in np.argsort(-photons, axis=None)[:MOST_LOOK_ALIKES]:
         one, other = divmod(int(flat), len(photons))
@@ -135,6 +137,7 @@ def _suspects(spectra: Sequence[Spectrum], library: Library) -> Iterator[Suspect
 def report_library(
     spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions, progress: Progress = no_progress
 ) -> LibraryReport:
+    """For the same arguments as `learn_model`."""
     library = bin_library(spectra, channels, options)
     return LibraryReport(
         _cross_validation(library, options, progress),

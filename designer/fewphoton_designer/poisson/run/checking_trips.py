@@ -8,13 +8,15 @@ from scipy.special import logit
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson.design.checking import GOAL_NATS, usual_variation
 from fewphoton_designer.poisson.design.plan import Design
-from fewphoton_designer.poisson.inference.verdicts import Identification
+from fewphoton_designer.poisson.inference.judgement import PosteriorJudgement
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.model.strangers import relative_difference
 from fewphoton_designer.poisson.optics import Detector
+from fewphoton_designer.poisson.run.recording import Recording
 from fewphoton_designer.poisson.run.trips import CYCLE_GROWTH, trip_length_s
-from fewphoton_designer.poisson.timing import Exposures, Timing
+from fewphoton_designer.poisson.timing import Exposures
 
+# Set by trial for the fewest photons in the default runs of `tests.benchmarks.trust`.
 STEP = 0.2  # of the exposure that is expected to be still needed
 FRESH_MASKS = 4
 FRUITLESS_NATS = 0.03  # a trip that promises less is not worth making
@@ -52,14 +54,15 @@ def _fresh_masks(covariances: Floats, noise: Floats, played_s: Floats, dwell_s: 
     return np.array(masks), nats
 
 
-def checking_trip(design: Design, timing: Timing, judgement: Identification, played: Exposures) -> Exposures | None:
+def checking_trip(run: Recording[PosteriorJudgement]) -> Exposures | None:
     """A cycle of the best match's own checking masks and, once they have had their time, fresh ones too.
 
     None if no mask could tell much more.
     """
-    model, detector, confidence = judgement.model, judgement.counts.detector, judgement.criteria.confidence
-    candidate, elapsed_s = int(judgement.ranking[0, 0]), played.dwell_s.sum()
-    brightness, *backgrounds = judgement.posterior.amounts[judgement.posterior.candidate == candidate][0]
+    model, design, detector, timing, played = run.model, run.design, run.detector, run.timing, run.played
+    found, confidence = run.judgement().posterior, run.criteria.confidence
+    candidate, elapsed_s = int(found.ranking[0, 0]), played.dwell_s.sum()
+    brightness, *backgrounds = found.amounts[found.candidate == candidate][0]
     passed = detector.passed(design.bank)
     own_hz, background_hz = passed @ model.own_hz[candidate], passed @ (backgrounds @ model.backgrounds_hz)
     noise = (brightness * own_hz + background_hz + detector.dark_rate_hz) / brightness**2 + 1e-9
@@ -68,9 +71,9 @@ def checking_trip(design: Design, timing: Timing, judgement: Identification, pla
     mask = design.check_masks[candidate, useful]
     # A dim or fluorescent sample takes longer to show as much.
     plan_s = design.check_dwell_s[candidate, useful] * noise[mask] / (own_hz[mask] + detector.dark_rate_hz + 1e-9)
-    to_go_nats = logit(confidence) - logit(min(max(judgement.probabilities[0, candidate], 0.5), confidence)) + 1
+    to_go_nats = logit(confidence) - logit(min(max(found.probabilities[0, candidate], 0.5), confidence)) + 1
     to_go_s = plan_s.sum() * to_go_nats / GOAL_NATS
-    length_s = max(STEP * to_go_s, CYCLE_GROWTH * elapsed_s, trip_length_s(2 * timing.clock_s(0 * plan_s), to_go_s))
+    length_s = max(STEP * to_go_s, CYCLE_GROWTH * elapsed_s, trip_length_s(2 * timing.overhead_s(len(plan_s)), to_go_s))
     # The brightness may be far off while the counts are few.
     length_s = min(length_s, max(4 * elapsed_s, 10 * timing.round_trip_s))
     played_s = played.summed(played.dwell_s, len(design.bank))

@@ -1,29 +1,35 @@
 """What to play on one trip to the instrument, weighing photons against time on the clock."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson.design.plan import Design
-from fewphoton_designer.poisson.design.scoring import closed_form_trials
+from fewphoton_designer.poisson.design.trials import closed_form_trials
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.run.tracker import Tracker
 from fewphoton_designer.poisson.timing import Exposures, Timing
 
+# Set by trial on the photons and the clock times of `tests.benchmarks.photons`.
 STEP_NATS = 0.15  # a finer step saves no more photons
 LEAST_GROWTH = 0.025  # of the exposure so far, so that a hard sample takes a bounded number of trips
 CYCLE_GROWTH = 0.12  # the same for trips of a whole cycle of masks
 MOST_SORTING_MASKS = 6
 TWO_PASSES_FROM_S = 0.02  # nothing bleaches or is swapped in less
+TWO_PASSES_FROM_SWITCHES = 30  # the exposure, in units of the time that a second pass adds
 OPENING_DRAWS = 800
+MOST_OPENING_MASKS = 16
+FREE_TRIP_SHARE = 0.02  # of a typical sample's exposure; a shorter round trip is not worth planning for
+NATS_A_MASK = 0.5  # that a mask should earn before the next takes its place on a trip
 
 
 def there_and_back(mask: Ints, dwell_s: Floats, timing: Timing) -> Exposures:
     """Each mask twice, the second time in reverse order, which cancels a steady drift. Once, if that costs much."""
-    cheap = dwell_s.sum() > max(TWO_PASSES_FROM_S, 30 * len(mask) * timing.entry_cost_s)
+    cheap = dwell_s.sum() > max(TWO_PASSES_FROM_S, TWO_PASSES_FROM_SWITCHES * len(mask) * timing.entry_cost_s)
     twice = cheap & (dwell_s >= 2 * (timing.min_dwell_s + timing.time_step_s))
     first_s = np.where(twice, timing.playable(dwell_s / 2), dwell_s)
     return Exposures(np.append(mask, mask[twice][::-1]), np.append(first_s, (dwell_s - first_s)[twice][::-1]))
@@ -34,12 +40,15 @@ def trip_length_s(overhead_s: float, to_go_s: float) -> float:
     return float(min(np.sqrt(overhead_s * to_go_s), 4 * to_go_s))
 
 
+class Opening(NamedTuple):
+    typical_s: float  # the exposure that settles a typical sample by the sorting masks
+    trip: Exposures  # the quickest first trip made of them
+
+
 @lru_cache(maxsize=16)
-def opening(
-    model: Model, design: Design, detector: Detector, timing: Timing, confidence: float
-) -> tuple[float, Exposures]:
-    """The exposure that settles a typical sample by the sorting masks, and the quickest first trip made of them."""
-    by_dwell = np.argsort(-design.sorting_dwell_s)[:16]
+def opening(model: Model, design: Design, detector: Detector, timing: Timing, confidence: float) -> Opening:
+    """From trials of the plan's sorting masks at a range of exposures."""
+    by_dwell = np.argsort(-design.sorting_dwell_s)[:MOST_OPENING_MASKS]
 
     def plan(count: int, exposure_s: float) -> Exposures:
         mask = np.sort(by_dwell[:count])
@@ -58,17 +67,16 @@ def opening(
         if unsettled(whole, shares * typical_s) <= 0.5:
             break
         typical_s *= 2
-    if timing.round_trip_s < typical_s / 50:
-        return typical_s, plan(len(by_dwell), typical_s)
+    if timing.round_trip_s < FREE_TRIP_SHARE * typical_s:
+        return Opening(typical_s, plan(len(by_dwell), typical_s))
 
     def clock_s(trip: Exposures) -> float:
         further_s = timing.clock_s(np.full(2, max(timing.min_dwell_s, typical_s)))
         return float(timing.clock_s(trip.dwell_s) + unsettled(trip.mask, trip.dwell_s) * further_s)
 
     counts = np.unique(np.geomspace(min(2, len(by_dwell)), len(by_dwell), 6).round().astype(int))
-    return typical_s, min(
-        (plan(count, typical_s * 2.0**power) for count in counts for power in np.arange(-1, 6, 0.5)), key=clock_s
-    )
+    tried = (plan(count, typical_s * 2.0**power) for count in counts for power in np.arange(-1, 6, 0.5))
+    return Opening(typical_s, min(tried, key=clock_s))
 
 
 def sorting_trip(tracker: Tracker, timing: Timing, confidence: float, elapsed_s: float, longest_s: float) -> Exposures:
@@ -79,12 +87,12 @@ def sorting_trip(tracker: Tracker, timing: Timing, confidence: float, elapsed_s:
     length_s = max(
         STEP_NATS / best_hz,
         LEAST_GROWTH * elapsed_s,
-        trip_length_s(timing.round_trip_s + timing.entry_cost_s, to_go / best_hz),
+        trip_length_s(timing.overhead_s(1), to_go / best_hz),
     )
     length_s = min(length_s, longest_s)
     entry_s = timing.min_dwell_s + timing.entry_cost_s
-    count = int(np.clip(min(length_s * best_hz / 0.5, 2 + length_s / entry_s / 2), 1, MOST_SORTING_MASKS))
-    if timing.round_trip_s > 4 * entry_s and timing.min_dwell_s * best_hz > 0.5:
+    count = int(np.clip(min(length_s * best_hz / NATS_A_MASK, 2 + length_s / entry_s / 2), 1, MOST_SORTING_MASKS))
+    if timing.round_trip_s > 4 * entry_s and timing.min_dwell_s * best_hz > NATS_A_MASK:
         count = max(count, 2)
     dwell_s, masks = max(length_s / count, timing.min_dwell_s), [int(nats_hz.argmax())]
     while len(masks) < count:

@@ -19,12 +19,9 @@ def learn(
 def curve(model: Model, detector: Detector, masks: Bools, dwell_s: Floats) -> list[dict[str, float]]:
     """Accuracy from a thousandth of the plan's exposure to a hundred times it."""
     exposures_s = dwell_s.sum() * np.geomspace(0.001, 100, 21)
-    random = [
-        poisson.accuracy_curve(model, detector, draw, np.ones_like(dwell_s), exposures_s)
-        for draw in np.random.default_rng(0).random((3, *masks.shape)) < 0.5
-    ]
+    random = poisson.random_accuracy_curve(model, detector, len(masks), exposures_s)
     designed = poisson.accuracy_curve(model, detector, masks, dwell_s, exposures_s)
     return [
         {"exposure_s": float(exposure_s), "accuracy": float(ours), "random_accuracy": float(theirs)}
-        for exposure_s, ours, theirs in zip(exposures_s, designed, np.median(random, axis=0), strict=True)
+        for exposure_s, ours, theirs in zip(exposures_s, designed, random, strict=True)
     ]

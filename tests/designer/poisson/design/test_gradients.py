@@ -53,7 +53,7 @@ def test_theorem_2_matches_the_exact_information(direction_hz, beta):
     by_masks = finite_differences(exact, MASKS)
     by_log_dwell = finite_differences(lambda log_dwell: exact(log_dwell=log_dwell), np.log(DWELL_S))
     scale = max(1, abs(beta))
-    # The gradient's entries are up to 0.3. It is exact but for the closed-form posterior, which is less so with a shape.
+    # The gradient's entries are up to 0.3. It is exact but for the closed-form posterior, less so with a shape.
     assert found.nats == pytest.approx(exact(), abs=0.006 * scale)
     assert found.by_masks == pytest.approx(by_masks, abs=(0.012 if plan.has_spread else 0.005) * scale)
     assert found.by_log_dwell == pytest.approx(by_log_dwell, abs=(0.007 if plan.has_spread else 0.003) * scale)

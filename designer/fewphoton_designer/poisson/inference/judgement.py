@@ -1,0 +1,65 @@
+"""What every question's judgement of counts provides, and the faults that all of them look for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from fewphoton_designer.arrays import Floats
+from fewphoton_designer.poisson.inference.counts import MaskCounts
+from fewphoton_designer.poisson.inference.posterior import MaskedModel, Posterior
+from fewphoton_designer.poisson.inference.results import Reason, Result, Verdict
+from fewphoton_designer.poisson.options import Criteria
+
+BATCH_VALUES = 700_000  # in the largest array of a batch, which keeps memory flat
+
+
+class Judgement(ABC):
+    """The verdicts on a few rows of counts. Their spectra are reconstructed only on request."""
+
+    def __init__(self, masked: MaskedModel, counts: MaskCounts, criteria: Criteria) -> None:
+        self.counts, self.criteria, self.model = counts, criteria, masked.model
+
+    @abstractmethod
+    def reason(self, row: int) -> Reason:
+        """Why the question has no answer yet. Empty if it has one."""
+
+    @abstractmethod
+    def is_final(self, row: int) -> bool:
+        """Whether more counts would be wasted."""
+
+    @abstractmethod
+    def belief(self, row: int) -> Floats:
+        """(chemicals,): what a live display shows for each."""
+
+    @abstractmethod
+    def results(self) -> Iterator[Result]:
+        """One for each row."""
+
+
+class PosteriorJudgement(Judgement):
+    """One that rests on the posterior over what the sample is, which a run can steer by."""
+
+    posterior: Posterior
+
+
+def rows_at_a_time(fits_a_row: float, masks: int) -> int:
+    """The size of a batch."""
+    return max(1, int(BATCH_VALUES / (fits_a_row * masks * max(masks, 128))))
+
+
+def background_share(masked: MaskedModel, own_baseline_hz: Floats, own_hz: Floats, backgrounds: Floats) -> Floats:
+    """(rows, masks): the share of the light that may bleach."""
+    background_hz = backgrounds @ masked.backgrounds_hz
+    share: Floats = (own_baseline_hz + background_hz) / (own_hz + background_hz + 1e-30)
+    return share
+
+
+def fault_of(counts: MaskCounts, row: int, no_light: float, changed: bool) -> Reason:
+    """What spoils a row's counts whatever the question. `no_light` is a probability."""
+    return (
+        "saturated" if counts.saturated[row] else "sample_changed" if changed else "no_light" if no_light > 0.5 else ""
+    )
+
+
+def verdict_of(reason: Reason, success: Verdict) -> Verdict:
+    """`success` is the question's verdict when nothing stands against it."""
+    return success if not reason else "unknown" if reason == "no_match" else "inconclusive"

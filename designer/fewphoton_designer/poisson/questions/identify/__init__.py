@@ -1,0 +1,1 @@
+"""Which chemical is it?"""

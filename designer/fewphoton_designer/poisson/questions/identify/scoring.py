@@ -1,0 +1,62 @@
+"""How often a plan names the right chemical."""
+
+import numpy as np
+
+from fewphoton_designer.arrays import Bools, Floats, Ints
+from fewphoton_designer.poisson.design.plan import ConfusedPair, Score
+from fewphoton_designer.poisson.design.trials import (
+    closed_form_trials,
+    drawn_counts,
+    full_draws,
+    same_in,
+    spectrum_error,
+)
+from fewphoton_designer.poisson.model.prior import Model
+from fewphoton_designer.poisson.optics import Detector
+from fewphoton_designer.poisson.options import Criteria
+from fewphoton_designer.poisson.questions.identify.judging import judge
+
+CONFUSED_ABOVE = 0.02  # twice the errors that the default target allows
+MOST_CONFUSED_PAIRS = 50
+
+
+def identified_rate(model: Model, detector: Detector, masks: Bools, dwell_s: Floats, seed: int, truth: Model) -> float:
+    """The share of samples from `truth` that are rightly `identified` by default."""
+    rng = np.random.default_rng(seed)
+    chemicals = truth.draw_chemicals(full_draws(masks), rng)
+    counts = drawn_counts(detector, masks, dwell_s, truth.draw_spectra(chemicals, rng), rng)
+    named = [
+        "" if batch.reason(row) else model.chemicals[batch.ranking[row, 0]]
+        for batch in judge(model, counts, Criteria())
+        for row in range(len(batch.ranking))
+    ]
+    return float(np.mean([name == truth.chemicals[chemical] for name, chemical in zip(named, chemicals, strict=True)]))
+
+
+def _confusion(model: Model, drawn: Ints, answered: Ints) -> tuple[Floats, tuple[ConfusedPair, ...]]:
+    count = len(model.chemicals)
+    confusion = np.bincount(drawn * count + answered, minlength=count**2).reshape(count, count)
+    confusion = confusion / np.maximum(confusion.sum(1, keepdims=True), 1)
+    swapped = np.triu(confusion + confusion.T, 1) / 2
+    worst = np.column_stack(np.unravel_index(np.argsort(-swapped, axis=None)[:MOST_CONFUSED_PAIRS], swapped.shape))
+    pairs = (
+        ConfusedPair(model.chemicals[one], model.chemicals[other], float(swapped[one, other])) for one, other in worst
+    )
+    return confusion, tuple(pair for pair in pairs if pair.error_rate > CONFUSED_ABOVE)
+
+
+def score(model: Model, detector: Detector, masks: Bools, dwell_s: Floats, seed: int, truth: Model) -> Score:
+    """Accuracy and confusions in a closed set, and the rate of identification by default."""
+    rng, same = np.random.default_rng(seed), same_in(model, truth)
+    spectra_hz = truth.draw_spectra(truth.draw_chemicals(full_draws(masks), rng), rng)
+    batches = judge(model, drawn_counts(detector, masks, dwell_s, spectra_hz, rng), Criteria(closed_set=True))
+    error = spectrum_error([result for batch in batches for result in batch.results()], spectra_hz)
+
+    draws = int(np.clip(100 * len(truth.chemicals), 6000, 20_000))
+    source = None if truth is model else truth
+    drawn, chances = closed_form_trials(model, detector, masks, dwell_s, draws, seed + 1, source)
+    drawn, answered = same[drawn], chances.argmax(1)
+    confusion, pairs = _confusion(model, drawn[drawn >= 0], answered[drawn >= 0])
+    identified = identified_rate(model, detector, masks, dwell_s, seed + 2, truth)
+    table = tuple(map(tuple, confusion.round(4).tolist()))
+    return Score(float(np.mean(drawn == answered)), identified, error, None, table, pairs)
