@@ -10,12 +10,13 @@ from pydantic import ValidationError
 
 from fewphoton_drivers.counters.sr400 import Sr400
 from fewphoton_drivers.counters.tdc1 import Tdc1
+from fewphoton_drivers.detector import Detector
 from fewphoton_drivers.devices import Counter, Mirrors, Table
 from fewphoton_drivers.errors import ConfigurationError
 from fewphoton_drivers.geometry import Geometry
 from fewphoton_drivers.mirrors.dlpc900 import Dlpc900
 from fewphoton_drivers.mirrors.vialux import Vialux
-from fewphoton_drivers.paired import Detector, PairedInstrument, Parts
+from fewphoton_drivers.paired import DetectorTable, PairedInstrument, Parts
 from fewphoton_drivers.ports import Ports
 from fewphoton_drivers.simulation.bench import BenchSettings
 from fewphoton_drivers.simulation.emulated import EmulatedInstrument
@@ -65,7 +66,7 @@ def build_instrument(tables: dict[str, Any]) -> PairedInstrument:
         mirrors=_read(mirrors.Settings, file.mirrors, "[mirrors]"),
         counter=_read(counter.Settings, file.counter, "[counter]"),
         geometry=_read(Geometry, file.geometry, "[geometry]"),
-        detector=_read(Detector, file.detector or {}, "[detector]"),
+        detector=_detector(file.detector or {}, "[detector]"),
     )
     if not parts.geometry.fits(*parts.mirrors.size):
         raise ConfigurationError(
@@ -76,8 +77,12 @@ def build_instrument(tables: dict[str, Any]) -> PairedInstrument:
         return PairedInstrument(parts, mirrors, counter, Ports())
     bench = _read(BenchSettings, file.emulator, "[emulator]")
     true_geometry = _read(Geometry, file.geometry | bench.geometry, "[emulator.geometry]")
-    true_detector = _read(Detector, (file.detector or {}) | bench.detector, "[emulator.detector]")
+    true_detector = _detector((file.detector or {}) | bench.detector, "[emulator.detector]")
     return EmulatedInstrument(parts, mirrors, counter, bench, true_geometry, true_detector)
+
+
+def _detector(table: dict[str, Any], where: str) -> Detector:
+    return Detector(**dict(_read(DetectorTable, table, where)))
 
 
 def _driver(built_in: dict[str, type[Driver]], group: str, table: dict[str, Any], where: str) -> type[Driver]:

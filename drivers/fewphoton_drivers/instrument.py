@@ -8,6 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fewphoton_drivers.detector import Detector
 from fewphoton_drivers.errors import ConfigurationError, LimitError
 
 Checkpoint = Callable[[], object]
@@ -34,20 +35,19 @@ class Limits:
     reload_time_s: float  # for a full load of masks
     max_list_time_s: float = 3600.0  # `play_all` starts a new list after this long, so that a run can be cancelled
 
+    def ends_s(self, dwell_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        """When each entry of one list has ended, on the clock, from the moment that the list is asked for."""
+        return self.round_trip_s + np.cumsum(dwell_s + (self.switch_time_s + self.readout_time_s))
+
 
 @dataclass(frozen=True)
-class Description:
+class Description(Detector):
     """All that may be known of an instrument without measuring. It never tells what the sample is."""
 
     name: str
     simulated: bool  # true for emulated devices too
     edges_cm1: tuple[float, ...]  # ascending, one more than there are channels
     excluded_channels: tuple[int, ...]  # their mirrors stay off whatever the mask says
-    dark_rate_hz: float
-    leakage: float  # share of a channel's light that passes when its mirrors are off
-    dead_time_s: float  # non-paralysable
-    afterpulsing: float  # probability that a count is followed by a false one
-    blur_channels: float  # standard deviation of the Gaussian line shape
     limits: Limits
 
     @property

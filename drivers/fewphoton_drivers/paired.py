@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field
+from pydantic import Field, create_model
 
+from fewphoton_drivers.detector import Detector
 from fewphoton_drivers.devices import Counter, DeviceSettings, Mirrors, MirrorSettings, Schedule, Table
 from fewphoton_drivers.geometry import Geometry
 from fewphoton_drivers.instrument import Batch, Checkpoint, Description, Instrument, Limits
@@ -22,14 +24,15 @@ GUARD_US = 2
 GUARD_SHARE = 2e-4
 
 
-class Detector(Table):
-    """Starting values for the optics and the detector, until they are calibrated."""
+def _detector_table() -> type[Table]:
+    """`[detector]`: starting values, until they are calibrated."""
+    declared: dict[str, Any] = {
+        each.name: (float, Field(each.default, ge=0, le=each.metadata["most"])) for each in fields(Detector)
+    }
+    return create_model("DetectorTable", __base__=Table, **declared)
 
-    dark_rate_hz: float = Field(200.0, ge=0, le=1e9)
-    leakage: float = Field(0.003, ge=0, le=0.5)
-    dead_time_s: float = Field(28e-9, ge=0, le=1e-3)
-    afterpulsing: float = Field(0.005, ge=0, le=0.5)
-    blur_channels: float = Field(0.5, ge=0, le=100)
+
+DetectorTable = _detector_table()
 
 
 class Parts(Table):
@@ -59,7 +62,7 @@ class PairedInstrument(Instrument):
             edges_cm1=tuple(parts.geometry.edges_cm1.tolist()),
             excluded_channels=parts.geometry.excluded_channels,
             limits=self._limits(),
-            **parts.detector.model_dump(),
+            **parts.detector.detector_values(),
         )
 
     @property
@@ -78,7 +81,7 @@ class PairedInstrument(Instrument):
             "simulated": self.simulated,
             "devices": [parts.mirrors.driver, *parts.mirrors.size, parts.counter.driver],
             "geometry": parts.geometry.model_dump(exclude_defaults=True),  # so that a new key changes nothing
-            "detector": parts.detector.model_dump(exclude_defaults=True),
+            "detector": dict(vars(parts.detector).items() - vars(Detector()).items()),
         }
 
     def picture(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -88,7 +91,7 @@ class PairedInstrument(Instrument):
         """How long `play_all` takes. Unlike the limits, this knows the pauses that grow with the dwell."""
         limits = self.description.limits
         return sum(
-            limits.round_trip_s + schedule.duration_s + len(schedule.mask) * limits.readout_time_s
+            float(limits.ends_s(schedule.period_us / 1e6 - limits.switch_time_s)[-1])
             for part in fit(limits, mask, dwell_s)
             for schedule in self._schedules(*part)
         )

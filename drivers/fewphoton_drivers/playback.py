@@ -24,8 +24,7 @@ def play_all(instrument: Instrument, mask: ArrayLike, dwell_s: ArrayLike) -> Gen
 
 def clock_time_s(limits: Limits, mask: ArrayLike, dwell_s: ArrayLike) -> float:
     """How long `play_all` takes by the stated limits. Loading the masks adds up to `limits.reload_time_s`."""
-    entry_s = limits.switch_time_s + limits.readout_time_s
-    return sum(limits.round_trip_s + float(np.sum(part + entry_s)) for _, part in fit(limits, mask, dwell_s))
+    return sum(float(limits.ends_s(part)[-1]) for _, part in fit(limits, mask, dwell_s))
 
 
 def fit(limits: Limits, mask: ArrayLike, dwell_s: ArrayLike) -> list[Exposures]:
@@ -108,7 +107,7 @@ def _apportioned(share: NDArray[np.float64], size: int) -> NDArray[np.int64]:
 
 
 def _lists(limits: Limits, index: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> list[Exposures]:
-    elapsed_s = np.cumsum(dwell_s + (limits.switch_time_s + limits.readout_time_s))
+    elapsed_s = limits.ends_s(dwell_s) - limits.round_trip_s
     if len(index) <= limits.max_list_length and elapsed_s[-1] <= limits.max_list_time_s:
         return [(index, dwell_s)]
     lists, start = [], 0

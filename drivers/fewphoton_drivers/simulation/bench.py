@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from fewphoton_drivers.detector import Detector
 from fewphoton_drivers.devices import Table
 from fewphoton_drivers.geometry import Geometry
-from fewphoton_drivers.paired import Detector
 from fewphoton_drivers.ports import Clock
 from fewphoton_drivers.simulation.physics import Light, blurred, detected, rebinned
 

@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike
 
 from fewphoton_drivers.counters.sr400 import Sr400Settings
 from fewphoton_drivers.counters.tdc1 import Tdc1Settings
+from fewphoton_drivers.detector import Detector
 from fewphoton_drivers.devices import Counter, Mirrors
 from fewphoton_drivers.errors import ConfigurationError
 from fewphoton_drivers.geometry import Geometry
 from fewphoton_drivers.mirrors.dlpc900 import Dlpc900Settings
 from fewphoton_drivers.mirrors.vialux import VialuxSettings
-from fewphoton_drivers.paired import Detector, PairedInstrument, Parts
+from fewphoton_drivers.paired import PairedInstrument, Parts
 from fewphoton_drivers.ports import HidDevice, Ports
 from fewphoton_drivers.simulation.bench import BenchSettings, OpticalBench
 from fewphoton_drivers.simulation.emulated_alp import EmulatedAlp

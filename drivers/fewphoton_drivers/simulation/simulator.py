@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fewphoton_drivers.detector import Detector, require_range
 from fewphoton_drivers.errors import ConfigurationError, DeviceError
 from fewphoton_drivers.instrument import Batch, Checkpoint, Description, Instrument, Limits
 from fewphoton_drivers.simulation.physics import Light, blurred, checked_sample, detected, rebinned
@@ -18,23 +19,12 @@ REALTIME_BATCH_S = 0.05
 FLOOD_HZ = 1e10
 
 
-def _require(name: str, value: float, low: float, high: float, kind: type = Real) -> None:
-    if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:
-        noun = "a whole number" if kind is Integral else "a number"
-        raise ConfigurationError(f"{name} must be {noun} from {low:g} to {high:g}, not {value!r}.")
-
-
 @dataclass(frozen=True)
-class SimulatorSettings:
+class SimulatorSettings(Detector):
     """The defaults are a DLPC900 with a silicon photon-counting module."""
 
     channels: int = 256
     range_cm1: tuple[float, float] = (200.0, 3200.0)
-    dark_rate_hz: float = 200.0
-    leakage: float = 0.003
-    dead_time_s: float = 28e-9
-    afterpulsing: float = 0.005
-    blur_channels: float = 0.5
     switch_time_s: float = 105e-6
     round_trip_s: float = 2e-3
     min_dwell_s: float = 105e-6
@@ -44,26 +34,23 @@ class SimulatorSettings:
     seed: int | None = None  # None draws other photons every time
 
     def __post_init__(self) -> None:
-        _require("channels", self.channels, 2, 4096, Integral)
-        _require("mask_capacity", self.mask_capacity, 1, 10_000, Integral)
+        require_range("channels", self.channels, 2, 4096, Integral)
+        require_range("mask_capacity", self.mask_capacity, 1, 10_000, Integral)
         if self.seed is not None:
-            _require("seed", self.seed, 0, 2**64, Integral)
+            require_range("seed", self.seed, 0, 2**64, Integral)
+        self.require_detector_in_range()
         for name, low, high in [
-            ("dark_rate_hz", 0, 1e9),
-            ("leakage", 0, 0.5),
-            ("dead_time_s", 0, 1e-3),
-            ("afterpulsing", 0, 0.5),
             ("blur_channels", 0, self.channels),
             ("switch_time_s", 0, 1),
             ("round_trip_s", 0, 10),
             ("min_dwell_s", 1e-9, REALTIME_MAX_DWELL_S / 4),
             ("time_step_s", 1e-9, REALTIME_MAX_DWELL_S / 4),
         ]:
-            _require(name, getattr(self, name), low, high)
+            require_range(name, getattr(self, name), low, high)
         if len(self.range_cm1) != 2:
             raise ConfigurationError("range_cm1 must be two edges, the lower first.")
-        _require("The lower edge of range_cm1", self.range_cm1[0], -1e5, 1e5)
-        _require("The upper edge of range_cm1", self.range_cm1[1], self.range_cm1[0] + 1e-3, 1e5)
+        require_range("The lower edge of range_cm1", self.range_cm1[0], -1e5, 1e5)
+        require_range("The upper edge of range_cm1", self.range_cm1[1], self.range_cm1[0] + 1e-3, 1e5)
         object.__setattr__(self, "range_cm1", tuple(map(float, self.range_cm1)))
 
 
@@ -78,7 +65,7 @@ class SimulatorFaults:
 
     def __post_init__(self) -> None:
         if self.lose_reply_after is not None:
-            _require("lose_reply_after", self.lose_reply_after, 0, 1e12, Integral)
+            require_range("lose_reply_after", self.lose_reply_after, 0, 1e12, Integral)
 
 
 class Simulator(Instrument):
@@ -97,11 +84,7 @@ class Simulator(Instrument):
             simulated=True,
             edges_cm1=tuple(self._edges_cm1.tolist()),
             excluded_channels=(),
-            dark_rate_hz=settings.dark_rate_hz,
-            leakage=settings.leakage,
-            dead_time_s=settings.dead_time_s,
-            afterpulsing=settings.afterpulsing,
-            blur_channels=settings.blur_channels,
+            **settings.detector_values(),
             limits=Limits(
                 min_dwell_s=settings.min_dwell_s,
                 max_dwell_s=REALTIME_MAX_DWELL_S if settings.realtime else MAX_DWELL_S,
@@ -148,7 +131,7 @@ class Simulator(Instrument):
     def _play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]:
         settings = self.settings
         dwell_s = np.maximum(np.rint(dwell_s / settings.time_step_s), 1) * settings.time_step_s
-        end_s = self.clock_s + settings.round_trip_s + np.cumsum(dwell_s + settings.switch_time_s)
+        end_s = self.clock_s + self.description.limits.ends_s(dwell_s)
         first = 0
         while first < len(mask):
             self._require_plugged_in()
