@@ -3,20 +3,14 @@
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 
 from fewphoton.api.common import Admit, Resource, TheLab, Wait, WorkQuery
-from fewphoton.lab.instrument.scans import all_fields
 from fewphoton.schemas import calibration as schema
+from fewphoton.store import AlignmentRecord, CalibrationRecord, PlayRecord
 
-
-def _resource(kind: str, summary: type[BaseModel], full: type[BaseModel]) -> Resource:
-    return Resource(kind, summary, full, WorkQuery, lambda _, record: full.model_validate(all_fields(record)))
-
-
-CALIBRATIONS = _resource("calibration", schema.CalibrationSummary, schema.Calibration)
-ALIGNMENTS = _resource("alignment", schema.AlignmentSummary, schema.Alignment)
-PLAYS = _resource("play", schema.PlaySummary, schema.Play)
+CALIBRATIONS = Resource(CalibrationRecord, schema.Calibration, WorkQuery)
+ALIGNMENTS = Resource(AlignmentRecord, schema.Alignment, WorkQuery)
+PLAYS = Resource(PlayRecord, schema.Play, WorkQuery)
 calibrations, alignments, plays = (resource.router() for resource in (CALIBRATIONS, ALIGNMENTS, PLAYS))
 
 

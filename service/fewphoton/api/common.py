@@ -8,7 +8,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -22,7 +22,7 @@ from fewphoton.lab.lab import Lab
 from fewphoton.schemas import base
 from fewphoton.store import UNFINISHED, Filter, Record, Ticket
 
-M = TypeVar("M", bound=BaseModel)
+R = TypeVar("R", bound=Record)
 EVENT_INTERVAL_S = 0.1
 _CANCEL_WAIT_S = 5.0
 _ticket: ContextVar[Ticket | None] = ContextVar("ticket", default=None)  # of the request in hand
@@ -84,10 +84,9 @@ class ByDesign(WorkQuery):
     design_id: str = ""
 
 
-def page_of(lab: Lab, kind: str, summary: type[M], query: ListQuery) -> dict[str, Any]:
-    records = lab.jobs.page(kind, query.filter(), query.limit + 1)
-    items = [summary.model_validate(record.fields) for record in records[: query.limit]]
-    return {"items": items, "next_before": records[-2].id if len(records) > query.limit else ""}
+def page_of(lab: Lab, kind: type[Record], query: ListQuery) -> dict[str, Any]:
+    found = lab.jobs.summaries(kind, query.filter(), query.limit + 1)
+    return {"items": found[: query.limit], "next_before": found[-2].id if len(found) > query.limit else ""}
 
 
 async def _take_ticket(
@@ -115,23 +114,22 @@ class _Router(APIRouter):
 
 
 @dataclass(frozen=True)
-class Resource:
+class Resource(Generic[R]):
     """A kind of long work, as the API shows it."""
 
-    kind: str
-    summary: type[BaseModel]
+    kind: type[R]
     full: type[BaseModel]
     query: type[WorkQuery]
-    view: Callable[[Lab, Record], BaseModel] | None = None  # where the record's plain fields are not all
+    view: Callable[[Lab, R], BaseModel] | None = None  # where the record's plain fields are not all
 
-    def shown(self, lab: Lab, record: Record) -> BaseModel:
-        return self.view(lab, record) if self.view else self.full.model_validate(record.fields)
+    def shown(self, lab: Lab, record: R) -> BaseModel:
+        return self.view(lab, record) if self.view else self.full.model_validate(dict(record))
 
     async def reply(self, lab: Lab, record_id: str, wait_s: float = 0) -> Any:
         await lab.jobs.wait(record_id, wait_s)
         return await run_in_threadpool(lambda: self.shown(lab, lab.jobs.get(self.kind, record_id)))
 
-    async def started(self, lab: Lab, wait_s: float, start: Callable[..., Job | str], *arguments: object) -> Any:
+    async def started(self, lab: Lab, wait_s: float, start: Callable[..., Job[R] | str], *arguments: object) -> Any:
         """`start` gives the job, or the id of work that has none. A retry with the same key is not started."""
 
         def record_id() -> str:
@@ -143,12 +141,13 @@ class Resource:
 
     def router(self) -> APIRouter:
         """With the routes to list, fetch, follow and cancel."""
-        kind, path = self.kind, f"/{self.kind}s"
-        router = _Router(tags=[f"{kind}s"])
+        kind, name = self.kind, self.kind.KIND
+        path = f"/{name}s"
+        router = _Router(tags=[f"{name}s"])
 
         def listing(lab: TheLab, query: ListQuery) -> dict[str, Any]:
             """Newest first."""
-            return page_of(lab, kind, self.summary, query)
+            return page_of(lab, kind, query)
 
         async def fetch(lab: TheLab, id: str, wait: Wait = 0) -> Any:
             return await self.reply(lab, id, wait)
@@ -166,8 +165,8 @@ class Resource:
             sent = None
             while not lab.jobs.closed:
                 record = await run_in_threadpool(lab.jobs.get, kind, id)
-                if record.fields != sent:
-                    sent = record.fields
+                if (latest := record.plain()) != sent:
+                    sent = latest
                     yield await run_in_threadpool(self.shown, lab, record)
                 if record.status not in UNFINISHED:
                     return
@@ -176,9 +175,9 @@ class Resource:
                 await lab.jobs.wait(id, EVENT_INTERVAL_S)
 
         listing.__annotations__["query"] = Annotated[self.query, Query()]
-        router.get(path, name=f"list_{kind}s", response_model=base.Page[self.summary])(listing)  # type: ignore[name-defined]
-        router.get(path + "/{id}", name=f"get_{kind}", response_model=self.full)(fetch)
-        router.post(path + "/{id}/cancel", name=f"cancel_{kind}", response_model=self.full)(cancel)
+        router.get(path, name=f"list_{name}s", response_model=base.Page[kind.SUMMARY])(listing)  # type: ignore[name-defined]
+        router.get(path + "/{id}", name=f"get_{name}", response_model=self.full)(fetch)
+        router.post(path + "/{id}/cancel", name=f"cancel_{name}", response_model=self.full)(cancel)
         stream: dict[str, Any] = {"response_class": EventSourceResponse, "dependencies": [Depends(existing)]}
-        router.get(path + "/{id}/events", name=f"follow_{kind}", **stream)(events)
+        router.get(path + "/{id}/events", name=f"follow_{name}", **stream)(events)
         return router

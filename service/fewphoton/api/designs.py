@@ -6,13 +6,14 @@ from fastapi.responses import StreamingResponse
 
 from fewphoton.api.common import ByDesign, ByLibrary, ByModel, Resource, TheLab, Wait
 from fewphoton.schemas import designs as schema
-from fewphoton.schemas.models import Model, ModelRequest, ModelSummary
+from fewphoton.schemas.models import Model, ModelRequest
 from fewphoton.schemas.runs import Inference, InferRequest
+from fewphoton.store import DesignRecord, ModelRecord, ScoreRecord, SweepRecord
 
-MODELS = Resource("model", ModelSummary, Model, ByLibrary, lambda lab, record: lab.models.view(record))
-DESIGNS = Resource("design", schema.DesignSummary, schema.Design, ByModel, lambda lab, record: lab.designs.view(record))
-SCORES = Resource("score", schema.ScoreSummary, schema.Score, ByDesign)
-SWEEPS = Resource("sweep", schema.SweepSummary, schema.Sweep, ByModel)
+MODELS = Resource(ModelRecord, Model, ByLibrary, lambda lab, record: lab.models.view(record))
+DESIGNS = Resource(DesignRecord, schema.Design, ByModel, lambda lab, record: lab.designs.view(record))
+SCORES = Resource(ScoreRecord, schema.Score, ByDesign)
+SWEEPS = Resource(SweepRecord, schema.Sweep, ByModel)
 models, designs, scores, sweeps = (resource.router() for resource in (MODELS, DESIGNS, SCORES, SWEEPS))
 
 

@@ -15,13 +15,11 @@ from pydantic import Field
 from fewphoton import limits
 from fewphoton.api.common import TheLab
 from fewphoton.api.runs import RunSearch
-from fewphoton.lab.exchange import design_files
-from fewphoton.lab.exchange import exports as writers
-from fewphoton.lab.exchange.history import History
+from fewphoton.lab.exchange.exports import marks
 from fewphoton.schemas.base import Id, Request
+from fewphoton.schemas.choices import MasksFormat, RunsFormat
 from fewphoton.schemas.designs import Design
-from fewphoton.schemas.files import MasksFormat, RunsFormat
-from fewphoton.store import Record
+from fewphoton.store import DesignRecord, Record, RunRecord, ScanRecord
 
 exports = APIRouter(tags=["files"])
 _MEDIA_TYPES = {
@@ -52,7 +50,7 @@ def _file_of(*suffixes: str) -> dict[str, Any]:
 @exports.get("/exports/runs", **_file_of("csv", "json", "h5"))
 def export_runs(lab: TheLab, query: Annotated[RunsExport, Query()]) -> Response:
     """Every run that matches, oldest first, with its provenance."""
-    history = History(lab, replace(query.filter(), ids=query.id or None))
+    history = lab.history(replace(query.filter(), ids=query.id or None))
     suffix, write = {"csv": ("csv", history.csv), "json": ("json", history.json), "hdf5": ("h5", history.hdf5)}[
         query.format
     ]
@@ -62,35 +60,33 @@ def export_runs(lab: TheLab, query: Annotated[RunsExport, Query()]) -> Response:
 @exports.get("/exports/runs/{id}/spectrum", **_file_of("jdx"))
 def export_run_spectrum(lab: TheLab, id: str) -> Response:
     """The model's estimate of the sample's spectrum, as JCAMP-DX."""
-    run = lab.jobs.done("run", id)
-    return Response(writers.spectrum(lab, run), **_attachment(_stem(run), "jdx"))
+    run = lab.jobs.done(RunRecord, id)
+    return Response(lab.exports.run_spectrum(run), **_attachment(_stem(run), "jdx"))
 
 
 @exports.get("/exports/scans/{id}/spectrum", **_file_of("jdx"))
 def export_scan_spectrum(lab: TheLab, id: str) -> Response:
     """As JCAMP-DX."""
-    scan = lab.jobs.done("scan", id)
-    return Response(writers.spectrum(lab, scan), **_attachment(_stem(scan), "jdx"))
+    scan = lab.jobs.done(ScanRecord, id)
+    return Response(lab.exports.scan_spectrum(scan), **_attachment(_stem(scan), "jdx"))
 
 
 @exports.get("/exports/designs/{id}/masks", **_file_of("csv", "mat", "zip"))
 def export_masks(lab: TheLab, id: str, format: MasksFormat = "csv") -> Response:
     """The fixed plan. `images` is a zip of 1-bit bitmaps of the whole mirror array."""
-    design = lab.jobs.done("design", id)
+    design = lab.jobs.done(DesignRecord, id)
     suffix, write = {
-        "csv": ("csv", writers.masks_csv),
-        "mat": ("mat", writers.masks_mat),
-        "images": ("zip", writers.masks_images),
+        "csv": ("csv", lab.exports.masks_csv),
+        "mat": ("mat", lab.exports.masks_mat),
+        "images": ("zip", lab.exports.masks_images),
     }[format]
-    return _through_a_file(partial(write, lab, design), f"{_stem(design)}-masks", suffix)
+    return _through_a_file(partial(write, design), f"{_stem(design)}-masks", suffix)
 
 
 @exports.get("/exports/designs/{id}", **_file_of("fewphoton"))
 def export_design(lab: TheLab, id: str) -> Response:
     """The design with its model and its library's spectra, for `POST /imports` on another installation."""
-    return _through_a_file(
-        partial(design_files.export_design, lab, id), _stem(lab.jobs.done("design", id)), "fewphoton"
-    )
+    return _through_a_file(partial(lab.design_files.write, id), _stem(lab.jobs.done(DesignRecord, id)), "fewphoton")
 
 
 @exports.post("/imports", status_code=201)
@@ -100,13 +96,13 @@ def import_design(lab: TheLab, upload: Annotated[Import, File()]) -> Design:
         path = Path(folder, "upload")
         with path.open("wb") as copy:
             shutil.copyfileobj(upload.file.file, copy)
-        design_id = design_files.import_design(lab, upload.file.filename or "The file", path)
-    return lab.designs.view(lab.jobs.get("design", design_id))
+        design_id = lab.design_files.read(upload.file.filename or "The file", path)
+    return lab.designs.view(lab.jobs.get(DesignRecord, design_id))
 
 
 def _stem(record: Record) -> str:
     """No text of a user's goes into a header."""
-    return "-".join([*writers.marks(record), record.id])
+    return "-".join([*marks(record), record.id])
 
 
 def _attachment(stem: str, suffix: str) -> dict[str, Any]:

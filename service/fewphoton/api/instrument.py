@@ -22,13 +22,13 @@ instrument = APIRouter(prefix="/instrument", tags=["instrument"])
 
 @instrument.get("", response_model=schema.InstrumentState)
 async def get_instrument(lab: TheLab) -> Any:
-    bench, measuring = lab.bench, lab.measuring()
+    thread, measuring = lab.thread, lab.measuring()
     current_id = next((record.id for record in measuring if record.status == "running"), "")
-    return bench.describe() | {
-        "state": "busy" if current_id else "fault" if bench.faulty else "idle",
-        "connected": bench.instrument.connected,
-        "fault": bench.fault,
-        "fault_at": bench.fault_at or None,
+    return dict(lab.instrument.describe()) | {
+        "state": "busy" if current_id else "fault" if thread.faulty else "idle",
+        "connected": thread.device.connected,
+        "fault": thread.fault,
+        "fault_at": thread.fault_at,
         "current_id": current_id,
         "queued": sum(record.status == "queued" for record in measuring),
         "calibration": lab.calibrations.ages(),
@@ -57,32 +57,32 @@ async def examine_instrument(lab: TheLab, admit: Admit) -> Any:
     def start() -> Future[list[Finding]]:
         if measuring := lab.measuring():
             raise ConflictError(f"The instrument is in use by {measuring[0].id}. Wait until that ends, or cancel it.")
-        return lab.bench.lane.submit(lab.bench.examine)
+        return lab.thread.lane.submit(lambda: lab.thread.examine(lab.instrument.description.dark_rate_hz))
 
     return schema.Diagnosis.of(await _in_turn(admit, start))
 
 
 @instrument.get("/faults", response_model=schema.Faults)
 async def get_faults(lab: TheLab) -> Any:
-    return asdict(lab.bench.simulator.faults)
+    return asdict(lab.simulation.simulator.faults)
 
 
 @instrument.put("/faults")
 def set_faults(lab: TheLab, admit: Admit, request: schema.Faults) -> schema.Faults:
     """Break the simulator, at once and even during a run. An empty object mends it, as does a restart."""
-    admit(lambda: setattr(lab.bench.simulator, "faults", SimulatorFaults(**request.model_dump())))
+    admit(lambda: setattr(lab.simulation.simulator, "faults", SimulatorFaults(**request.model_dump())))
     return request
 
 
 @instrument.get("/simulator", response_model=schema.Simulator)
 async def get_simulator(lab: TheLab) -> Any:
-    return asdict(lab.bench.simulator.settings)
+    return asdict(lab.simulation.simulator.settings)
 
 
 @instrument.put("/simulator", response_model=schema.Simulator)
 async def set_simulator(lab: TheLab, admit: Admit, request: schema.SimulatorRequest) -> Any:
     """Takes effect after the runs already queued, and lasts across restarts."""
-    return asdict(await _in_turn(admit, lab.bench.configure, request))
+    return asdict(await _in_turn(admit, lab.simulation.configure, request))
 
 
 @instrument.get("/sample")

@@ -10,9 +10,10 @@ from pydantic import Field
 from fewphoton.api.common import Admit, ListQuery, Resource, TheLab, Wait, WorkQuery, page_of
 from fewphoton.schemas import libraries as schema
 from fewphoton.schemas.base import Name, Page, Request
+from fewphoton.store import LibraryRecord, ScanRecord
 
 libraries = APIRouter(prefix="/libraries", tags=["libraries"])
-SCANS = Resource("scan", schema.ScanSummary, schema.Scan, WorkQuery, lambda lab, record: lab.scans.view(record))
+SCANS = Resource(ScanRecord, schema.Scan, WorkQuery)
 scans = SCANS.router()
 
 
@@ -48,7 +49,7 @@ def start_library_from_scans(lab: TheLab, request: schema.ScannedLibraryRequest)
 @libraries.get("", response_model=Page[schema.LibrarySummary])
 def list_libraries(lab: TheLab, query: Annotated[ListQuery, Query()]) -> Any:
     """Newest first."""
-    return page_of(lab, "library", schema.LibrarySummary, query)
+    return page_of(lab, LibraryRecord, query)
 
 
 @libraries.get("/{id}")

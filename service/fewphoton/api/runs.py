@@ -13,18 +13,18 @@ from pydantic import Field, StringConstraints
 from fewphoton import limits
 from fewphoton.api.common import EVENT_INTERVAL_S, Admit, ByDesign, Resource, Search, TheLab, Wait, WorkQuery
 from fewphoton.lab.lab import Lab
-from fewphoton.lab.upkeep.audits import start_audit
 from fewphoton.schemas import runs as schema
-from fewphoton.schemas.audits import Audit, AuditRequest, AuditSummary
+from fewphoton.schemas.audits import Audit, AuditRequest
 from fewphoton.schemas.base import Page, Status
-from fewphoton.store import UNFINISHED, Record
+from fewphoton.schemas.choices import Verdict
+from fewphoton.store import UNFINISHED, AuditRecord, MonitorRecord, RunRecord
 
 
 class RunSearch(Search):
     status: Status | None = None
     design_id: str = ""
     monitor_id: str = ""
-    verdict: schema.Verdict = ""
+    verdict: Verdict = ""
     chemical: str = ""
     metadata: list[Annotated[str, StringConstraints(pattern="=")]] = Field(default=[], max_length=limits.METADATA_ITEMS)
     """KEY=VALUE. Repeat it for several."""
@@ -34,9 +34,9 @@ class RunQuery(RunSearch, WorkQuery):
     pass
 
 
-RUNS = Resource("run", schema.RunSummary, schema.Run, RunQuery, lambda lab, record: lab.runs.view(record))
-MONITORS = Resource("monitor", schema.Monitor, schema.Monitor, ByDesign)
-AUDITS = Resource("audit", AuditSummary, Audit, ByDesign)
+RUNS = Resource(RunRecord, schema.Run, RunQuery, lambda lab, record: lab.runs.view(record))
+MONITORS = Resource(MonitorRecord, schema.Monitor, ByDesign)
+AUDITS = Resource(AuditRecord, Audit, ByDesign)
 runs, monitors, audits = RUNS.router(), MONITORS.router(), AUDITS.router()
 
 
@@ -62,7 +62,7 @@ async def reinfer_run(lab: TheLab, id: str, request: schema.ReinferRequest, wait
 @audits.post("/designs/{id}/audits", status_code=201, response_model=Audit)
 async def audit_design(lab: TheLab, id: str, request: AuditRequest, wait: Wait = 0) -> Any:
     """Whether the model still describes the instrument, from stored fixed runs on samples of known identity."""
-    return await AUDITS.started(lab, wait, start_audit, lab, id, request)
+    return await AUDITS.started(lab, wait, lab.audits.start, id, request)
 
 
 @monitors.post("/monitors", status_code=201, response_model=schema.Monitor)
@@ -72,9 +72,9 @@ async def start_monitor(lab: TheLab, admit: Admit, request: schema.MonitorReques
 
 def _last_seen(lab: TheLab, id: str, after: str = "", last_event_id: Annotated[str, Header()] = "") -> str:
     """The id of the last run that the client has. A browser that reconnects sends it as a header."""
-    lab.jobs.get("monitor", id)
+    lab.jobs.get(MonitorRecord, id)
     run_id = last_event_id or after
-    return run_id and lab.jobs.get("run", run_id).id
+    return run_id and lab.jobs.get(RunRecord, run_id).id
 
 
 LastSeen = Annotated[str, Depends(_last_seen)]
@@ -85,7 +85,7 @@ async def poll_monitor(
     lab: TheLab, id: str, after: LastSeen, limit: Annotated[int, Query(ge=1, le=limits.PAGE_ITEMS)] = 50, wait: Wait = 0
 ) -> Any:
     """The ended runs that follow `after`, oldest first. `wait` holds the reply until there is one."""
-    return {"items": [record.fields for record in await _results(lab, id, after, limit, wait)]}
+    return {"items": await _results(lab, id, after, limit, wait)}
 
 
 @monitors.get("/monitors/{id}/runs/events", response_class=EventSourceResponse)
@@ -97,10 +97,10 @@ async def follow_monitor_runs(lab: TheLab, id: str, after: LastSeen) -> AsyncIte
             yield ServerSentEvent(data=await RUNS.reply(lab, after), id=after)
 
 
-async def _results(lab: Lab, monitor_id: str, after: str, limit: int, wait_s: float) -> list[Record]:
+async def _results(lab: Lab, monitor_id: str, after: str, limit: int, wait_s: float) -> list[RunRecord]:
     deadline = time.monotonic() + wait_s
     while True:
-        going = (await run_in_threadpool(lab.jobs.get, "monitor", monitor_id)).status in UNFINISHED
+        going = (await run_in_threadpool(lab.jobs.get, MonitorRecord, monitor_id)).status in UNFINISHED
         results = await run_in_threadpool(lab.monitors.results, monitor_id, after, limit)
         if results or not going or time.monotonic() >= deadline:
             return results

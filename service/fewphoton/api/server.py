@@ -97,7 +97,7 @@ def _prepared(settings: Settings, instrument: Instrument | None) -> Iterator[_Se
                 f'`fewphoton token create NAME --role operator --data-dir "{settings.data_dir}"`.'
             )
         if instrument:
-            lab.bench.lane.submit(lab.bench.try_devices)
+            lab.thread.lane.submit(lab.thread.try_devices)
         if settings.demo:
             lab.prepare_demo()
         yield _Server(lab, listener, settings)

@@ -26,11 +26,11 @@ def _health(lab: Lab) -> Health:
     lab.database.probe()
     lab.jobs.store_again()
     return Health(
-        status="degraded" if lab.pool.faulty or lab.bench.faulty else "ok",
+        status="degraded" if lab.pool.faulty or lab.thread.faulty else "ok",
         version=VERSION,
         free_bytes=lab.database.free_bytes(),
         workers="fault" if lab.pool.faulty else "ok",
-        device="fault" if lab.bench.faulty else "ok",
+        device="fault" if lab.thread.faulty else "ok",
     )
 
 

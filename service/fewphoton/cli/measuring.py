@@ -12,22 +12,17 @@ from fewphoton.cli.common import (
     DesignId,
     Json,
     LibraryId,
-    Metadata,
     Url,
     connected,
     design_id,
     library_id,
-    pairs,
     show,
     weights,
 )
+from fewphoton.cli.run_options import WithRunOptions
 
 app = typer.Typer()
-Mode = Annotated[Literal["fixed", "sequential", "adaptive"], Option()]
-Confidence = Annotated[float, Option(help="How sure an identification must be.")]
 MaxExposure = Annotated[float | None, Option(help="Give up after this much exposure.")]
-ClosedSet = Annotated[bool, Option("--closed-set", help="Assert that the sample is in the library.")]
-SampleName = Annotated[str | None, Option("--sample", help="The sample's name, for the record.")]
 
 
 @app.command()
@@ -47,61 +42,25 @@ def sample(
         show(placed, as_json, lambda _: [f"In place: {', '.join(chemicals)}, {placed.photon_rate_hz:,.0f} photons/s"])
 
 
-@app.command()
-def measure(
-    design: DesignId = None,
-    mode: Mode = "adaptive",
-    confidence: Confidence = 0.99,
-    precision: Annotated[float | None, Option(help="To quantify: the standard deviation of a fraction.")] = None,
-    max_exposure_s: MaxExposure = None,
-    closed_set: ClosedSet = False,
-    sample_name: SampleName = None,
-    notes: str | None = None,
-    metadata: Metadata = None,
-    url: Url = URL,
-    as_json: Json = False,
-) -> None:
+@app.command(cls=WithRunOptions)
+def measure(context: typer.Context, design: DesignId = None, url: Url = URL, as_json: Json = False) -> None:
     """Measure the sample that is in place."""
     with connected(url) as client:
-        run = client.measure(
-            design_id(client, design),
-            mode=mode,
-            confidence=confidence,
-            precision=precision,
-            max_exposure_s=max_exposure_s,
-            closed_set=closed_set,
-            sample=sample_name,
-            notes=notes,
-            metadata=pairs(metadata),
-        )
-        show(run, as_json, words.run)
+        show(client.measure(design_id(client, design), **context.obj), as_json, words.run)
 
 
-@app.command()
+@app.command(cls=WithRunOptions)
 def monitor(
+    context: typer.Context,
     design: DesignId = None,
     interval_s: Annotated[float, Option(help="From the start of one run to the start of the next.")] = 1,
     max_runs: Annotated[int | None, Option(help="Default: until Ctrl-C.")] = None,
-    mode: Mode = "adaptive",
-    confidence: Confidence = 0.99,
-    max_exposure_s: MaxExposure = None,
-    closed_set: ClosedSet = False,
-    sample_name: SampleName = None,
-    metadata: Metadata = None,
     url: Url = URL,
     as_json: Json = False,
 ) -> None:
     """Measure again and again, one line for each run."""
     with connected(url) as client, suppress(KeyboardInterrupt):
-        options = {"mode": mode, "confidence": confidence, "max_exposure_s": max_exposure_s, "closed_set": closed_set}
-        runs = client.monitor(
-            design_id(client, design),
-            interval_s=interval_s,
-            max_runs=max_runs,
-            sample=sample_name,
-            metadata=pairs(metadata),
-            **options,
-        )
+        runs = client.monitor(design_id(client, design), interval_s=interval_s, max_runs=max_runs, **context.obj)
         with closing(runs):
             for run in runs:
                 show(run, as_json, lambda run: ["  ".join(filter(None, words.run_row(run)))])

@@ -9,12 +9,11 @@ from typer import Option
 from fewphoton.address import URL
 from fewphoton.cli import words
 from fewphoton.cli.common import Json, LibraryId, ModelId, Url, connected, library_id, model_id, show, weights
+from fewphoton.schemas import choices
 
 app = typer.Typer()
 Name = Annotated[str | None, Option(help="To find it by later.")]
-Method = Annotated[
-    Literal["itm", "paper", "random", "raster", "hadamard", "ob"], Option(help="All but itm are for comparison.")
-]
+Method = Annotated[choices.Method, Option(help="All but itm are for comparison.")]
 Seed = Annotated[int, Option(help="The same seed gives the same masks.")]
 ClosedSet = Annotated[bool, Option("--closed-set", help="Leave out the masks that check for strangers.")]
 _BETA = "0 classifies, very negative reconstructs, positive economises."
@@ -40,7 +39,7 @@ def import_(
 def learn(
     library: LibraryId = None,
     name: Name = None,
-    task: Literal["identify", "quantify"] = "identify",
+    task: choices.Task = "identify",
     photon_rate_hz: Annotated[float | None, Option(help="Of the median chemical with every mirror on.")] = None,
     brightness_spread: Annotated[float | None, Option(help="Relative standard deviation of brightness.")] = None,
     fluorescence: Annotated[bool, Option(help="Allow for a smooth background.")] = True,

@@ -1,6 +1,6 @@
 """`fewphoton runs`: the history."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -8,17 +8,18 @@ from typer import Option
 from fewphoton.address import URL
 from fewphoton.cli import words
 from fewphoton.cli.common import Json, LocalTime, Metadata, Url, chosen, connected, pairs, show, utc
+from fewphoton.schemas.choices import Verdict
 
 app = typer.Typer(help="List and show stored runs.", no_args_is_help=True)
 Search = Annotated[str | None, Option(help="Words in the sample's name, notes, chemical or metadata.")]
-Verdict = Literal["identified", "unknown", "inconclusive", "quantified"] | None
+OfVerdict = Verdict | None
 OfDesign = Annotated[str | None, Option(help="A design's id.")]
 
 
 @app.command("list")
 def list_(
     search: Search = None,
-    verdict: Verdict = None,
+    verdict: OfVerdict = None,
     chemical: str | None = None,
     design: OfDesign = None,
     metadata: Metadata = None,

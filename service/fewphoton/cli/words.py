@@ -72,7 +72,7 @@ def model(model: Model) -> Iterator[str]:
 
 def design(design: Design) -> Iterator[str]:
     yield f"{design.id}{marks(design)}: {design.n_masks} masks in {seconds(design.exposure_s)}, for {design.model_id}"
-    if design.task == "quantify":
+    if design.predicted_fraction_sd is not None:
         yield f"Predicted standard deviation of a fraction: {percent(design.predicted_fraction_sd)}"
     else:
         yield (

@@ -13,12 +13,12 @@ from fewphoton.client.connection import ServiceError
 from fewphoton.client.instrument import InstrumentCalls
 from fewphoton.schemas.audits import Audit
 from fewphoton.schemas.base import Page, Stored
-from fewphoton.schemas.designs import Curve, CurvePoint, Design, DesignSummary, Method, Score, Sweep
-from fewphoton.schemas.files import MasksFormat, RunsFormat
+from fewphoton.schemas.choices import MasksFormat, Method, Mode, RunsFormat, Task
+from fewphoton.schemas.designs import Curve, CurvePoint, Design, DesignSummary, Score, Sweep
 from fewphoton.schemas.instrument import InstrumentState, Sample, Simulator
 from fewphoton.schemas.libraries import Library, LibrarySummary, Scan, ScanMethod, Spectra, Spectrum
-from fewphoton.schemas.models import Model, ModelSummary, Task
-from fewphoton.schemas.runs import Inference, Mode, Monitor, Result, Run, RunSummary
+from fewphoton.schemas.models import Model, ModelSummary
+from fewphoton.schemas.runs import Inference, Monitor, Result, Run, RunSummary
 
 Ref = str | Stored
 """A record, or its id."""

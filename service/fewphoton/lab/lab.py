@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from io import BytesIO
 from typing import Self
 
@@ -11,10 +12,15 @@ from fewphoton.errors import UnavailableError
 from fewphoton.lab.design.designs import Designs
 from fewphoton.lab.design.models import Models
 from fewphoton.lab.design.studies import Studies
-from fewphoton.lab.instrument.bench import Bench
+from fewphoton.lab.exchange.design_files import DesignFiles
+from fewphoton.lab.exchange.exports import Exports
+from fewphoton.lab.exchange.history import History
+from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.control import Control
 from fewphoton.lab.instrument.reservations import Reservations
 from fewphoton.lab.instrument.scans import Scans
+from fewphoton.lab.instrument.simulation import SimulatorControl, simulator_as_last_left
+from fewphoton.lab.instrument.thread import InstrumentThread
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library import demo_spectra
@@ -24,37 +30,53 @@ from fewphoton.lab.library.samples import Samples
 from fewphoton.lab.measure.batches import Batches
 from fewphoton.lab.measure.monitors import Monitors
 from fewphoton.lab.measure.runs import Runs
+from fewphoton.lab.upkeep.audits import Audits
 from fewphoton.lab.upkeep.calibrations import Calibrations
 from fewphoton.schemas.designs import DesignRequest
 from fewphoton.schemas.instrument import SampleRequest
 from fewphoton.schemas.libraries import Library
 from fewphoton.schemas.models import ModelRequest
 from fewphoton.settings import Settings
+from fewphoton.store import (
+    AlignmentRecord,
+    CalibrationRecord,
+    DesignRecord,
+    ModelRecord,
+    PlayRecord,
+    RunRecord,
+    ScanRecord,
+)
 from fewphoton_drivers.instrument import Instrument, SampleHolder
 
 
 class Lab:
-    def __init__(self, settings: Settings, instrument: Instrument | None = None) -> None:
-        """Without an `instrument`, the simulator is set up as it was last left."""
+    def __init__(self, settings: Settings, device: Instrument | None = None) -> None:
+        """Without a `device`, the simulator is set up as it was last left."""
         self.database = database = store.Database(settings.data_dir)
         self.jobs = jobs = Jobs(store.Records(database))
         self.pool = pool = ProcessPool(settings.workers)
         # These threads only wait for worker processes. Two spare ones let quick work past a pair of sweeps.
         self._lane = lane = ThreadPoolExecutor(settings.workers + 2, "work")
-        self.bench = bench = Bench(database, instrument)
+        self.thread = InstrumentThread(device or simulator_as_last_left(database))
+        self.instrument = instrument = CalibratedInstrument(self.thread, jobs.records)
+        self.simulation = SimulatorControl(database, instrument)
         self.libraries = Libraries(store.SpectrumStore(database), jobs, pool)
-        on_instrument = LibraryOnInstrument(jobs, bench, self.libraries)
-        self.samples = Samples(database, bench, self.libraries, on_instrument)
-        self.models = Models(jobs, pool, lane, bench, self.libraries, on_instrument)
-        self.designs = Designs(jobs, pool, lane, bench, self.models)
+        on_instrument = LibraryOnInstrument(jobs, instrument, self.libraries)
+        self.samples = Samples(database, instrument, self.simulation, self.libraries, on_instrument)
+        self.models = Models(jobs, pool, lane, instrument, self.libraries, on_instrument)
+        self.designs = Designs(jobs, pool, lane, instrument, self.models)
         self.studies = Studies(jobs, pool, lane, self.libraries, on_instrument, self.models, self.designs)
-        self.runs = Runs(database, jobs, lane, bench, self.models, self.designs)
+        self.runs = Runs(database, jobs, lane, instrument, self.models, self.designs)
         self.batches = Batches(pool, self.models, self.designs)
         self.monitors = Monitors(jobs, self.runs)
-        self.scans = Scans(jobs, bench)
-        self.calibrations = Calibrations(jobs, bench, self.libraries, on_instrument, self.scans)
-        self.control = Control(jobs, bench)
+        self.scans = Scans(jobs, instrument)
+        self.calibrations = Calibrations(jobs, instrument, self.libraries, on_instrument, self.scans)
+        self.control = Control(jobs, instrument)
         self.reservations = Reservations(jobs)
+        self.audits = Audits(jobs, pool, lane, self.models, self.designs, self.runs)
+        self.exports = Exports(instrument, self.models, self.designs)
+        self.design_files = DesignFiles(database, jobs, pool, self.libraries)
+        self.history = partial(History, jobs, self.models, self.designs, self.runs)
 
     def __enter__(self) -> Self:
         return self
@@ -64,15 +86,16 @@ class Lab:
         self.monitors.lane.shutdown()
         self._lane.shutdown()
         self.pool.close()
-        self.bench.close()
+        self.thread.close()
         with suppress(UnavailableError):  # on a full disk the simulator's sample is lost, and nothing else
             self.samples.close()
         self.database.close()
 
     def measuring(self) -> list[store.Record]:
         """The work that has the instrument, or waits for it."""
-        kinds = ("run", "scan", "calibration", "alignment", "play")
-        return [one for kind in kinds for one in self.jobs.unfinished(kind) if not one.summary.get("source_run_id")]
+        runs = [run for run in self.jobs.unfinished(RunRecord) if not run.source_run_id]
+        others: tuple[type[store.Record], ...] = (ScanRecord, CalibrationRecord, AlignmentRecord, PlayRecord)
+        return [*runs, *(one for kind in others for one in self.jobs.unfinished(kind))]
 
     def demo_library(self) -> Library:
         if ids := self.database.preference("demo"):
@@ -86,17 +109,17 @@ class Lab:
         """Make sure of a demo library, a model and design for the instrument as it is, and a sample in place."""
         self.demo_library()
         ids = self.database.preference("demo")
-        instrument = json.dumps(self.bench.describe())
-        if ids.get("instrument") != instrument:
+        instrument = self.instrument.describe().model_dump(mode="json")
+        if json.loads(ids.get("instrument", "null")) != instrument:
             model_id = _finished(self.models.start(ModelRequest(name=demo_spectra.NAME, library_id=ids["library"])))
             _finished(self.designs.start(DesignRequest(name=demo_spectra.NAME, model_id=model_id)))
-            self.database.set_preference("demo", ids | {"instrument": instrument})
-        if isinstance(self.bench.instrument, SampleHolder) and not self.samples.current().description:
+            self.database.set_preference("demo", ids | {"instrument": json.dumps(instrument)})
+        if isinstance(self.thread.device, SampleHolder) and not self.samples.current().description:
             self.samples.place(SampleRequest(library_id=ids["library"], chemical="acetone")).result()
 
 
-def _finished(job: Job) -> str:
+def _finished(job: Job[ModelRecord] | Job[DesignRecord]) -> str:
     job.ended.wait()
     if job.record.status != "done":
-        raise UnavailableError(f"The demo's {job.record.kind} could not be made. {job.record.error}")
+        raise UnavailableError(f"The demo's {job.record.KIND} could not be made. {job.record.error}")
     return job.record.id

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from fewphoton import limits
 from fewphoton.schemas.base import Many, Reply, Request, Seed, Time, Work
-from fewphoton.schemas.runs import Tag
+from fewphoton.schemas.run_options import Tag
 
 
 class AuditRequest(Request):

@@ -1,22 +1,17 @@
 """The conventions of every request and reply."""
 
 from datetime import UTC, datetime
-from functools import partial
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
-    PlainSerializer,
-    PlainValidator,
     StringConstraints,
     ValidationInfo,
-    WithJsonSchema,
+    create_model,
     field_validator,
 )
 
@@ -59,27 +54,15 @@ PhotonRate = Annotated[float, Field(ge=1e-3, le=limits.RATE_HZ)]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 Seed = Annotated[int, Field(ge=0, lt=2**53)]
 
-# In a reply these are lists of numbers on the wire, and NumPy arrays in Python.
-_LISTED = PlainSerializer(lambda array: array.tolist(), when_used="json")
-Vector = Annotated[
-    NDArray[np.float64],
-    PlainValidator(partial(np.asarray, dtype=np.float64), json_schema_input_type=list[float]),
-    _LISTED,
-    WithJsonSchema({"type": "array", "items": {"type": "number"}}),
-]
-_BITS = {"type": "array", "items": {"type": "integer", "enum": [0, 1]}}
-_Bits = Annotated[NDArray[np.uint8], PlainValidator(partial(np.asarray, dtype=np.uint8)), _LISTED]
-Mask = Annotated[_Bits, WithJsonSchema(_BITS)]
-Masks = Annotated[_Bits, WithJsonSchema({"type": "array", "items": _BITS})]
+
+class Fields(BaseModel):
+    """Fields that are declared once, for the requests, replies and records that have them."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-def empty() -> Any:
-    """The default of an array that the work has not made yet."""
-    return Field(default_factory=list, validate_default=True)
-
-
-class Request(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+class Request(Fields):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     @field_validator("*", mode="before")
     @classmethod
@@ -89,10 +72,19 @@ class Request(BaseModel):
         return value
 
 
-class Reply(BaseModel):
+def all_optional(fields: type[Fields]) -> type[Request]:
+    """A request with the same fields and limits, in which each is null unless it is given."""
+    declared: dict[str, Any] = {
+        name: (field.rebuild_annotation() | None, Field(default=None, description=field.description))
+        for name, field in fields.model_fields.items()
+    }
+    return create_model(f"Optional{fields.__name__}", __base__=Request, **declared)
+
+
+class Reply(Fields):
     """Unknown fields are passed over, so that a client can read a newer service."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
 class Stored(Reply):

@@ -5,25 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from fewphoton import limits
-from fewphoton.schemas.base import (
-    Id,
-    Many,
-    Mask,
-    Masks,
-    Name,
-    Reply,
-    Request,
-    Rows,
-    Seconds,
-    Share,
-    Vector,
-    Work,
-    empty,
-)
+from fewphoton.schemas.arrays import Mask, Masks, Vector, empty
+from fewphoton.schemas.base import Id, Many, Name, Reply, Request, Rows, Seconds, Share, Work
 from fewphoton.schemas.instrument import CalibrationKind, Instrument, Standard
-from fewphoton.schemas.runs import Labelled, Labels
+from fewphoton.schemas.run_options import Labels
 
 Pattern = Literal["on", "off", "band"]
+ReadingName = Literal["shift_channels", "throughput_change", "dark_change"]
 _SCANNING = {"standard", "precision", "max_exposure_s"}
 _FIELDS_BY_KIND = {
     "dark": {"exposure_s"},
@@ -88,7 +76,7 @@ class Match(Reply):
 
 
 class Reading(Reply):
-    name: Literal["shift_channels", "throughput_change", "dark_change"]
+    name: ReadingName
     value: float
     limit: float
     passed: bool
@@ -172,7 +160,7 @@ class Alignment(AlignmentSummary):
     """The last 300 readings, oldest first."""
 
 
-class PlayRequest(Labels):
+class PlayRequest(Request, Labels):
     masks: Rows[Annotated[int, Field(ge=0, le=1)]] = Field(min_length=1, max_length=limits.MASKS)
     dwell_s: Many[Seconds]
     """One for each mask, or one for all."""
@@ -188,7 +176,7 @@ class PlayRequest(Labels):
         return self
 
 
-class PlaySummary(Work, Labelled):
+class PlaySummary(Work, Labels):
     n_masks: int
     exposure_s: float = 0
     photons: int = 0

@@ -1,30 +1,15 @@
 """Designs, and the studies of them: scores, curves and sweeps."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from fewphoton import limits
-from fewphoton.schemas.base import (
-    Id,
-    Many,
-    Masks,
-    PhotonRate,
-    Reply,
-    Request,
-    Rows,
-    Seconds,
-    Seed,
-    Share,
-    Text,
-    Vector,
-    Work,
-    empty,
-)
-from fewphoton.schemas.instrument import Detector, Timing
-from fewphoton.schemas.models import Task
+from fewphoton.schemas.arrays import Masks, Vector, empty
+from fewphoton.schemas.base import Id, Many, PhotonRate, Reply, Request, Rows, Seconds, Seed, Share, Text, Work
+from fewphoton.schemas.choices import Method, Task
+from fewphoton.schemas.instrument import Detector, Hardware, Timing
 
-Method = Literal["itm", "paper", "random", "raster", "hadamard", "ob"]
 Beta = Annotated[float, Field(ge=-1e6, le=1e6)]
 MaskCount = Annotated[int, Field(ge=1, le=limits.MASKS)]
 
@@ -161,12 +146,10 @@ class DesignSummary(Work, Plan):
     bank_size: int = 0
 
 
-class Design(DesignSummary, Confusions):
+class Design(DesignSummary, Hardware, Confusions):
     masks: Masks = empty()
     dwell_s: Vector = empty()
     shift_cm1: Vector
-    detector: Detector
-    timing: Timing
 
 
 class CurvePoint(Reply):

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from fewphoton import limits
-from fewphoton.schemas.base import Id, Many, Name, PhotonRate, Rate, Reply, Request, Seconds, Seed, Vector
+from fewphoton.schemas.arrays import Vector
+from fewphoton.schemas.base import Fields, Id, Many, Name, PhotonRate, Rate, Reply, Request, Seconds, Seed, all_optional
 from fewphoton.schemas.service import Reservation
 
 Delay = Annotated[float, Field(ge=0, le=60)]
@@ -15,12 +16,16 @@ CalibrationKind = Literal["dark", "leakage", "axis", "response", "check"]
 Standard = Literal["cyclohexane", "polystyrene"]
 
 
-class Detector(Request):
+class DetectorFields(Fields):
     dark_rate_hz: Rate = 0
     leakage: float = Field(default=0, ge=0, le=0.5)
     """The share of a channel's light that passes when its mirrors are off."""
     dead_time_s: float = Field(default=0, ge=0, le=1e-3)
     afterpulsing: float = Field(default=0, ge=0, le=0.5)
+
+
+class Detector(Request, DetectorFields):
+    pass
 
 
 class Timing(Request):
@@ -35,7 +40,12 @@ class Timing(Request):
     reload_time_s: float = Field(default=0, ge=0, le=limits.EXPOSURE_S)
 
 
-class Instrument(Reply):
+class Hardware(Reply):
+    detector: Detector
+    timing: Timing
+
+
+class Instrument(Hardware):
     id: str = ""
     """Changes with the devices, the geometry or the detector. A calibration holds for one id alone."""
     calibration_ids: list[str] = Field(default_factory=list)
@@ -46,8 +56,6 @@ class Instrument(Reply):
     edges_cm1: Vector
     excluded_channels: list[int]
     blur_channels: float
-    detector: Detector
-    timing: Timing
 
 
 class CalibrationAge(Reply):
@@ -104,13 +112,9 @@ class Faults(Request):
     saturated: bool = False
 
 
-class Simulator(Reply):
-    channels: int
+class Simulator(Reply, DetectorFields):
+    channels: int = Field(le=limits.CHANNELS)
     range_cm1: tuple[float, float]
-    dark_rate_hz: float
-    leakage: float
-    dead_time_s: float
-    afterpulsing: float
     blur_channels: float
     switch_time_s: float
     round_trip_s: float
@@ -118,27 +122,12 @@ class Simulator(Reply):
     time_step_s: float
     mask_capacity: int
     realtime: bool
-    seed: int | None
-
-
-class SimulatorRequest(Request):
-    """What is left out stays as it is. The simulator checks the ranges."""
-
-    channels: int | None = Field(default=None, le=limits.CHANNELS)
-    range_cm1: tuple[float, float] | None = None
-    dark_rate_hz: float | None = None
-    leakage: float | None = None
-    dead_time_s: float | None = None
-    afterpulsing: float | None = None
-    blur_channels: float | None = None
-    switch_time_s: float | None = None
-    round_trip_s: float | None = None
-    min_dwell_s: float | None = None
-    time_step_s: float | None = None
-    mask_capacity: int | None = None
-    realtime: bool | None = None
-    seed: Seed | None = None
+    seed: Seed | None
     """Null draws other photons every time."""
+
+
+class SimulatorRequest(all_optional(Simulator)):  # type: ignore[misc]
+    """What is left out stays as it is. The simulator checks the ranges."""
 
 
 class Part(Request):

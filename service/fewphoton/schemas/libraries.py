@@ -5,21 +5,10 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from fewphoton import limits
-from fewphoton.schemas.base import (
-    Id,
-    Many,
-    Name,
-    Reply,
-    Request,
-    Seconds,
-    Share,
-    Stored,
-    Vector,
-    Work,
-    empty,
-)
+from fewphoton.schemas.arrays import Vector, empty
+from fewphoton.schemas.base import Id, Many, Name, Reply, Request, Seconds, Share, Stored, Work
 from fewphoton.schemas.instrument import Instrument
-from fewphoton.schemas.runs import Labelled, Labels
+from fewphoton.schemas.run_options import Labels
 
 XUnit = Literal["cm-1", "nm", "pixel"]
 ScanMethod = Literal["raster", "hadamard"]
@@ -102,14 +91,14 @@ class VersionRequest(Request):
     drop: Many[int] = Field(default=[])
 
 
-class ScanRequest(Labels):
+class ScanRequest(Request, Labels):
     method: ScanMethod = "raster"
     precision: Share = 0.01
     """Stop when the noise in a channel is this share of the tallest band."""
     max_exposure_s: Seconds = 300
 
 
-class ScanSummary(Work, Labelled):
+class ScanSummary(Work, Labels):
     method: ScanMethod
     precision: float
     max_exposure_s: float

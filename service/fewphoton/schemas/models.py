@@ -1,14 +1,11 @@
 """Models learned from a library."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from fewphoton import limits
-from fewphoton.schemas.base import Id, Many, Name, PhotonRate, Reply, Request, Text, Vector, Work, empty
-
-Task = Literal["identify", "quantify"]
-Allowance = Literal["fluorescence", "drift"]
+from fewphoton.schemas.arrays import Vector, empty
+from fewphoton.schemas.base import Id, Many, Name, PhotonRate, Reply, Request, Text, Work
+from fewphoton.schemas.choices import Allowance, Task
 
 
 class Prior(Request):
@@ -88,11 +85,14 @@ class ModelSummary(Work):
     n_chemicals: int = 0
 
 
-class Model(ModelSummary):
+class ModelDetails(ModelSummary):
     excluded_channels: list[int]
+    report: Report | None = None
+
+
+class Model(ModelDetails):
     chemicals: list[str] = Field(default_factory=list)
     priors: list[Probability] = Field(default_factory=list)
     shift_cm1: Vector = empty()
     """The channels' centres."""
     spectra: list[ChemicalSpectrum] = Field(default_factory=list)
-    report: Report | None = None

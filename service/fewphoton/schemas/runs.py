@@ -1,59 +1,18 @@
 """Measurements and their results."""
 
-from typing import Annotated, Literal
-
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from fewphoton import limits
-from fewphoton.schemas.base import (
-    Count,
-    Id,
-    Many,
-    Mask,
-    Masks,
-    Name,
-    Reply,
-    Request,
-    Rows,
-    Seconds,
-    Share,
-    Text,
-    Vector,
-    Work,
-    empty,
-)
-from fewphoton.schemas.instrument import Detector, Instrument, Simulator, Timing
+from fewphoton.schemas.arrays import Mask, Masks, Vector, empty
+from fewphoton.schemas.base import Count, Id, Many, Reply, Request, Rows, Work, all_optional
+from fewphoton.schemas.choices import Mode, Verdict
+from fewphoton.schemas.instrument import Detector, Hardware, Instrument, Simulator, Timing
 from fewphoton.schemas.models import Probability
-
-Mode = Literal["fixed", "sequential", "adaptive"]
-Verdict = Literal["", "identified", "unknown", "inconclusive", "quantified"]
+from fewphoton.schemas.run_options import Criteria, KeptOptions, Labels, RunOptions
 
 
-class Tag(Request):
-    key: Annotated[Name, StringConstraints(pattern="^[^=]+$")]
-    value: Text = Field(coerce_numbers_to_str=True)
-
-
-class Labels(Request):
-    sample: Text = ""
-    """The sample's name. It has no effect on the result."""
-    notes: Annotated[str, StringConstraints(max_length=limits.NOTES_LENGTH)] = ""
-    metadata: Many[Tag] = Field(default=[], max_length=limits.METADATA_ITEMS)
-
-
-class Criteria(Request):
-    confidence: Share = 0.99
-    closed_set: bool = False
-    """True asserts that the sample is in the library."""
-    precision: Share | None = None
-    """To quantify: the largest standard deviation of a fraction. A run that can go on takes its design's."""
-
-
-class MeasureRequest(Criteria, Labels):
+class MeasureRequest(Request, RunOptions):
     design_id: Id
-    mode: Mode = "adaptive"
-    max_exposure_s: Seconds | None = None
-    """Default: 10 s, or the design's plan if that is longer."""
 
 
 class RunRequest(MeasureRequest):
@@ -76,19 +35,16 @@ class CountsRequest(Request):
     """The run's `trips` when these exposures were handed out. With it, counts sent twice are taken once."""
 
 
-class InferRequest(Criteria):
+class InferRequest(Request, Criteria):
     counts: Rows[Count] = Field(min_length=1, max_length=limits.INFER_ROWS)
     detector: Detector | None = None
     """Default: what the design was made for."""
 
 
-class ReinferRequest(Request):
+class ReinferRequest(all_optional(Criteria)):  # type: ignore[misc]
     """The criteria default to the first run's."""
 
     model_id: Id
-    confidence: Share | None = None
-    closed_set: bool | None = None
-    precision: Share | None = None
 
 
 class Abundance(Reply):
@@ -124,13 +80,7 @@ class Inference(Reply):
     synthetic: bool
 
 
-class Labelled(Reply):
-    sample: str
-    notes: str
-    metadata: list[Tag]
-
-
-class RunSummary(Work, Answer, Labelled):
+class RunSummary(Work, Answer, Labels):
     design_id: str
     model_id: str
     library_id: str
@@ -158,23 +108,26 @@ class NextExposure(Reply):
     dwell_s: float
 
 
-class Run(RunSummary, Result):
+class RunDetails(RunSummary, KeptOptions):
     target_confidence: float
-    precision: float | None
     max_exposure_s: float
+    software_version: str
+
+
+class RunSetup(Hardware):
+    instrument: Instrument | None = None
+    """Null for an external run."""
+    simulator: Simulator | None = None
+
+
+class Run(RunDetails, RunSetup, Result):
     shift_cm1: Vector
     masks: Masks = empty()
     exposures: list[Exposure] = Field(default_factory=list)
     next: list[NextExposure] = Field(default_factory=list)
-    detector: Detector
-    timing: Timing
-    instrument: Instrument | None = None
-    """Null for an external run."""
-    simulator: Simulator | None = None
-    software_version: str
 
 
-class Monitor(Work, Labelled):
+class Monitor(Work, Labels):
     design_id: str
     mode: Mode
     interval_s: float

@@ -2,19 +2,46 @@
 
 from fewphoton.store.database import Database
 from fewphoton.store.folder import back_up, restore
-from fewphoton.store.records import LOCAL, UNFINISHED, Filter, Record, Records, Ticket, add_record, caller, now, stamp
+from fewphoton.store.kinds import (
+    AlignmentRecord,
+    AuditRecord,
+    CalibrationRecord,
+    DesignRecord,
+    LibraryRecord,
+    ModelRecord,
+    MonitorRecord,
+    PlayRecord,
+    RunRecord,
+    ScanRecord,
+    ScoreRecord,
+    SweepRecord,
+)
+from fewphoton.store.record import LOCAL, UNFINISHED, Record, caller, now, stamp
+from fewphoton.store.records import Filter, Records, Ticket, add_record
 from fewphoton.store.spectra import SpectrumStore, StoredSpectrum, add_library
 from fewphoton.store.tokens import Token, Tokens, digest_of
 
 __all__ = [
     "LOCAL",
     "UNFINISHED",
+    "AlignmentRecord",
+    "AuditRecord",
+    "CalibrationRecord",
     "Database",
+    "DesignRecord",
     "Filter",
+    "LibraryRecord",
+    "ModelRecord",
+    "MonitorRecord",
+    "PlayRecord",
     "Record",
     "Records",
+    "RunRecord",
+    "ScanRecord",
+    "ScoreRecord",
     "SpectrumStore",
     "StoredSpectrum",
+    "SweepRecord",
     "Ticket",
     "Token",
     "Tokens",

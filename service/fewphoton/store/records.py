@@ -1,65 +1,28 @@
 """Records of every kind: saved, fetched and searched in one way."""
 
 import io
-import secrets
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextvars import ContextVar
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
-from typing import Any
+from datetime import datetime
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, Select, bindparam, func, insert, select, update
 
 from fewphoton.errors import NotFoundError, RefusedError
+from fewphoton.schemas.base import Stored
 from fewphoton.store.database import Database
+from fewphoton.store.record import LIFECYCLE, UNFINISHED, Parts, Record, caller, now, stamp
 from fewphoton.store.tables import contents, records, tags, tickets
 
-Arrays = Mapping[str, NDArray[Any]]
-UNFINISHED = ("queued", "running", "waiting")
-LOCAL = "local"
-caller = ContextVar("caller", default=LOCAL)
-"""The name of the token behind the request or work in hand. New records and tickets take it."""
 _SEARCHED = ("name", "sample", "notes", "chemical")
-_LIFECYCLE = ("id", "kind", "status", "progress", "error", "created_at", "finished_at", "started_by", "parent_id")
-_LISTED = [column for column in (*records.c, *contents.c) if column.name in (*_LIFECYCLE, "summary")]
+R = TypeVar("R", bound=Record)
+_LISTED = [column for column in (*records.c, *contents.c) if column.name in (*LIFECYCLE, "summary")]
 _GET = (
     select(*_LISTED, contents.c.detail, contents.c.arrays)
     .join_from(records, contents)
     .where(records.c.id == bindparam("id"), records.c.kind == bindparam("kind"))
 )
-
-
-def now() -> str:
-    return stamp(datetime.now(UTC))
-
-
-@dataclass(frozen=True, eq=False)
-class Record:
-    """Lists carry `summary` alone. It is also what filters look at."""
-
-    kind: str
-    id: str
-    summary: Mapping[str, Any]
-    detail: Mapping[str, Any] = field(default_factory=dict)
-    arrays: Arrays = field(default_factory=dict)
-    parent_id: str = ""
-    status: str = "queued"
-    progress: float = 0.0
-    error: str = ""
-    created_at: str = field(default_factory=now)
-    finished_at: str | None = None
-    started_by: str = field(default_factory=caller.get)
-
-    @classmethod
-    def new(cls, kind: str, summary: Mapping[str, Any], **rest: Any) -> "Record":
-        return cls(kind, f"{kind}-{secrets.token_hex(7)}", summary, **rest)
-
-    @property
-    def fields(self) -> dict[str, Any]:
-        """All but the arrays, as one mapping."""
-        return {**{name: getattr(self, name) for name in _LIFECYCLE}, **self.summary, **self.detail}
 
 
 @dataclass(frozen=True)
@@ -111,7 +74,7 @@ class Records:
 
     def save(self, record: Record) -> None:
         """Replace an unfinished record. A finished one never changes."""
-        index, content = _index_row(record), _content_row(record)
+        index, content = _rows(record)
         unfinished = update(records).where(records.c.id == record.id, records.c.status.in_(UNFINISHED))
         with self._database.writing() as connection:
             number = connection.execute(unfinished.returning(records.c.number), index).scalar_one()
@@ -127,46 +90,56 @@ class Records:
                 connection.scalars(update(records).where(stopped).returning(records.c.id), {"status": "failed"})
             )
 
-    def get(self, kind: str, record_id: str) -> Record:
+    def get(self, kind: type[R], record_id: str) -> R:
         with self._database.reading() as connection:
-            row = connection.execute(_GET, {"id": record_id, "kind": kind}).first()
+            row = connection.execute(_GET, {"id": record_id, "kind": kind.KIND}).first()
         if row is None:
-            raise NotFoundError(f"There is no {kind} with the id {record_id!r}. List them to find the right id.")
-        return _record(row)
+            raise NotFoundError(f"There is no {kind.KIND} with the id {record_id!r}. List them to find the right id.")
+        return kind.from_parts(_parts(row))
+
+    def summaries(self, kind: type[Record], where: Filter, limit: int, *, oldest_first: bool = False) -> list[Stored]:
+        """As the kind's `SUMMARY`."""
+        found = self._page(kind, where, limit, oldest_first)
+        return [kind.SUMMARY.model_validate(parts.lifecycle | parts.summary) for parts in found]
 
     def page(
-        self, kind: str, where: Filter, limit: int, *, oldest_first: bool = False, also: Sequence[str] = ()
-    ) -> list[Record]:
-        """Without `detail` and `arrays`, unless they are named in `also`."""
+        self, kind: type[R], where: Filter, limit: int, *, oldest_first: bool = False, arrays: bool = False
+    ) -> list[R]:
+        """Their arrays are left empty unless they are asked for."""
+        found = self._page(kind, where, limit, oldest_first, contents.c.detail, *[contents.c.arrays] * arrays)
+        return [kind.from_parts(parts) for parts in found]
+
+    def _page(self, kind: type[Record], where: Filter, limit: int, oldest_first: bool, *also: Any) -> list[Parts]:
         for cursor in filter(None, (where.before, where.after)):
             self.get(kind, cursor)
-        query, order = _matching(kind, where, *_LISTED, *(contents.c[name] for name in also))
+        query, order = _matching(kind, where, *_LISTED, *also)
         query = query.order_by(order if oldest_first else order.desc()).limit(limit)
         with self._database.reading() as connection:
-            return [_record(row) for row in connection.execute(query)]
+            return [_parts(row) for row in connection.execute(query)]
 
-    def values_of(self, field: str, kind: str, where: Filter) -> list[str]:
+    def values_of(self, field: str, kind: type[Record], where: Filter) -> list[str]:
         """The different texts that matching records have in a field of their summary."""
         query, _ = _matching(kind, where, contents.c.summary[field].as_string())
         with self._database.reading() as connection:
             return sorted(connection.scalars(query.distinct()))
 
-    def metadata_keys(self, kind: str, where: Filter, limit: int) -> list[str]:
+    def metadata_keys(self, kind: type[Record], where: Filter, limit: int) -> list[str]:
         query = select(tags.c.key).where(tags.c.record.in_(_matching(kind, where, records.c.number)[0]))
         with self._database.reading() as connection:
             return sorted(connection.scalars(query.distinct().limit(limit)))
 
 
 def add_record(connection: Connection, record: Record) -> None:
-    number = connection.execute(insert(records).returning(records.c.number), _index_row(record)).scalar_one()
-    connection.execute(insert(contents), {"record": number, **_content_row(record)})
-    if metadata := record.summary.get("metadata"):
+    index, content = _rows(record)
+    number = connection.execute(insert(records).returning(records.c.number), index).scalar_one()
+    connection.execute(insert(contents), {"record": number, **content})
+    if metadata := content["summary"].get("metadata"):
         connection.execute(insert(tags).prefix_with("OR IGNORE"), [{"record": number, **tag} for tag in metadata])
 
 
-def _matching(kind: str, where: Filter, *columns: Any) -> tuple[Select[*tuple[Any, ...]], ColumnElement[int]]:
+def _matching(kind: type[Record], where: Filter, *columns: Any) -> tuple[Select[*tuple[Any, ...]], ColumnElement[int]]:
     """A query, and the column that puts it in the order of creation."""
-    query = select(*columns).join_from(records, contents).where(records.c.kind == kind, *_conditions(where))
+    query = select(*columns).join_from(records, contents).where(records.c.kind == kind.KIND, *_conditions(where))
     order: ColumnElement[int] = records.c.number
     for key, value in where.metadata:
         tag = tags.alias()
@@ -202,33 +175,27 @@ def _number_of(record_id: str) -> ScalarSelect[int]:
     return select(other.c.number).where(other.c.id == record_id).scalar_subquery()
 
 
-def stamp(time: datetime) -> str:
-    utc = time.astimezone(UTC) if time.tzinfo else time
-    return utc.replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
-
-
-def _index_row(record: Record) -> dict[str, str]:
-    summary = record.summary
+def _rows(record: Record) -> tuple[dict[str, str], dict[str, Any]]:
+    """For the tables `records` and `contents`."""
+    lifecycle, summary, detail, arrays = record.parts()
     words = [summary.get(name, "") for name in _SEARCHED] + [tag["value"] for tag in summary.get("metadata", ())]
-    return {
-        **{name: getattr(record, name) for name in ("id", "kind", "status", "created_at", "parent_id")},
+    index = {
+        "kind": record.KIND,
+        **{name: lifecycle.pop(name) for name in ("id", "status", "created_at", "parent_id")},
         **{name: summary.get(name, "") for name in ("monitor_id", "verdict")},
         "chemical": summary.get("chemical", "").casefold(),
         "words": " ".join(filter(None, words)).casefold(),
     }
-
-
-def _content_row(record: Record) -> dict[str, Any]:
     packed = io.BytesIO()
-    if record.arrays:
-        np.savez_compressed(packed, allow_pickle=False, **record.arrays)
-    plain = ("progress", "error", "finished_at", "started_by", "summary", "detail")
-    return {**{name: getattr(record, name) for name in plain}, "arrays": packed.getvalue()}
+    if arrays:
+        np.savez_compressed(packed, allow_pickle=False, **arrays)
+    return index, {**lifecycle, "summary": summary, "detail": detail, "arrays": packed.getvalue()}
 
 
-def _record(row: Row[*tuple[Any, ...]]) -> Record:
-    values = row._asdict()
+def _parts(row: Row[*tuple[Any, ...]]) -> Parts:
+    values, arrays = row._asdict(), {}
     if packed := values.pop("arrays", b""):
-        with np.load(io.BytesIO(packed)) as arrays:
-            values["arrays"] = dict(arrays)
-    return Record(**values)
+        with np.load(io.BytesIO(packed)) as file:
+            arrays = dict(file)
+    summary, detail = values.pop("summary"), values.pop("detail", {})
+    return Parts(values, summary, detail, arrays)

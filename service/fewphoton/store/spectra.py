@@ -10,6 +10,7 @@ from sqlalchemy import Connection, insert, select
 
 from fewphoton.store import records
 from fewphoton.store.database import Database, share
+from fewphoton.store.kinds import LibraryRecord
 from fewphoton.store.tables import members, spectra
 
 _FLOAT = np.dtype("<f8")
@@ -30,7 +31,7 @@ class SpectrumStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, library: records.Record, content: Sequence[StoredSpectrum]) -> None:
+    def add(self, library: LibraryRecord, content: Sequence[StoredSpectrum]) -> None:
         """Store a library whole, or not at all."""
         with self._database.writing() as connection:
             add_library(connection, library, content)
@@ -58,7 +59,7 @@ class SpectrumStore:
             }
 
 
-def add_library(connection: Connection, library: records.Record, content: Sequence[StoredSpectrum]) -> None:
+def add_library(connection: Connection, library: LibraryRecord, content: Sequence[StoredSpectrum]) -> None:
     records.add_record(connection, library)
     digest_of = cache(lambda axis: share(connection, axis))
     rows = []

@@ -10,7 +10,7 @@ from sqlalchemy import delete, insert, select
 
 from fewphoton.errors import ConflictError, NotFoundError, RefusedError
 from fewphoton.store.database import Database
-from fewphoton.store.records import LOCAL, now
+from fewphoton.store.record import LOCAL, now
 from fewphoton.store.tables import tokens
 
 Role = Literal["read-only", "operator"]

@@ -1,5 +1,8 @@
 import json
 
+import pytest
+
+from fewphoton.schemas.run_options import RunOptions
 from tests.service import toy
 
 
@@ -19,6 +22,15 @@ def test_the_whole_job_takes_the_newest_of_each_record(fewphoton, tmp_path):
     assert [json.loads(line)["chemical"] for line in lines] == [name] * 3
     assert "5 chemicals" in fewphoton("scan --add-as delta")
     assert json.loads(fewphoton("scan --blank --new-library mine --json"))["blanks"] == ["blank"]
+
+
+@pytest.mark.parametrize("command", ["measure", "monitor --max-runs 1"])
+def test_every_option_of_a_run_is_on_the_command_line(fewphoton, api, ids, command):
+    listed = fewphoton(f"{command} --help")
+    assert all(f"--{name.replace('_', '-')}" in listed for name in RunOptions.model_fields.keys() - {"metadata"})
+    shown = json.loads(fewphoton(f"{command} --design {ids.design} --precision 0.03 --notes wet --closed-set --json"))
+    run = api.ok("GET", f"/runs/{shown['id']}")
+    assert (run["precision"], run["notes"], run["closed_set"]) == (0.03, "wet", True)
 
 
 def test_a_sweep_prints_a_row_for_each_point(fewphoton, ids):

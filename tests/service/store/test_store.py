@@ -1,15 +1,32 @@
 from contextlib import closing
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from pydantic import Field
 from sqlalchemy.exc import IntegrityError, NoResultFound
 
 from fewphoton.errors import ConflictError, NotFoundError
+from fewphoton.schemas.arrays import Vector, empty
+from fewphoton.schemas.base import Work
+from fewphoton.schemas.run_options import Tag
 from fewphoton.store import Database, Filter, Record, Records, SpectrumStore, StoredSpectrum, tables
+
+
+class SampleSummary(Work):
+    sample: str = ""
+    notes: str = ""
+    verdict: str = ""
+    chemical: str = ""
+    metadata: list[Tag] = Field(default=[])
+
+
+class Sample(Record, SampleSummary):
+    KIND, SUMMARY = "sample", SampleSummary
+    remark: str = ""
+    x: Vector = empty()
 
 
 @pytest.fixture
@@ -35,22 +52,23 @@ def test_a_folder_has_one_service_at_a_time(database, tmp_path):
 
 
 def test_a_finished_record_cannot_be_changed(database):
-    records, record = Records(database), Record.new("run", {"sample": "a"}, arrays={"x": np.arange(3)})
+    records, record = Records(database), Sample(sample="a", remark="not listed", x=np.arange(3))
     records.add(record)
-    records.save(replace(record, status="done"))
+    records.save(record.ended("done"))
     with pytest.raises(NoResultFound):
-        records.save(replace(record, summary={"sample": "b"}))
-    kept = records.get("run", record.id)
-    assert (kept.status, kept.summary, kept.arrays["x"].tolist()) == ("done", {"sample": "a"}, [0, 1, 2])
+        records.save(record.model_copy(update={"sample": "b"}))
+    kept = records.get(Sample, record.id)
+    assert (kept.status, kept.sample, kept.remark, kept.x.tolist()) == ("done", "a", "not listed", [0, 1, 2])
+    assert [type(summary) for summary in records.summaries(Sample, Filter(), 5)] == [SampleSummary]
 
 
 def test_a_library_is_stored_whole_or_not_at_all(database):
-    axis, library = np.arange(3.0), Record.new("library", {})
+    axis, library = np.arange(3.0), Sample()
     spectra = [StoredSpectrum("a", "file", "cm-1", axis, axis), StoredSpectrum(None, "file", "cm-1", axis, axis)]
     with pytest.raises(IntegrityError):
         SpectrumStore(database).add(library, spectra)
     with pytest.raises(NotFoundError):
-        Records(database).get("library", library.id)
+        Records(database).get(Sample, library.id)
     with database.reading() as connection:
         assert connection.execute(tables.spectra.select()).all() == []
 
@@ -84,5 +102,5 @@ def test_filters(database, where, expected):
     ]
     records = Records(database)
     for index, summary in enumerate(summaries):
-        records.add(Record("run", str(index), summary, created_at=f"2030-01-0{index + 1}T00:00:00.000000Z"))
-    assert [int(record.id) for record in records.page("run", where, 10)] == expected
+        records.add(Sample(id=str(index), **summary, created_at=f"2030-01-0{index + 1}T00:00:00.000000Z"))
+    assert [int(record.id) for record in records.page(Sample, where, 10)] == expected

@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from fewphoton.errors import ConflictError, RefusedError
+from fewphoton.errors import ConflictError
 from fewphoton.lab.design.models import LoadedModel, Models
-from fewphoton.lab.instrument.bench import Bench
+from fewphoton.lab.instrument.calibrated import CalibratedInstrument
+from fewphoton.lab.instrument.channels import own_masks
+from fewphoton.lab.instrument.hardware import for_designer
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.schemas import designs as schema
+from fewphoton.schemas.instrument import Hardware
 from fewphoton.schemas.models import ModelSummary
-from fewphoton.store import Record
+from fewphoton.store import DesignRecord, ModelRecord
 from fewphoton_designer import poisson
-from fewphoton_designer.arrays import Bools, Ints
 from fewphoton_designer.poisson import Design, DesignGoal, Detector, Score, Timing
 from fewphoton_designer.poisson.axis import centres
 
@@ -26,47 +28,49 @@ _POLL_S = 0.05
 
 @dataclass(frozen=True)
 class LoadedDesign:
-    about: schema.DesignSummary
+    about: DesignRecord
     design: Design
     detector: Detector  # what it was made for, like `timing`
     timing: Timing
 
 
 class Designs:
-    def __init__(self, jobs: Jobs, pool: ProcessPool, lane: Executor, bench: Bench, models: Models) -> None:
-        self._jobs, self._pool, self._lane, self._bench, self._models = jobs, pool, lane, bench, models
+    def __init__(
+        self, jobs: Jobs, pool: ProcessPool, lane: Executor, instrument: CalibratedInstrument, models: Models
+    ) -> None:
+        self._jobs, self._pool, self._lane, self._instrument, self._models = jobs, pool, lane, instrument, models
         self.load = lru_cache(8)(self._load)
 
-    def start(self, request: schema.DesignRequest) -> Job:
+    def start(self, request: schema.DesignRequest) -> Job[DesignRecord]:
         loaded = self._models.load(request.model_id)
         task = self._task(request, loaded)
         return self._start(request, loaded.about, lambda _: task)
 
-    def rebuild(self, design_id: str) -> Job:
+    def rebuild(self, design_id: str) -> Job[DesignRecord]:
         """Learn the model again, then design for the same goal. The user's own masks keep their mirrors."""
         old = self.load(design_id)
         given = old.about.goal.model_dump() | {"name": old.about.name}
         if old.about.own_masks:
-            if old.design.masks.shape[1] != self._bench.description.channels:
+            if old.design.masks.shape[1] != self._instrument.description.channels:
                 raise ConflictError("The design's masks are your own, for another number of channels. Send new ones.")
             given |= {"masks": old.design.masks.astype(int).tolist(), "dwell_s": old.design.dwell_s.tolist()}
             given |= dict.fromkeys(("n_masks", "exposure_s", "method"))
         learning = self._models.relearn(old.about.model_id)
         request = schema.DesignRequest.model_validate(given | {"model_id": learning.record.id})
 
-        def once_learned(job: Job) -> Callable[..., Design]:
+        def once_learned(job: Job[DesignRecord]) -> Callable[..., Design]:
             # The model was queued first on the same lane, so it is not waiting for this thread.
             while not learning.ended.wait(_POLL_S):
                 if job.stopping.is_set():
-                    self._jobs.cancel("model", request.model_id)
+                    self._jobs.cancel(ModelRecord, request.model_id)
             job.check()
             return self._task(request, self._models.load(request.model_id))
 
-        return self._start(request, ModelSummary.model_validate(learning.record.fields), once_learned, design_id)
+        return self._start(request, learning.record, once_learned, design_id)
 
     def _task(self, request: schema.DesignRequest, loaded: LoadedModel) -> Callable[..., Design]:
         """Raises if the request cannot be met."""
-        (detector, timing), goal = self.hardware(request), goal_of(request)
+        (detector, timing), goal = for_designer(self.hardware(request)), goal_of(request)
         if request.masks:
             masks, dwell_s = own_masks(request.masks, loaded.about.channels), np.array(request.dwell_s)
             poisson.check_masks(loaded.model, timing, masks, dwell_s)
@@ -78,49 +82,49 @@ class Designs:
         self,
         request: schema.DesignRequest,
         model: ModelSummary,
-        task_for: Callable[[Job], Callable[..., Design]],
+        task_for: Callable[[Job[DesignRecord]], Callable[..., Design]],
         rebuilt_from: str = "",
-    ) -> Job:
-        def design(job: Job) -> None:
+    ) -> Job[DesignRecord]:
+        def design(job: Job[DesignRecord]) -> None:
             made: Design = self._pool.compute(task_for(job), job.check, None if request.masks else job.progress)
-            job.update(plan_fields(made) | {"bank_size": len(made.bank)}, arrays=made.to_arrays())
+            with job.editing() as record:
+                show_plan(record, made)
+                record.bank_size, record.packed = len(made.bank), made.to_arrays()
 
-        summary = {
-            **_origin(model),
-            "name": request.name,
-            "task": model.task,
-            "goal": asdict(goal_of(request)),
-            "own_masks": bool(request.masks),
-            "rebuilt_from": rebuilt_from,
-        }
-        detector, timing = self.hardware(request)
-        detail = {"detector": asdict(detector), "timing": asdict(timing)}
-        return self._jobs.start(Record.new("design", summary, detail=detail, parent_id=model.id), self._lane, design)
-
-    def hardware(self, request: schema.GoalRequest) -> tuple[Detector, Timing]:
-        return (
-            Detector(**request.detector.model_dump()) if request.detector else self._bench.detector,
-            Timing(**request.timing.model_dump()) if request.timing else self._bench.timing,
+        record = DesignRecord(
+            **made_from(model),
+            **dict(self.hardware(request)),
+            parent_id=model.id,
+            name=request.name,
+            task=model.task,
+            goal=schema.Goal(**asdict(goal_of(request))),
+            own_masks=bool(request.masks),
+            rebuilt_from=rebuilt_from,
         )
+        return self._jobs.start(record, self._lane, design)
 
-    def view(self, record: Record) -> schema.Design:
-        if record.status != "done" and self._jobs.get("model", record.parent_id).status != "done":
-            return schema.Design.model_validate(record.fields | {"shift_cm1": []})  # a rebuild, still learning
+    def hardware(self, request: schema.GoalRequest) -> Hardware:
+        """The client's own, or else the instrument's."""
+        own = self._instrument.describe()
+        return Hardware(detector=request.detector or own.detector, timing=request.timing or own.timing)
+
+    def view(self, record: DesignRecord) -> schema.Design:
+        if record.status != "done" and self._jobs.get(ModelRecord, record.parent_id).status != "done":
+            return schema.Design.model_validate(dict(record) | {"shift_cm1": []})  # a rebuild, still learning
         model = self._models.load(record.parent_id).model
-        shown = record.fields | {"shift_cm1": centres(model.edges_cm1)}
+        shown = dict(record) | {"shift_cm1": centres(model.edges_cm1)}
         if record.status == "done":
             design = self.load(record.id).design
-            shown |= {"masks": design.masks, "dwell_s": design.dwell_s, **confusions(design.score, model.chemicals)}
+            shown |= {
+                "masks": design.masks,
+                "dwell_s": design.dwell_s,
+                **dict(confusions(design.score, model.chemicals)),
+            }
         return schema.Design.model_validate(shown)
 
     def _load(self, design_id: str) -> LoadedDesign:
-        record = self._jobs.done("design", design_id)
-        return LoadedDesign(
-            schema.DesignSummary.model_validate(record.fields),
-            Design.from_arrays(record.arrays),
-            Detector(**record.detail["detector"]),
-            Timing(**record.detail["timing"]),
-        )
+        record = self._jobs.done(DesignRecord, design_id)
+        return LoadedDesign(record, Design.from_arrays(record.packed), *for_designer(record))
 
 
 def goal_of(request: schema.GoalRequest, **instead: Any) -> DesignGoal:
@@ -128,47 +132,30 @@ def goal_of(request: schema.GoalRequest, **instead: Any) -> DesignGoal:
     return DesignGoal(**{name: value for name, value in given.items() if value is not None})
 
 
-def made_from(model: LoadedModel) -> dict[str, Any]:
+def made_from(model: ModelSummary) -> dict[str, Any]:
     """What every record that rests on a model says of its origin."""
-    return _origin(model.about)
-
-
-def _origin(model: ModelSummary) -> dict[str, Any]:
     return {"model_id": model.id, **model.model_dump(include={"library_id", "synthetic", "simulated"})}
 
 
-def prediction_fields(score: Score) -> dict[str, Any]:
-    figures = ("accuracy", "identified_rate", "spectrum_error", "fraction_sd")
-    return {f"predicted_{name}": getattr(score, name) for name in figures}
+def show_predictions(shown: schema.Prediction, score: Score) -> None:
+    shown.predicted_accuracy, shown.predicted_identified_rate = score.accuracy, score.identified_rate
+    shown.predicted_spectrum_error, shown.predicted_fraction_sd = score.spectrum_error, score.fraction_sd
 
 
-def plan_fields(design: Design) -> dict[str, Any]:
-    return prediction_fields(design.score) | {
-        "n_masks": len(design.masks),
-        "exposure_s": float(design.dwell_s.sum()),
-        "target_met": bool(design.target_met),
-        "reduced": asdict(design.reduced) if design.reduced else None,
-    }
+def show_plan(shown: schema.Plan, design: Design) -> None:
+    show_predictions(shown, design.score)
+    shown.n_masks, shown.exposure_s = len(design.masks), float(design.dwell_s.sum())
+    shown.target_met = bool(design.target_met)
+    shown.reduced = schema.Reduced(**asdict(design.reduced)) if design.reduced else None
 
 
-def confusions(score: Score, chemicals: Sequence[str]) -> dict[str, Any]:
-    return {
-        "confusion": [
-            {"chemical": chemicals[true], "answer": chemicals[answered], "probability": probability}
+def confusions(score: Score, chemicals: Sequence[str]) -> schema.Confusions:
+    return schema.Confusions(
+        confusion=[
+            schema.Confusion(chemical=chemicals[true], answer=chemicals[answered], probability=probability)
             for true, row in enumerate(score.confusion)
             for answered, probability in enumerate(row)
             if probability > 0
         ],
-        "confused_pairs": [asdict(pair) for pair in score.confused_pairs],
-    }
-
-
-def own_masks(rows: Sequence[Sequence[int]], channels: int) -> Bools:
-    return as_table(rows, channels, "masks", "one for each channel").astype(bool)
-
-
-def as_table(rows: Sequence[Sequence[int]], width: int, name: str, meaning: str) -> Ints:
-    for index, row in enumerate(rows):
-        if len(row) != width:
-            raise RefusedError(f"{name}[{index}] has {len(row)} values, and needs {width}: {meaning}.")
-    return np.array(rows, dtype=np.int64)
+        confused_pairs=[schema.ConfusedPair(**asdict(pair)) for pair in score.confused_pairs],
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
@@ -11,14 +11,14 @@ import numpy as np
 from fewphoton import limits
 from fewphoton.errors import RefusedError
 from fewphoton.lab.design import in_worker
-from fewphoton.lab.instrument.bench import Bench
+from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.libraries import Libraries, spelled
 from fewphoton.lab.library.on_instrument import LibraryOnInstrument, TrainingSet
 from fewphoton.schemas import models as schema
 from fewphoton.schemas.libraries import Library
-from fewphoton.store import Record
+from fewphoton.store import ModelRecord
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson import Channels, Model, ModelOptions
 from fewphoton_designer.poisson.axis import centres
@@ -26,7 +26,7 @@ from fewphoton_designer.poisson.axis import centres
 
 @dataclass(frozen=True)
 class LoadedModel:
-    about: schema.ModelSummary
+    about: ModelRecord
     channels: Channels  # the instrument's, when the model was learned
     model: Model
 
@@ -37,16 +37,16 @@ class Models:
         jobs: Jobs,
         pool: ProcessPool,
         lane: Executor,
-        bench: Bench,
+        instrument: CalibratedInstrument,
         libraries: Libraries,
         on_instrument: LibraryOnInstrument,
     ) -> None:
-        self._jobs, self._pool, self._lane, self._bench, self._libraries = jobs, pool, lane, bench, libraries
+        self._jobs, self._pool, self._lane, self._instrument, self._libraries = jobs, pool, lane, instrument, libraries
         self._on_instrument = on_instrument
         self.load = lru_cache(8)(self._load)
 
-    def start(self, request: schema.ModelRequest) -> Job:
-        library, description = self._libraries.get(request.library_id), self._bench.description
+    def start(self, request: schema.ModelRequest) -> Job[ModelRecord]:
+        library, description = self._libraries.get(request.library_id), self._instrument.description
         channels = Channels(np.array(description.edges_cm1), description.excluded_channels, description.blur_channels)
         options = _options(request, library, description.channels)
 
@@ -54,28 +54,37 @@ class Models:
             """Called again when the work starts, so that a queued model holds no spectra."""
             return self._on_instrument.training_set(library.id, self._libraries.content(library.id), channels, options)
 
-        def learn(job: Job) -> None:
+        def learn(job: Job[ModelRecord]) -> None:
             training = prepared()
-            job.update(_scale(training))
             task = partial(in_worker.learn, training.spectra, training.channels, training.options)
             model, report = self._pool.compute(task, job.check, job.progress)
-            job.update({"n_chemicals": len(model.chemicals)}, {"report": asdict(report)}, model.to_arrays())
+            with job.editing() as record:
+                record.photon_rate_hz, record.response_id = training.photon_rate_hz, training.response_id
+                record.n_chemicals, record.packed = len(model.chemicals), model.to_arrays()
+                record.report = schema.Report.model_validate(report, from_attributes=True)
 
-        summary = {
-            **request.model_dump(include={"library_id", "name", "task"}),
-            **library.model_dump(include={"synthetic", "simulated"}),
-            "channels": description.channels,
-            "range_cm1": (description.edges_cm1[0], description.edges_cm1[-1]),
-            **_scale(prepared()),
-            "asked_photon_rate_hz": request.photon_rate_hz,
-            "brightness_spread": options.brightness_spread,
-            "allow_for": options.allow_for,
-            "blanks": options.blanks,
-        }
-        detail = {"excluded_channels": channels.excluded, "blur_channels": channels.blur_channels}
-        return self._jobs.start(Record.new("model", summary, detail=detail, parent_id=library.id), self._lane, learn)
+        training = prepared()
+        record = ModelRecord(
+            parent_id=library.id,
+            library_id=library.id,
+            name=request.name,
+            task=request.task,
+            synthetic=library.synthetic,
+            simulated=library.simulated,
+            channels=description.channels,
+            range_cm1=(description.edges_cm1[0], description.edges_cm1[-1]),
+            excluded_channels=list(channels.excluded),
+            blur_channels=channels.blur_channels,
+            photon_rate_hz=training.photon_rate_hz,
+            response_id=training.response_id,
+            asked_photon_rate_hz=request.photon_rate_hz,
+            brightness_spread=options.brightness_spread,
+            allow_for=list(options.allow_for),
+            blanks=list(options.blanks),
+        )
+        return self._jobs.start(record, self._lane, learn)
 
-    def relearn(self, model_id: str) -> Job:
+    def relearn(self, model_id: str) -> Job[ModelRecord]:
         """The same library and options, on the instrument as it is now."""
         old = self.load(model_id)
         same = old.about.model_dump(include={"library_id", "name", "task", "brightness_spread", "allow_for", "blanks"})
@@ -83,8 +92,8 @@ class Models:
         changed = {"photon_rate_hz": old.about.asked_photon_rate_hz, "priors": priors}
         return self.start(schema.ModelRequest.model_validate(same | changed))
 
-    def view(self, record: Record) -> schema.Model:
-        fields = record.fields
+    def view(self, record: ModelRecord) -> schema.Model:
+        fields = dict(record)
         if record.status == "done":
             model = self.load(record.id).model
             fields |= {
@@ -99,14 +108,10 @@ class Models:
         return schema.Model.model_validate(fields)
 
     def _load(self, model_id: str) -> LoadedModel:
-        record = self._jobs.done("model", model_id)
-        model = Model.from_arrays(record.arrays)
-        channels = Channels(model.edges_cm1, tuple(record.detail["excluded_channels"]), record.detail["blur_channels"])
-        return LoadedModel(schema.ModelSummary.model_validate(record.fields), channels, model)
-
-
-def _scale(training: TrainingSet) -> dict[str, object]:
-    return {"photon_rate_hz": training.photon_rate_hz, "response_id": training.response_id}
+        record = self._jobs.done(ModelRecord, model_id)
+        model = Model.from_arrays(record.packed)
+        channels = Channels(model.edges_cm1, tuple(record.excluded_channels), record.blur_channels)
+        return LoadedModel(record, channels, model)
 
 
 def _options(request: schema.ModelRequest, library: Library, channels: int) -> ModelOptions:

@@ -9,14 +9,15 @@ from typing import Any
 from fewphoton.errors import RefusedError
 from fewphoton.formats import label_key
 from fewphoton.lab.design import in_worker
-from fewphoton.lab.design.designs import Designs, confusions, goal_of, made_from, plan_fields, prediction_fields
+from fewphoton.lab.design.designs import Designs, confusions, goal_of, made_from, show_plan, show_predictions
 from fewphoton.lab.design.models import Models
+from fewphoton.lab.instrument.hardware import for_designer
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.libraries import Libraries
 from fewphoton.lab.library.on_instrument import LibraryOnInstrument
 from fewphoton.schemas import designs as schema
-from fewphoton.store import Record
+from fewphoton.store import ScoreRecord, SweepRecord
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson import DesignGoal, ModelOptions
 
@@ -37,7 +38,7 @@ class Studies:
         self._on_instrument = on_instrument
         self.curve = lru_cache(32)(self._curve)
 
-    def score(self, design_id: str, request: schema.ScoreRequest) -> Job:
+    def score(self, design_id: str, request: schema.ScoreRequest) -> Job[ScoreRecord]:
         """Draw the samples from another library, for the chemicals that it shares with the design's model."""
         loaded, library = self._designs.load(design_id), self._libraries.get(request.library_id)
         own = self._models.load(loaded.about.model_id)
@@ -61,46 +62,58 @@ class Studies:
         )
         training = self._on_instrument.training_set(library.id, content, own.channels, options)
 
-        def score(job: Job) -> None:
+        def score(job: Job[ScoreRecord]) -> None:
             learn = partial(poisson.learn_model, training.spectra, training.channels, training.options)
             truth = self._pool.compute(learn, job.check, lambda share: job.progress(share / 2))
             plan = (loaded.design.masks, loaded.design.dwell_s)
             task = partial(poisson.score_masks, own.model, loaded.detector, *plan, seed=request.seed, truth=truth)
             scored = self._pool.compute(task, job.check)
-            job.update(prediction_fields(scored), confusions(scored, own.model.chemicals))
+            confused = confusions(scored, own.model.chemicals)
+            with job.editing() as record:
+                show_predictions(record, scored)
+                record.confusion, record.confused_pairs = confused.confusion, confused.confused_pairs
 
-        marks = {mark: getattr(library, mark) or getattr(own.about, mark) for mark in ("synthetic", "simulated")}
-        summary = {"design_id": design_id, "library_id": library.id, **marks}
-        return self._jobs.start(Record.new("score", summary, parent_id=design_id), self._lane, score)
+        record = ScoreRecord(
+            parent_id=design_id,
+            design_id=design_id,
+            library_id=library.id,
+            synthetic=library.synthetic or own.about.synthetic,
+            simulated=library.simulated or own.about.simulated,
+        )
+        return self._jobs.start(record, self._lane, score)
 
-    def sweep(self, request: schema.SweepRequest) -> Job:
-        loaded, (detector, timing) = self._models.load(request.model_id), self._designs.hardware(request)
+    def sweep(self, request: schema.SweepRequest) -> Job[SweepRecord]:
+        loaded, (detector, timing) = self._models.load(request.model_id), for_designer(self._designs.hardware(request))
         axes: dict[str, Any] = {name: getattr(request, name) or [None] for name in ("beta", "n_masks", "exposure_s")}
         goals = [goal_of(request, **dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
         for goal in goals:
             poisson.check_goal(loaded.model, timing, goal)
 
-        def sweep(job: Job) -> None:
-            def point(goal: DesignGoal) -> dict[str, Any]:
+        def sweep(job: Job[SweepRecord]) -> None:
+            def point(goal: DesignGoal) -> schema.Plan:
                 job.check()
                 task = partial(poisson.design_masks, loaded.model, detector, timing, goal)
-                return {"goal": asdict(goal), **plan_fields(self._pool.compute(task, job.check))}
+                show_plan(plan := schema.Plan(goal=schema.Goal(**asdict(goal))), self._pool.compute(task, job.check))
+                return plan
 
-            points: list[dict[str, Any]] = []
             # Each worker is given one point at a time, so other designs get their turn in between.
             with ThreadPoolExecutor(self._pool.size, "sweep") as feeders:
                 for finished in feeders.map(point, goals):
-                    points = [*points, finished]
-                    job.update(detail={"points": points})
-                    job.progress(len(points) / len(goals))
+                    with job.editing() as record:
+                        record.points = [*record.points, finished]
+                    job.progress(len(record.points) / len(goals))
 
-        summary = {**made_from(loaded), "name": request.name, "n_points": len(goals)}
-        return self._jobs.start(Record.new("sweep", summary, parent_id=request.model_id), self._lane, sweep)
+        record = SweepRecord(
+            **made_from(loaded.about), parent_id=request.model_id, name=request.name, n_points=len(goals)
+        )
+        return self._jobs.start(record, self._lane, sweep)
 
     def _curve(self, design_id: str) -> schema.Curve:
         loaded = self._designs.load(design_id)
-        if loaded.about.task != "identify":
-            raise RefusedError("A design that quantifies has no accuracy. Sweep over exposure_s to see its precision.")
+        if loaded.design.score.accuracy is None:
+            raise RefusedError(
+                "This design names no chemical, so it has no accuracy. Sweep over exposure_s to see its precision."
+            )
         model, design = self._models.load(loaded.about.model_id).model, loaded.design
         points = self._pool.answer(partial(in_worker.curve, model, loaded.detector, design.masks, design.dwell_s))
         return schema.Curve.model_validate({"points": points})

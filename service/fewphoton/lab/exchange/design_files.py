@@ -3,28 +3,41 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Annotated, Any, Literal
+from typing import IO, Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from fewphoton import limits
 from fewphoton.errors import ConflictError, NotFoundError, RefusedError
 from fewphoton.formats import label_key, read_bundle, write_bundle
 from fewphoton.lab.exchange import import_checks
 from fewphoton.lab.exchange.import_checks import require
-from fewphoton.lab.lab import Lab
-from fewphoton.schemas import designs, libraries, models
+from fewphoton.lab.jobs.lifecycle import Jobs
+from fewphoton.lab.jobs.processes import ProcessPool
+from fewphoton.lab.library.libraries import Libraries
 from fewphoton.schemas.base import Name, Time
-from fewphoton.store import Record, StoredSpectrum, add_library, add_record, stamp
+from fewphoton.schemas.libraries import XUnit
+from fewphoton.store import (
+    Database,
+    DesignRecord,
+    LibraryRecord,
+    ModelRecord,
+    Record,
+    StoredSpectrum,
+    add_library,
+    add_record,
+    stamp,
+)
+from fewphoton.store.record import LIFECYCLE, Parts
 from fewphoton.version import VERSION
 from fewphoton_designer.errors import InputError
 
 KINDS = ("library", "model", "design")
+R = TypeVar("R", bound=Record)
 _Arrays = Mapping[str, NDArray[Any]]
 
 
@@ -43,7 +56,7 @@ class _Member(BaseModel):
 
     chemical: Name
     source: str
-    x_unit: libraries.XUnit
+    x_unit: XUnit
     points: int = Field(ge=1)
     new_x: bool
     """False repeats the axis of the one before."""
@@ -58,55 +71,53 @@ class _Manifest(BaseModel):
     spectra: list[_Member] = Field(fail_fast=True)
 
 
-class _ModelDetail(BaseModel):
-    """What is stored with a model and not shown."""
-
-    blur_channels: float = Field(ge=0, le=limits.CHANNELS)
-
-
 @dataclass(frozen=True)
-class Bundle:
-    library: Record
-    model: Record
-    design: Record
+class _Contents:
+    library: LibraryRecord
+    model: ModelRecord
+    design: DesignRecord
     spectra: Sequence[StoredSpectrum]
 
 
-def export_design(lab: Lab, design_id: str, file: IO[bytes]) -> None:
-    design = lab.jobs.done("design", design_id)
-    model = lab.jobs.get("model", design.parent_id)
-    library = lab.jobs.get("library", model.parent_id)
-    members, values = _packed(lab.libraries.content(library.id))
-    manifest: dict[str, Any] = {"software_version": VERSION, "spectra": members}
-    for record in (library, model, design):
-        manifest[record.kind] = {name: getattr(record, name) for name in _Entry.model_fields}
-        values |= {f"{record.kind}/{name}": array for name, array in record.arrays.items()}
-    write_bundle(file, manifest, values)
+class DesignFiles:
+    def __init__(self, database: Database, jobs: Jobs, pool: ProcessPool, libraries: Libraries) -> None:
+        self._database, self._jobs, self._pool, self._libraries = database, jobs, pool, libraries
 
+    def write(self, design_id: str, file: IO[bytes]) -> None:
+        design = self._jobs.done(DesignRecord, design_id)
+        model = self._jobs.get(ModelRecord, design.model_id)
+        library = self._jobs.get(LibraryRecord, model.library_id)
+        members, values = _packed(self._libraries.content(library.id))
+        manifest: dict[str, Any] = {"software_version": VERSION, "spectra": members}
+        for record in (library, model, design):
+            lifecycle, summary, detail, arrays = record.parts()
+            whole = lifecycle | {"summary": summary, "detail": detail}
+            manifest[record.KIND] = {name: whole[name] for name in _Entry.model_fields}
+            values |= {f"{record.KIND}/{name}": array for name, array in arrays.items()}
+        write_bundle(file, manifest, values)
 
-def import_design(lab: Lab, name: str, path: Path) -> str:
-    """Store what is not here yet, whole or not at all, and give the design's id."""
-    large = path.stat().st_size > 2**24
-    bundle = lab.pool.answer(partial(_read, name, path), keep=not large)
-    with lab.database.writing() as connection:
-        if _is_new(lab, bundle.library):
-            add_library(connection, bundle.library, bundle.spectra)
-        elif not _same(_packed(bundle.spectra)[1], _packed(lab.libraries.content(bundle.library.id))[1]):
-            raise _changed(bundle.library)
-        for record in (bundle.model, bundle.design):
-            if _is_new(lab, record):
-                add_record(connection, record)
-    return bundle.design.id
+    def read(self, name: str, path: Path) -> str:
+        """Store what is not here yet, whole or not at all, and give the design's id."""
+        large = path.stat().st_size > 2**24
+        found = self._pool.answer(partial(_read, name, path), keep=not large)
+        with self._database.writing() as connection:
+            if self._is_new(found.library):
+                add_library(connection, found.library, found.spectra)
+            elif not _same(_packed(found.spectra)[1], _packed(self._libraries.content(found.library.id))[1]):
+                raise _changed(found.library)
+            for record in (found.model, found.design):
+                if self._is_new(record):
+                    add_record(connection, record)
+        return found.design.id
 
-
-def _is_new(lab: Lab, record: Record) -> bool:
-    try:
-        here = lab.jobs.records.get(record.kind, record.id)
-    except NotFoundError:
-        return True
-    if here.fields != record.fields or not _same(here.arrays, record.arrays):
-        raise _changed(record)
-    return False
+    def _is_new(self, record: Record) -> bool:
+        try:
+            here = self._jobs.records.get(type(record), record.id)
+        except NotFoundError:
+            return True
+        if here.plain() != record.plain() or not _same(here.parts().arrays, record.parts().arrays):
+            raise _changed(record)
+        return False
 
 
 def _same(one: _Arrays, other: _Arrays) -> bool:
@@ -145,7 +156,7 @@ def _unpacked(members: Sequence[_Member], values: _Arrays) -> list[StoredSpectru
     return spectra
 
 
-def _read(name: str, path: Path) -> Bundle:
+def _read(name: str, path: Path) -> _Contents:
     """In a worker process, since the file decides how much memory and time this takes."""
     with path.open("rb") as file:
         manifest, arrays = read_bundle(name, file)
@@ -160,48 +171,40 @@ def _read(name: str, path: Path) -> Bundle:
     raise RefusedError(f"{name} cannot be imported: {cause}. Export the design again.")
 
 
-def _checked(manifest: _Manifest, arrays: _Arrays) -> Bundle:
+def _checked(manifest: _Manifest, arrays: _Arrays) -> _Contents:
     parts: dict[str, dict[str, NDArray[Any]]] = {name: {} for name in (*KINDS, "spectra")}
     for path, array in arrays.items():
         part, _, name = path.partition("/")
         parts[part][name] = array
-    library, model, design = (_record(kind, getattr(manifest, kind), parts[kind]) for kind in KINDS)
+    library = _record(LibraryRecord, manifest.library, {})
+    model = _record(ModelRecord, manifest.model, parts["model"])
+    design = _record(DesignRecord, manifest.design, parts["design"])
     spectra = _unpacked(manifest.spectra, parts["spectra"])
 
-    about_library = _shown(libraries.Library, libraries.LibrarySummary, library)
     sizes = Counter(one.chemical for one in spectra)
-    require(sizes == {one.chemical: one.n_spectra for one in about_library.replicates}, "the library's list of spectra")
-    require(sorted(sizes) == sorted(about_library.chemicals + about_library.blanks), "the library's list of chemicals")
-    require(len(set(map(label_key, sizes))) == len(sizes) and not library.arrays, "the library")
+    require(sizes == {one.chemical: one.n_spectra for one in library.replicates}, "the library's list of spectra")
+    require(sorted(sizes) == sorted(library.chemicals + library.blanks), "the library's list of chemicals")
+    require(len(set(map(label_key, sizes))) == len(sizes) and not parts["library"], "the library")
 
-    hidden = {name: value for name, value in model.detail.items() if name in _ModelDetail.model_fields}
-    _ModelDetail.model_validate(hidden, strict=True)
-    shown = replace(model, detail={name: value for name, value in model.detail.items() if name not in hidden})
-    about_model = _shown(models.Model, models.ModelSummary, shown)
-    about_design = _shown(designs.Design, designs.DesignSummary, design, shift_cm1=[])
-    require(model.parent_id == about_model.library_id == about_design.library_id == library.id, "the library's id")
-    require(design.parent_id == about_design.model_id == model.id, "the model's id")
+    require(model.parent_id == model.library_id == design.library_id == library.id, "the library's id")
+    require(design.parent_id == design.model_id == model.id, "the model's id")
     for mark in ("synthetic", "simulated"):
         require(
-            getattr(about_library, mark) <= getattr(about_model, mark) <= getattr(about_design, mark),
+            getattr(library, mark) <= getattr(model, mark) <= getattr(design, mark),
             f"the mark {mark}",
         )
-    import_checks.check(model.arrays, about_model, design.arrays, about_design, about_library.chemicals)
-    return Bundle(library, model, design, spectra)
+    import_checks.check(model, design, library.chemicals)
+    return _Contents(library, model, design, spectra)
 
 
-def _record(kind: str, entry: _Entry, arrays: _Arrays) -> Record:
-    require(entry.id.startswith(kind), f"the {kind}'s id")
-    times = {"created_at": stamp(entry.created_at), "finished_at": stamp(entry.finished_at)}
-    record = Record(kind, entry.id, entry.summary, entry.detail, arrays, entry.parent_id, "done", 1.0, "", **times)
-    return replace(record, started_by=entry.started_by)
-
-
-def _shown(full: Any, summary: Any, record: Record, **from_arrays: Any) -> Any:
-    """A record is stored as it came, so it must already be what its routes answer with, and no more."""
-    lifecycle = replace(record, summary={}, detail={}).fields
-    for name in (*record.summary, *record.detail):
-        require(name in full.model_fields and name not in lifecycle, f"the {record.kind}'s field {name}")
-    require(not record.summary.keys() & record.detail.keys(), f"the {record.kind}")
-    summary.model_validate_json(json.dumps({**lifecycle, **record.summary}), strict=True)
-    return full.model_validate_json(json.dumps(record.fields | from_arrays), strict=True)
+def _record(kind: type[R], entry: _Entry, arrays: _Arrays) -> R:
+    """Only what a record of this kind has, each in its place and of its type."""
+    require(entry.id.startswith(kind.KIND), f"the {kind.KIND}'s id")
+    listed = kind.SUMMARY.model_fields.keys() - LIFECYCLE
+    rest = kind.model_fields.keys() - listed - {*LIFECYCLE, "packed"}
+    for name in (entry.summary.keys() - listed) | (entry.detail.keys() - rest):
+        require(False, f"the {kind.KIND}'s field {name}")
+    lifecycle = entry.model_dump(exclude={"summary", "detail"}) | {"status": "done", "progress": 1.0}
+    lifecycle |= {"created_at": stamp(entry.created_at), "finished_at": stamp(entry.finished_at)}
+    kind.model_validate_json(json.dumps(lifecycle | entry.summary | entry.detail), strict=True)
+    return kind.from_parts(Parts(lifecycle, entry.summary, entry.detail, arrays))

@@ -1,12 +1,11 @@
 """Stored runs as one file of CSV, JSON or HDF5, written a few runs at a time."""
 
-import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,65 +14,77 @@ from pydantic_core import to_json
 from fewphoton import limits
 from fewphoton.errors import RefusedError
 from fewphoton.formats import csv_rows
-from fewphoton.lab.lab import Lab
-from fewphoton.schemas.runs import RunSummary
-from fewphoton.store import Filter, Record, now
+from fewphoton.lab.design.designs import Designs
+from fewphoton.lab.design.models import Models
+from fewphoton.lab.jobs.lifecycle import Jobs
+from fewphoton.lab.measure.runs import Runs
+from fewphoton.schemas.instrument import Detector
+from fewphoton.schemas.runs import RunDetails
+from fewphoton.store import DesignRecord, Filter, LibraryRecord, ModelRecord, Record, RunRecord, now
 from fewphoton.version import VERSION
+from fewphoton_designer import poisson
 from fewphoton_designer.poisson.axis import centres
 
 FORMAT_VERSION = 1
 _RUNS_AT_A_TIME = 200
-_COLUMNS: dict[str, type] = {
-    **dict.fromkeys(["id", "created_at", "sample", "verdict", "chemical"], str),
-    **dict.fromkeys(["simulated", "synthetic"], bool),
-    **dict.fromkeys(["status", "error", "reason", "advice", "best_match"], str),
-    **dict.fromkeys(["confidence", "stranger_probability", "exposure_s", "clock_s"], float),
-    **dict.fromkeys(["photons", "trips"], int),
-    "mode": str,
-    **dict.fromkeys(["closed_set", "external"], bool),
-    **dict.fromkeys(["target_confidence", "precision", "max_exposure_s"], float),
-    **dict.fromkeys(["design_id", "model_id", "library_id", "monitor_id", "source_run_id", "instrument"], str),
-    **dict.fromkeys(["dark_rate_hz", "leakage", "dead_time_s", "afterpulsing"], float),
-    **dict.fromkeys(["software_version", "started_by", "finished_at", "notes"], str),
-}
-_SOURCES = {"library": "libraries", "model": "models", "design": "designs"}
-_DEFAULTS = {name: field.default for name, field in RunSummary.model_fields.items() if not field.is_required()}
+_SOURCES: dict[type[Record], str] = {LibraryRecord: "libraries", ModelRecord: "models", DesignRecord: "designs"}
+_FIRST_COLUMNS = """
+    id created_at sample verdict chemical simulated synthetic status error reason advice best_match confidence
+    stranger_probability exposure_s clock_s photons trips mode closed_set external target_confidence precision
+    max_exposure_s design_id model_id library_id monitor_id source_run_id instrument
+"""
+_LAST_COLUMNS = "software_version started_by finished_at notes"
+
+
+def _columns() -> dict[str, type]:
+    """The type of each. A plain field that a run or the detector gains becomes a column, after the others."""
+    declared = get_type_hints(RunDetails) | get_type_hints(Detector) | {"instrument": str}
+    ordered = [*_FIRST_COLUMNS.split(), *Detector.model_fields, *_LAST_COLUMNS.split(), *RunDetails.model_fields]
+    kinds = {name: declared[name] for name in ordered if name != "progress" and get_origin(declared[name]) is not list}
+    return {
+        name: next((plain for plain in (bool, int, float) if kind in (plain, plain | None)), str)
+        for name, kind in kinds.items()
+    }
+
+
+_COLUMNS = _columns()
 
 
 class History:
     """The runs that match now, oldest first. Each method refuses at once, or gives the pieces of a file."""
 
-    def __init__(self, lab: Lab, where: Filter) -> None:
+    def __init__(self, jobs: Jobs, models: Models, designs: Designs, runs: Runs, where: Filter) -> None:
+        self._jobs, self._models, self._designs, self._runs = jobs, models, designs, runs
         for run_id in where.ids or ():
-            lab.jobs.get("run", run_id)
-        where = lab.jobs.as_stored("run", where)
-        newest = lab.jobs.page("run", where, 1)
-        self._lab, self._where = lab, replace(where, up_to=newest[0].id) if newest else replace(where, ids=())
+            jobs.get(RunRecord, run_id)
+        where = jobs.as_stored(RunRecord, where)
+        newest = jobs.page(RunRecord, where, 1)
+        self._where = replace(where, up_to=newest[0].id) if newest else replace(where, ids=())
 
     def csv(self) -> Iterator[bytes]:
-        models = map(self._lab.models.load, self._ids("model"))
-        chemicals = sorted({name for one in models if one.about.task == "quantify" for name in one.model.chemicals})
-        keys = self._lab.jobs.records.metadata_keys("run", self._where, limits.CSV_COLUMNS)
+        models = map(self._models.load, self._ids(ModelRecord))
+        chemicals = sorted({name for one in models if _has_fractions(one.model) for name in one.model.chemicals})
+        keys = self._jobs.records.metadata_keys(RunRecord, self._where, limits.CSV_COLUMNS)
         header = [*_COLUMNS, *(f"metadata:{key}" for key in keys)]
         header += [f"{figure}:{name}" for name in chemicals for figure in ("fraction", "fraction_sd")]
         if len(header) > limits.CSV_COLUMNS:
             raise RefusedError("These runs need more columns than a spreadsheet has. Export JSON or HDF5.")
 
-        def cells(run: Record) -> list[object]:
+        def cells(run: RunRecord) -> list[object]:
             row = self._row(run)
-            for tag in run.summary["metadata"]:
-                name = f"metadata:{tag['key']}"
-                row[name] = f"{row[name]}; {tag['value']}" if name in row else tag["value"]
-            if row["verdict"] == "quantified":
-                names = self._lab.models.load(row["model_id"]).model.chemicals
+            for tag in run.metadata:
+                name = f"metadata:{tag.key}"
+                row[name] = f"{row[name]}; {tag.value}" if name in row else tag.value
+            if run.verdict == "quantified":
+                names = self._models.load(run.model_id).model.chemicals
                 for figure in ("fraction", "fraction_sd"):
-                    values = run.arrays["chemicals"][figure].tolist()
+                    values = run.chemicals[figure].tolist()
                     row |= {f"{figure}:{name}": value for name, value in zip(names, values, strict=True)}
             return [row.get(name) for name in header]
 
         def pieces() -> Iterator[bytes]:
             yield "".join(csv_rows([header])).encode("utf-8-sig")  # without the mark, Excel garbles accents
-            for runs in self._batches("detail", *["arrays"] * bool(chemicals)):
+            for runs in self._batches(arrays=bool(chemicals)):
                 yield "".join(csv_rows(map(cells, runs))).encode()
 
         return pieces()
@@ -83,8 +94,8 @@ class History:
         for kind, plural in _SOURCES.items():
             yield b',\n"%b":%b' % (plural.encode(), to_json([self._source(kind, one) for one in self._ids(kind)]))
         yield b',\n"runs":['
-        for index, runs in enumerate(self._batches("detail", "arrays", size=min(_RUNS_AT_A_TIME, 20))):
-            lines = (b"\n" + self._lab.runs.view(run).model_dump_json().encode() for run in runs)
+        for index, runs in enumerate(self._batches(arrays=True, size=min(_RUNS_AT_A_TIME, 20))):
+            lines = (b"\n" + self._runs.view(run).model_dump_json().encode() for run in runs)
             yield b"," * bool(index) + b",".join(lines)
         yield b"\n]}\n"
 
@@ -101,7 +112,7 @@ class History:
             # Each piece is written once, so a cache would only hold memory.
             with h5py.File(path, "w", rdcc_nbytes=0) as file:
                 self._write_sources(file)
-                for index, runs in enumerate(self._batches("detail", "arrays")):
+                for index, runs in enumerate(self._batches(arrays=True)):
                     self._write_runs(file, runs, index * _RUNS_AT_A_TIME)
                     yield b""  # the work stops here if the client has gone
             with path.open("rb") as written:
@@ -114,52 +125,57 @@ class History:
             for record_id in self._ids(kind):
                 group = file.create_group(f"{plural}/{record_id}")
                 _append(group, {"record": _column([to_json(self._source(kind, record_id)).decode()], str)})
-                if kind == "model":
-                    model = self._lab.models.load(record_id).model
+                if kind is ModelRecord:
+                    model = self._models.load(record_id).model
                     _append(group, {"chemicals": _column(model.chemicals, str), "shift_cm1": centres(model.edges_cm1)})
-                elif kind == "design":
-                    _append(group, {"masks": self._lab.designs.load(record_id).design.bank.astype(np.uint8)})
+                elif kind is DesignRecord:
+                    _append(group, {"masks": self._designs.load(record_id).design.bank.astype(np.uint8)})
         self._write_runs(file, [], 0)
 
-    def _write_runs(self, file: Any, runs: Sequence[Record], first: int) -> None:
+    def _write_runs(self, file: Any, runs: Sequence[RunRecord], first: int) -> None:
         """Tables that hold several rows for a run, or none, point back at it with a `run` column."""
         rows = [self._row(run) for run in runs]
         kinds = _COLUMNS | {"setup": str}
         _append(file, {f"runs/{name}": _column([row[name] for row in rows], kind) for name, kind in kinds.items()})
         for setup in {row["setup"] for row in rows}:
             if f"setups/{setup}" not in file:
-                file[f"setups/{setup}"] = json.dumps(self._lab.runs.setup(setup))
+                file[f"setups/{setup}"] = self._runs.setup(setup).model_dump_json()
         parts: dict[str, list[NDArray[Any]]] = {}
         for number, run in enumerate(runs, first):
-            tags, tables = run.summary["metadata"], {}
+            tags, tables = run.metadata, {}
             if tags:
-                tables["metadata"] = {name: _column([tag[name] for tag in tags], str) for name in ("key", "value")}
-            if len(run.arrays.get("exposures", ())):
-                tables["exposures"] = _columns_of(run.arrays["exposures"])
-            if "chemicals" in run.arrays:
-                answer = _columns_of(run.arrays["chemicals"][None]) | _columns_of(run.arrays["channels"][None])
-                tables[f"models/{run.summary['model_id']}"] = answer
+                tables["metadata"] = {
+                    name: _column([getattr(tag, name) for tag in tags], str) for name in ("key", "value")
+                }
+            if len(run.exposures):
+                tables["exposures"] = _columns_of(run.exposures)
+            if len(run.chemicals):
+                answer = _columns_of(run.chemicals[None]) | _columns_of(run.channels[None])
+                tables[f"models/{run.model_id}"] = answer
             for group, table in tables.items():
                 for name, values in (table | {"run": np.full(len(next(iter(table.values()))), number)}).items():
                     parts.setdefault(f"{group}/{name}", []).append(values)
         _append(file, {name: np.concatenate(values) for name, values in parts.items()})
 
-    def _batches(self, *also: str, size: int | None = None) -> Iterator[list[Record]]:
+    def _batches(self, *, arrays: bool, size: int | None = None) -> Iterator[list[RunRecord]]:
         where = self._where
-        while runs := self._lab.jobs.page("run", where, size or _RUNS_AT_A_TIME, oldest_first=True, also=also):
+        while runs := self._jobs.page(RunRecord, where, size or _RUNS_AT_A_TIME, oldest_first=True, arrays=arrays):
             yield runs
             where = replace(where, after=runs[-1].id)
 
-    def _row(self, run: Record) -> dict[str, Any]:
-        setup = self._lab.runs.setup(run.detail["setup"])
-        name = setup["instrument"]["name"] if "instrument" in setup else ""
-        return _DEFAULTS | run.fields | {**setup["detector"], "instrument": name}
+    def _row(self, run: RunRecord) -> dict[str, Any]:
+        setup = self._runs.setup(run.setup)
+        return run.plain() | dict(setup.detector) | {"instrument": setup.instrument.name if setup.instrument else ""}
 
-    def _ids(self, kind: str) -> list[str]:
-        return self._lab.jobs.records.values_of(f"{kind}_id", "run", self._where)
+    def _ids(self, kind: type[Record]) -> list[str]:
+        return self._jobs.records.values_of(f"{kind.KIND}_id", RunRecord, self._where)
 
-    def _source(self, kind: str, record_id: str) -> dict[str, Any]:
-        return self._lab.jobs.get(kind, record_id).fields
+    def _source(self, kind: type[Record], record_id: str) -> dict[str, Any]:
+        return self._jobs.get(kind, record_id).plain()
+
+
+def _has_fractions(model: poisson.Model) -> bool:
+    return poisson.question_of(model.task).estimates_fractions
 
 
 def _about() -> dict[str, Any]:

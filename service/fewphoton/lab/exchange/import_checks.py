@@ -1,15 +1,14 @@
 """Whether arrays from a user's file are a model and a design that work."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import asdict, fields
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fewphoton import limits
 from fewphoton.lab.design.designs import confusions
-from fewphoton.schemas import designs, models
+from fewphoton.lab.instrument.hardware import for_designer
+from fewphoton.store import DesignRecord, ModelRecord
 from fewphoton_designer import poisson
 from fewphoton_designer.errors import InputError
 
@@ -41,14 +40,12 @@ def require(sound: object, what: str) -> None:
 
 
 def check(
-    model_arrays: Mapping[str, NDArray[Any]],
-    about_model: models.Model,
-    design_arrays: Mapping[str, NDArray[Any]],
-    about_design: designs.Design,
+    about_model: ModelRecord,
+    about_design: DesignRecord,
     library_chemicals: Collection[str],
 ) -> None:
     """Raises InputError, or whatever the designer does when it meets nonsense."""
-    model, design = poisson.Model.from_arrays(model_arrays), poisson.Design.from_arrays(design_arrays)
+    model, design = poisson.Model.from_arrays(about_model.packed), poisson.Design.from_arrays(about_design.packed)
     chemicals, channels, plan = about_model.n_chemicals, about_model.channels, about_design.n_masks
     require(0 < chemicals <= limits.CHEMICALS and 0 < channels <= limits.CHANNELS, "the model's size")
     require(chemicals * channels <= limits.MODEL_VALUES, "the model's size")
@@ -72,13 +69,13 @@ def check(
     require(np.isclose(design.dwell_s.sum(), about_design.exposure_s, atol=0), "exposure_s")
     require(about_design.exposure_s <= limits.EXPOSURE_S * (1 + 1e-9), "exposure_s")
     require(np.isin(design.check_masks, np.arange(len(design.bank))).all(), "a value of check_masks")
-    designs.Confusions.model_validate(confusions(design.score, model.chemicals))
+    confusions(design.score, model.chemicals)
     _rehearse(model, design, about_design)
 
 
-def _rehearse(model: poisson.Model, design: poisson.Design, about: designs.Design) -> None:
+def _rehearse(model: poisson.Model, design: poisson.Design, about: DesignRecord) -> None:
     """The first trip of a run in each mode, on the first chemical."""
-    detector, timing = poisson.Detector(**about.detector.model_dump()), poisson.Timing(**about.timing.model_dump())
+    detector, timing = for_designer(about)
     for mode in ("fixed", "adaptive"):
         run = poisson.Measurement(model, design, detector, timing, mode, poisson.Criteria(), limits.EXPOSURE_S)
         if (trip := run.next_exposures()) is not None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from fewphoton.errors import ConflictError
 from fewphoton.lab.jobs.lifecycle import Jobs, log
 from fewphoton.schemas.service import HeldReservation, ReservationRequest
-from fewphoton.store import caller
+from fewphoton.store import MonitorRecord, caller
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ class Reservations:
         """With the key of the reservation in force, renew it."""
         with self._turn:
             held = self._check(key)
-            if not held and (monitors := self._jobs.unfinished("monitor")):
+            if not held and (monitors := self._jobs.unfinished(MonitorRecord)):
                 going = f"{monitors[0].id} of {monitors[0].started_by}"
                 raise ConflictError(f"{going} would measure in between. Wait until it ends, or cancel it.")
             reservation = HeldReservation(

@@ -3,21 +3,23 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 from fewphoton import limits
 from fewphoton.errors import BusyError, ConflictError, RefusedError, UnavailableError
 from fewphoton.formats import FormatError
-from fewphoton.store import UNFINISHED, Filter, Record, Records, Ticket, caller, now
+from fewphoton.schemas.base import Status, Stored
+from fewphoton.store import UNFINISHED, Filter, Record, Records, Ticket, caller
 from fewphoton_designer.errors import InputError
 from fewphoton_drivers.errors import InstrumentError
 
+R = TypeVar("R", bound=Record)
 INTERRUPTED = "Interrupted: the service stopped before this work ended. Start it again."
 EXPLAINED = (RefusedError, InputError, FormatError, InstrumentError)
 """The errors whose messages are written for users."""
@@ -29,10 +31,10 @@ class CancelledError(Exception):
     """Unwinds work that was told to stop."""
 
 
-class Job:
+class Job(Generic[R]):
     """Unfinished work. Its own thread alone updates `record`, and any thread may read it."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: R) -> None:
         self.record = self.accepted = record
         self.stopping = threading.Event()
         self.ended = threading.Event()
@@ -44,36 +46,15 @@ class Job:
             raise CancelledError
 
     def progress(self, share: float) -> None:
-        self.record = replace(self.record, progress=min(max(share, self.record.progress), 1.0))
+        with self.editing() as record:
+            record.progress = min(max(share, record.progress), 1.0)
 
-    def update(
-        self,
-        summary: Mapping[str, Any] | None = None,
-        detail: Mapping[str, Any] | None = None,
-        arrays: Mapping[str, Any] | None = None,
-    ) -> None:
-        """Show more of the outcome. It is stored when the work ends, however it ends."""
-        self.record = amended(self.record, summary, detail, arrays)
-
-
-def amended(
-    record: Record,
-    summary: Mapping[str, Any] | None = None,
-    detail: Mapping[str, Any] | None = None,
-    arrays: Mapping[str, Any] | None = None,
-) -> Record:
-    """`summary` and `detail` add to the record's own, and `arrays` replaces them."""
-    return replace(
-        record,
-        summary={**record.summary, **(summary or {})},
-        detail={**record.detail, **(detail or {})},
-        arrays=record.arrays if arrays is None else arrays,
-    )
-
-
-def ended(record: Record, status: str, error: str = "") -> Record:
-    progress = 1.0 if status == "done" else record.progress
-    return replace(record, status=status, error=error, progress=progress, finished_at=now())
+    @contextmanager
+    def editing(self) -> Iterator[R]:
+        """A copy of the record, which others see once the block ends. It is stored however the work ends."""
+        record = self.record.model_copy()
+        yield record
+        self.record = record
 
 
 class Jobs:
@@ -83,7 +64,7 @@ class Jobs:
         self.records = records
         self.closed = False
         self.handover = threading.RLock()  # held to change a `waiting` record, which has no job
-        self._unfinished: dict[str, Job] = {}
+        self._unfinished: dict[str, Job[Any]] = {}
         self._unstored: dict[str, Record] = {}
         self._admission, self._storing = threading.Lock(), threading.Lock()
         self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
@@ -94,7 +75,7 @@ class Jobs:
         if self.closed:
             raise UnavailableError("The service is stopping. Try again once it has restarted.")
 
-    def start(self, record: Record, lane: Executor, task: Callable[[Job], None]) -> Job:
+    def start(self, record: R, lane: Executor, task: Callable[[Job[R]], None]) -> Job[R]:
         with self._admission:
             self.require_open()
             if len(self._unfinished) >= limits.UNFINISHED_WORK:
@@ -109,7 +90,7 @@ class Jobs:
         return job
 
     def add(self, record: Record) -> None:
-        self.records.add(record, _tickets.get({}).get(record.kind))
+        self.records.add(record, _tickets.get({}).get(record.KIND))
         log.info("%s started by %s", record.id, record.started_by)
         self.store_again()
 
@@ -125,55 +106,59 @@ class Jobs:
                     log.exception("%s cannot be stored", record.id)
                 del self._unstored[record.id]
 
-    def once(self, kind: str, ticket: Ticket | None, start: Callable[[], str]) -> str:
+    def once(self, kind: type[Record], ticket: Ticket | None, start: Callable[[], str]) -> str:
         """The id of the record that `start` adds, or that it added when this ticket came before."""
         if ticket is None:
             return start()
         with self._admission:
             turn = self._turns.setdefault(ticket.key, threading.Lock())
-        held = _tickets.set({kind: ticket})
+        held = _tickets.set({kind.KIND: ticket})
         try:
             with turn:
                 return self.records.record_of(ticket) or start()
         finally:
             _tickets.reset(held)
 
-    def get(self, kind: str, record_id: str) -> Record:
+    def get(self, kind: type[R], record_id: str) -> R:
         record = self._in_memory(record_id)
-        return record if record and record.kind == kind else self.records.get(kind, record_id)
+        return record if isinstance(record, kind) else self.records.get(kind, record_id)
 
-    def done(self, kind: str, record_id: str) -> Record:
+    def done(self, kind: type[R], record_id: str) -> R:
         """A record that other work can build on."""
         record = self.get(kind, record_id)
         if record.status != "done":
             remedy = "Wait until it is done." if record.status in UNFINISHED else f"Make another. {record.error}"
-            raise ConflictError(f"The {kind} {record_id} has the status {record.status}. {remedy}".strip())
+            raise ConflictError(f"The {kind.KIND} {record_id} has the status {record.status}. {remedy}".strip())
         return record
 
-    def unfinished(self, kind: str) -> list[Record]:
-        return [job.record for job in list(self._unfinished.values()) if job.record.kind == kind]
+    def unfinished(self, kind: type[R]) -> list[R]:
+        return [job.record for job in list(self._unfinished.values()) if isinstance(job.record, kind)]
+
+    def summaries(self, kind: type[Record], where: Filter, limit: int) -> list[Stored]:
+        stored = self.records.summaries(kind, self.as_stored(kind, where), limit)
+        return [self._in_memory(summary.id) or summary for summary in stored]
 
     def page(
-        self, kind: str, where: Filter, limit: int, *, oldest_first: bool = False, also: Sequence[str] = ()
-    ) -> list[Record]:
-        stored = self.records.page(kind, self.as_stored(kind, where), limit, oldest_first=oldest_first, also=also)
-        return [self._in_memory(record.id) or record for record in stored]
+        self, kind: type[R], where: Filter, limit: int, *, oldest_first: bool = False, arrays: bool = False
+    ) -> list[R]:
+        stored = self.records.page(kind, self.as_stored(kind, where), limit, oldest_first=oldest_first, arrays=arrays)
+        return [newer if isinstance(newer := self._in_memory(record.id), kind) else record for record in stored]
 
-    def as_stored(self, kind: str, where: Filter) -> Filter:
+    def as_stored(self, kind: type[Record], where: Filter) -> Filter:
         """Running work is stored as queued, so a filter for either has to name the records."""
         if where.status not in ("queued", "running"):
             return where
         ids = {record.id for record in self.unfinished(kind) if record.status == where.status}
         return replace(where, status="", ids=ids if where.ids is None else ids.intersection(where.ids))
 
-    def cancel(self, kind: str, record_id: str) -> None:
+    def cancel(self, kind: type[Record], record_id: str) -> None:
         """Work that has ended stays as it is."""
         with self.handover:
             record = self.get(kind, record_id)
             if record.status in UNFINISHED:
                 log.info("%s told to stop by %s", record_id, caller.get())
             if record.status == "waiting":
-                self.records.save(ended(record, "cancelled"))
+                self.records.save(record.ended("cancelled"))
             elif job := self._unfinished.get(record_id):
                 self._stop(job)
 
@@ -211,22 +196,24 @@ class Jobs:
         job = self._unfinished.get(record_id)
         return job.record if job else self._unstored.get(record_id)
 
-    def _stop(self, job: Job) -> None:
+    def _stop(self, job: Job[Any]) -> None:
         with self.handover:
             first = not job.stopping.is_set()
             job.stopping.set()
         if first and job.future.cancel():
             self._end(job, *self._stopped())
 
-    def _stopped(self) -> tuple[str, str]:
+    def _stopped(self) -> tuple[Status, str]:
         return ("failed", INTERRUPTED) if self.closed else ("cancelled", "")
 
-    def _carry_out(self, job: Job, task: Callable[[Job], None]) -> None:
-        status, message = "done", ""
+    def _carry_out(self, job: Job[R], task: Callable[[Job[R]], None]) -> None:
+        status: Status = "done"
+        message = ""
         caller.set(job.record.started_by)  # for the work that this work starts
         try:
             job.check()
-            job.record = replace(job.record, status="running")
+            with job.editing() as record:
+                record.status = "running"
             task(job)
         except CancelledError:
             status, message = self._stopped()
@@ -237,8 +224,8 @@ class Jobs:
             status, message = "failed", f"A fault in fewphoton: {error!r}. The service's log has the details."
         self._end(job, status, message)
 
-    def _end(self, job: Job, status: str, message: str) -> None:
-        record = ended(job.record, status, message)
+    def _end(self, job: Job[R], status: Status, message: str) -> None:
+        record = job.record.ended(status, message)
         try:
             self.records.save(record)
         except Exception as error:
@@ -246,7 +233,7 @@ class Jobs:
             if not isinstance(error, UnavailableError):  # the outcome itself is at fault, so it is not tried again
                 log.exception("%s met a fault", record.id)
                 record = job.accepted
-            record = self._unstored[record.id] = ended(record, "failed", message)
+            record = self._unstored[record.id] = record.ended("failed", message)
         job.record = record
         if message:
             log.warning("%s failed: %s", record.id, message)

@@ -14,11 +14,11 @@ import numpy as np
 
 from fewphoton.errors import RefusedError
 from fewphoton.formats import ReadFile, label_key, read_files
-from fewphoton.lab.jobs.lifecycle import Jobs, ended
+from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library import in_worker
 from fewphoton.schemas import libraries as schema
-from fewphoton.store import Record, SpectrumStore, StoredSpectrum
+from fewphoton.store import LibraryRecord, ScanRecord, SpectrumStore, StoredSpectrum
 
 _LARGE_IMPORT_BYTES = 2**20
 
@@ -27,8 +27,8 @@ class Libraries:
     def __init__(self, store: SpectrumStore, jobs: Jobs, pool: ProcessPool) -> None:
         self._store, self._jobs, self._pool = store, jobs, pool
 
-    def get(self, library_id: str) -> schema.Library:
-        return schema.Library.model_validate(self._jobs.get("library", library_id).fields)
+    def get(self, library_id: str) -> LibraryRecord:
+        return self._jobs.get(LibraryRecord, library_id)
 
     def content(self, library_id: str) -> list[StoredSpectrum]:
         return list(self._store.spectra(library_id).values())
@@ -44,11 +44,14 @@ class Libraries:
         """`options` are those of `read_files`."""
         read = self._read(files, options)
         content = [StoredSpectrum(s.chemical, file.name, s.x_unit, s.x, s.y) for file in read for s in file.spectra]
-        notes = [{"name": f.name, "format": f.format, "n_spectra": len(f.spectra), "notes": f.notes} for f in read]
-        return self._add({"name": name, "version": 1, "synthetic": synthetic}, content, files=notes)
+        notes = [
+            schema.ReadFile(name=file.name, format=file.format, n_spectra=len(file.spectra), notes=list(file.notes))
+            for file in read
+        ]
+        return self._add(name, content, files=notes, synthetic=synthetic)
 
     def from_scans(self, request: schema.ScannedLibraryRequest) -> schema.Library:
-        return self._add({"name": request.name, "version": 1}, [], additions=request.add)
+        return self._add(request.name, [], additions=request.add)
 
     def revise(self, library_id: str, request: schema.VersionRequest) -> schema.Library:
         parent = self.get(library_id)
@@ -67,10 +70,8 @@ class Libraries:
         ]
         kept = {label_key(name) for name in parent.chemicals if name not in renamed}
         blanks = {label_key(renamed.get(name, name)) for name in parent.blanks} - kept
-        summary = parent.model_dump(include={"synthetic", "simulated"})
-        summary |= {"name": request.name or parent.name, "version": parent.version + 1}
-        files = [file.model_dump() for file in parent.files]
-        return self._add(summary, content, files, request.add, blanks, parent.id)
+        name = request.name or parent.name
+        return self._add(name, content, parent.files, request.add, blanks, parent, parent.synthetic)
 
     def _read(self, files: Sequence[tuple[str, BinaryIO]], options: dict[str, Any]) -> list[ReadFile]:
         size = sum(file.seek(0, 2) for _, file in files)
@@ -87,39 +88,44 @@ class Libraries:
 
     def _add(
         self,
-        summary: dict[str, Any],
+        name: str,
         content: list[StoredSpectrum],
-        files: Sequence[dict[str, Any]] = (),
+        files: Sequence[schema.ReadFile] = (),
         additions: Sequence[schema.Addition] = (),
         blank_keys: Iterable[str] = (),
-        parent_id: str = "",
+        parent: LibraryRecord | None = None,
+        synthetic: bool = False,
     ) -> schema.Library:
-        blank_keys = {"blank", *blank_keys}
+        blank_keys, simulated = {"blank", *blank_keys}, bool(parent and parent.simulated)
         for addition in additions:
             key = label_key(addition.chemical)
             if addition.blank and key not in blank_keys and any(label_key(s.chemical) == key for s in content):
                 raise RefusedError(f"{addition.chemical} is a chemical of this library. Give the blank another name.")
             if addition.blank:
                 blank_keys.add(key)
-            scan = self._jobs.done("scan", addition.scan_id)
+            scan = self._jobs.done(ScanRecord, addition.scan_id)
             content.append(_scanned(scan, addition.chemical, blank=key in blank_keys))
-            summary["simulated"] = summary.get("simulated") or scan.summary["simulated"]
+            simulated |= scan.simulated
         if not content:
             raise RefusedError("A library needs at least one spectrum, and this one would have none.")
         spellings: dict[str, str] = {}
         content = [replace(s, chemical=spellings.setdefault(label_key(s.chemical), s.chemical)) for s in content]
         sizes = Counter(spectrum.chemical for spectrum in content)
-        chemicals = [name for name in sizes if label_key(name) not in blank_keys]
-        detail = {
-            "chemicals": chemicals,
-            "blanks": [name for name in sizes if label_key(name) in blank_keys],
-            "replicates": [{"chemical": name, "n_spectra": size} for name, size in sizes.items()],
-            "files": files,
-        }
-        summary |= {"n_spectra": len(content), "n_chemicals": len(chemicals)}
-        record = ended(Record.new("library", summary, detail=detail, parent_id=parent_id), "done")
-        library = schema.Library.model_validate(record.fields)
-        self._store.add(record, content)
+        chemicals = [label for label in sizes if label_key(label) not in blank_keys]
+        library = LibraryRecord(
+            name=name,
+            version=parent.version + 1 if parent else 1,
+            parent_id=parent.id if parent else "",
+            synthetic=synthetic,
+            simulated=simulated,
+            n_spectra=len(content),
+            n_chemicals=len(chemicals),
+            chemicals=chemicals,
+            blanks=[label for label in sizes if label_key(label) in blank_keys],
+            replicates=[schema.Replicates(chemical=label, n_spectra=size) for label, size in sizes.items()],
+            files=list(files),
+        ).ended("done")
+        self._store.add(library, content)
         return library
 
 
@@ -132,8 +138,8 @@ def spelled(label: str, library: schema.Library) -> str:
     return known[label_key(label)]
 
 
-def _scanned(scan: Record, chemical: str, *, blank: bool) -> StoredSpectrum:
-    shift_cm1, spectrum_hz, sd_hz = (scan.arrays[name] for name in ("shift_cm1", "spectrum_hz", "spectrum_sd_hz"))
+def _scanned(scan: ScanRecord, chemical: str, *, blank: bool) -> StoredSpectrum:
+    shift_cm1, spectrum_hz, sd_hz = scan.shift_cm1, scan.spectrum_hz, scan.spectrum_sd_hz
     # Pure noise has a ratio of 1. Below 2, a model would learn more of the noise than of the chemical.
     if not blank and np.sum(spectrum_hz**2) <= 2 * np.sum(sd_hz**2):
         raise RefusedError(f"The scan {scan.id} is mostly noise. Check the laser and the focus, or scan for longer.")

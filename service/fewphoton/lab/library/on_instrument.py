@@ -13,10 +13,11 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from fewphoton.errors import NotFoundError, RefusedError
-from fewphoton.lab.instrument.bench import Bench, in_words, same_axis
+from fewphoton.lab.instrument.calibrated import CalibratedInstrument
+from fewphoton.lab.instrument.channels import in_words, same_axis
 from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.library.libraries import Libraries
-from fewphoton.store import Record, StoredSpectrum
+from fewphoton.store import CalibrationRecord, ScanRecord, StoredSpectrum
 from fewphoton_designer import poisson
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson import Channels, ModelOptions, Spectrum
@@ -38,18 +39,17 @@ class TrainingSet:
 class LibraryOnInstrument:
     """The libraries as the instrument sees them under its calibrations."""
 
-    def __init__(self, jobs: Jobs, bench: Bench, libraries: Libraries) -> None:
-        self._jobs, self._bench, self._libraries = jobs, bench, libraries
+    def __init__(self, jobs: Jobs, instrument: CalibratedInstrument, libraries: Libraries) -> None:
+        self._jobs, self._instrument, self._libraries = jobs, instrument, libraries
 
     def training_set(
         self, library_id: str, content: Sequence[StoredSpectrum], channels: Channels, options: ModelOptions
     ) -> TrainingSet:
         """What to learn from. Raises if that cannot make a model."""
         spectra, rate_hz = self.on_axis(content, channels.edges_cm1), options.photon_rate_hz
-        response = self._response(library_id) if same_axis(channels.edges_cm1, self._bench.edges_cm1) else None
+        response = self._response(library_id) if same_axis(channels.edges_cm1, self._instrument.edges_cm1) else None
         if response:
-            channels = replace(channels, blur_channels=response.summary["blur_channels"])
-            channels = replace(channels, throughput=response.arrays["throughput"])
+            channels = replace(channels, blur_channels=response.blur_channels or 0, throughput=response.throughput)
             spectra = [replace(spectrum, local=spectrum.sd is not None) for spectrum in spectra]
         poisson.check_library(spectra, channels, options)
         scans = sum(spectrum.sd is not None for spectrum in spectra)
@@ -64,7 +64,7 @@ class LibraryOnInstrument:
     def on_axis(self, content: Sequence[StoredSpectrum], edges_cm1: Floats) -> list[Spectrum]:
         """Like `as_spectra`, but this instrument's scans follow its calibrations."""
         spectra = as_spectra(content, edges_cm1)
-        if same_axis(edges_cm1, self._bench.edges_cm1):
+        if same_axis(edges_cm1, self._instrument.edges_cm1):
             for index, stored in enumerate(content):
                 if stored.sd is not None and (scanned := self._as_scanned(stored.source)):
                     spectra[index] = _moved(stored.chemical, *scanned, edges_cm1)
@@ -76,28 +76,28 @@ class LibraryOnInstrument:
         A configured value is a guess, so a scan made under it takes the first measured one. A scan made under a
         measured value keeps that: a later calibration differs because the instrument has changed since.
         """
-        bench = self._bench
+        instrument = self._instrument
         try:
-            scan = self._jobs.get("scan", scan_id)
+            scan = self._jobs.get(ScanRecord, scan_id)
         except NotFoundError:  # the library came from another installation
             return None
-        if scan.detail["instrument"]["id"] != bench.id or not bench.calibrations:
+        if scan.instrument.id != instrument.id or not instrument.calibrations:
             return None
-        in_force = [one for one in bench.calibrations if one.id in scan.detail["instrument"]["calibration_ids"]]
-        then = bench.described_by([*reversed(bench.calibrations), *in_force])
-        detector = replace(bench.detector, dark_rate_hz=then.dark_rate_hz, leakage=then.leakage)
-        masks = scan_masks(then.channels, scan.summary["method"])
-        return *solve_scan(masks, scan.arrays["dwell_s"], scan.arrays["counts"], detector), np.array(then.edges_cm1)
+        in_force = [one for one in instrument.calibrations if one.id in scan.instrument.calibration_ids]
+        then = instrument.described_by([*reversed(instrument.calibrations), *in_force])
+        detector = replace(instrument.detector, dark_rate_hz=then.dark_rate_hz, leakage=then.leakage)
+        masks = scan_masks(then.channels, scan.method)
+        return *solve_scan(masks, scan.dwell_s, np.array(scan.counts, float), detector), np.array(then.edges_cm1)
 
-    def _response(self, library_id: str) -> Record | None:
+    def _response(self, library_id: str) -> CalibrationRecord | None:
         """The newest one for this library or for a version that it comes from."""
-        responses = [record for record in self._bench.calibrations if record.summary["kind"] == "response"]
+        responses = [record for record in self._instrument.calibrations if record.kind == "response"]
         lineage = []
         with suppress(NotFoundError):
             while responses and library_id:
                 lineage.append(library_id)
                 library_id = self._libraries.get(library_id).parent_id
-        return next((record for record in reversed(responses) if record.summary["library_id"] in lineage), None)
+        return next((record for record in reversed(responses) if record.library_id in lineage), None)
 
 
 def _moved(label: str, spectrum_hz: Floats, sd_hz: Floats, then_cm1: Floats, now_cm1: Floats) -> Spectrum:

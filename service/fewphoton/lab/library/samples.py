@@ -7,7 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewphoton.lab.instrument.bench import Bench
+from fewphoton.lab.instrument.calibrated import CalibratedInstrument
+from fewphoton.lab.instrument.simulation import SimulatorControl
 from fewphoton.lab.library.libraries import Libraries, spelled
 from fewphoton.lab.library.on_instrument import DEFAULT_PHOTON_RATE_HZ, LibraryOnInstrument, binned, in_photons
 from fewphoton.schemas.instrument import Part, Sample, SampleRequest
@@ -36,12 +37,23 @@ class Samples:
     """The sample is kept from one orderly stop to the next start."""
 
     def __init__(
-        self, database: Database, bench: Bench, libraries: Libraries, on_instrument: LibraryOnInstrument
+        self,
+        database: Database,
+        instrument: CalibratedInstrument,
+        simulation: SimulatorControl,
+        libraries: Libraries,
+        on_instrument: LibraryOnInstrument,
     ) -> None:
-        self._database, self._bench, self._libraries, self._on_instrument = database, bench, libraries, on_instrument
+        self._database, self._instrument, self._libraries, self._on_instrument = (
+            database,
+            instrument,
+            libraries,
+            on_instrument,
+        )
+        self._simulation = simulation
         self._library_light = lru_cache(2)(self._light_of)
         self._light: _Light | None = None
-        if (kept := database.preference("sample")) and isinstance(bench.instrument, SampleHolder):
+        if (kept := database.preference("sample")) and isinstance(instrument.thread.device, SampleHolder):
             self._put(_Light(**kept | {name: np.array(kept[name]) for name in ("spectrum_hz", "edges_cm1")}))
             database.set_preference("sample", {})  # after a crash, no sample is better than an earlier one
 
@@ -51,7 +63,7 @@ class Samples:
             self._database.set_preference("sample", vars(light) | listed)
 
     def current(self) -> Sample:
-        _ = self._bench.sample_holder
+        _ = self._simulation.sample_holder
         edges_cm1 = self._own_edges_cm1()
         light = self._light or _Light(np.zeros(len(edges_cm1) - 1), edges_cm1)
         spectrum_hz = light.spectrum_hz
@@ -78,25 +90,25 @@ class Samples:
             )
 
         if not request.at_once:
-            return self._bench.lane.submit(apply)
+            return self._instrument.thread.lane.submit(apply)
         placed: Future[Sample] = Future()
         placed.set_result(apply())
         return placed
 
     def _put(self, light: _Light) -> Sample:
         own = np.array_equal(light.edges_cm1, self._own_edges_cm1())
-        self._bench.set_sample(light.spectrum_hz, None if own else light.edges_cm1, blur=light.blur)
+        self._simulation.set_sample(light.spectrum_hz, None if own else light.edges_cm1, blur=light.blur)
         self._light = light
         return self.current()
 
     def _own_edges_cm1(self) -> Floats:
         """As configured: a calibration must not move the sample."""
-        return np.array(self._bench.instrument.description.edges_cm1)
+        return np.array(self._instrument.thread.device.description.edges_cm1)
 
     def _sharp_edges_cm1(self) -> Floats:
         """An emulated bench's true channels are its secret, so it gets finer bins over a wider range."""
         edges_cm1 = self._own_edges_cm1()
-        if isinstance(self._bench.instrument, Simulator):
+        if isinstance(self._instrument.thread.device, Simulator):
             return edges_cm1
         margin = int(_MARGIN * len(edges_cm1))
         wider_cm1 = np.pad(edges_cm1, margin, "reflect", reflect_type="odd")
@@ -104,8 +116,8 @@ class Samples:
         return np.asarray(np.interp(places, np.arange(len(wider_cm1)), wider_cm1))
 
     def _from_library(self, request: SampleRequest) -> _Light:
-        library, description = self._libraries.get(request.library_id or ""), self._bench.description
-        state = (self._bench.id, len(self._bench.calibrations))
+        library, description = self._libraries.get(request.library_id or ""), self._instrument.description
+        state = (self._instrument.id, len(self._instrument.calibrations))
         edges_cm1, light = self._library_light(library.id, request.photon_rate_hz, state)
         given = request.mixture or [Part(chemical=request.chemical or "", fraction=1)]
         parts = [(spelled(part.chemical, library), part.fraction) for part in given]
@@ -119,7 +131,7 @@ class Samples:
         """Bins, and each label's mean spectrum as two rows: what lacks the instrument's line shape, and the rest."""
         content, blanks = self._libraries.content(library_id), self._libraries.get(library_id).blanks
         scanned = any(stored.sd is not None for stored in content)
-        channels_cm1 = self._bench.edges_cm1 if scanned else self._own_edges_cm1()
+        channels_cm1 = self._instrument.edges_cm1 if scanned else self._own_edges_cm1()
         spectra, _ = in_photons(
             self._on_instrument.on_axis(content, channels_cm1), Channels(channels_cm1), rate_hz, blanks
         )

@@ -6,12 +6,14 @@ from pydantic_core import to_json
 
 from fewphoton import limits
 from fewphoton.errors import RefusedError
-from fewphoton.lab.design.designs import Designs, as_table
+from fewphoton.lab.design.designs import Designs
 from fewphoton.lab.design.models import Models
+from fewphoton.lab.instrument.channels import as_table
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.measure import in_worker
+from fewphoton.lab.measure.criteria import criteria_of
 from fewphoton.schemas.runs import InferRequest
-from fewphoton_designer.poisson import Criteria, Detector
+from fewphoton_designer.poisson import Detector
 
 _ROWS_IN_REQUEST = 8  # more go to a worker process
 _ROWS_AT_A_TIME = 32
@@ -32,7 +34,7 @@ class Batches:
         rows = [[count] for count in request.counts[0]] if lone_column and request.counts[0] else request.counts
         counts = as_table(rows, len(masks), "counts", "one for each of the design's masks")
         detector = Detector(**request.detector.model_dump()) if request.detector else loaded.detector
-        criteria = Criteria(request.confidence, request.closed_set, request.precision)
+        criteria = criteria_of(request, request.confidence)
         pieces = [b'{"synthetic":%b,"results":[' % to_json(loaded.about.synthetic)]
         for start in range(0, len(counts), _ROWS_AT_A_TIME):
             part = counts[start : start + _ROWS_AT_A_TIME]

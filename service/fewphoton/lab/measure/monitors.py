@@ -10,7 +10,7 @@ from fewphoton.errors import BusyError, ConflictError
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.measure.runs import Runs
 from fewphoton.schemas.runs import MonitorRequest
-from fewphoton.store import UNFINISHED, Filter, Record
+from fewphoton.store import UNFINISHED, Filter, MonitorRecord, RunRecord
 
 _FAILURES_IN_A_ROW = 3  # a passing fault of a device must not end a night's monitoring
 
@@ -23,22 +23,22 @@ class Monitors:
         self._jobs, self._runs = jobs, runs
         self._admission = threading.Lock()
 
-    def start(self, request: MonitorRequest) -> Job:
+    def start(self, request: MonitorRequest) -> Job[MonitorRecord]:
         first, _ = self._runs.prepare(request)
-        shown = {"design_id", "mode", "interval_s", "max_runs", "sample", "notes", "metadata"}
-        summary = request.model_dump(include=shown) | {name: first.summary[name] for name in ("synthetic", "simulated")}
-        record = Record.new("monitor", summary, parent_id=request.design_id)
+        record = MonitorRecord(
+            **dict(request), parent_id=request.design_id, synthetic=first.synthetic, simulated=first.simulated
+        )
         with self._admission:
-            if len(self._jobs.unfinished("monitor")) >= limits.MONITORS:
+            if len(self._jobs.unfinished(MonitorRecord)) >= limits.MONITORS:
                 raise BusyError(f"{limits.MONITORS} monitors are going already. Cancel one.")
             return self._jobs.start(record, self.lane, lambda job: self._monitor(job, request))
 
-    def results(self, monitor_id: str, after: str, limit: int) -> list[Record]:
+    def results(self, monitor_id: str, after: str, limit: int) -> list[RunRecord]:
         """Its ended runs that come after one of them, oldest first."""
-        runs = self._jobs.page("run", Filter(monitor_id=monitor_id, after=after), limit, oldest_first=True)
+        runs = self._jobs.page(RunRecord, Filter(monitor_id=monitor_id, after=after), limit, oldest_first=True)
         return list(takewhile(lambda run: run.status not in UNFINISHED, runs))
 
-    def _monitor(self, job: Job, request: MonitorRequest) -> None:
+    def _monitor(self, job: Job[MonitorRecord], request: MonitorRequest) -> None:
         due_at, failures = time.monotonic(), 0
         for number in count(1):
             job.stopping.wait(max(0, due_at - time.monotonic()))
@@ -46,8 +46,9 @@ class Monitors:
             run = self._runs.measure(request, job.record.id)
             while not run.ended.wait(0.05):
                 if job.stopping.is_set():
-                    self._jobs.cancel("run", run.record.id)
-            job.update({"n_runs": number, "last_run_id": run.record.id})
+                    self._jobs.cancel(RunRecord, run.record.id)
+            with job.editing() as record:
+                record.n_runs, record.last_run_id = number, run.record.id
             job.check()
             failures = failures + 1 if run.record.status == "failed" else 0
             if failures == _FAILURES_IN_A_ROW:

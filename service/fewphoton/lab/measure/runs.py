@@ -1,25 +1,30 @@
 """Runs: measured by the instrument, measured by a client, or inferred again from stored counts."""
 
-import json
 import time
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import asdict, replace
 from functools import lru_cache
-from typing import Any
+
+import numpy as np
 
 from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab.design.designs import Designs, made_from
 from fewphoton.lab.design.models import Models, probabilities
-from fewphoton.lab.instrument.bench import Bench, in_words, same_axis
-from fewphoton.lab.jobs.lifecycle import Job, Jobs, amended, ended
-from fewphoton.lab.measure.results import answer, array_fields, result_arrays
-from fewphoton.lab.measure.trip_log import TripLog, exposure_fields, exposures_of
+from fewphoton.lab.instrument.calibrated import CalibratedInstrument
+from fewphoton.lab.instrument.channels import in_words, same_axis
+from fewphoton.lab.instrument.hardware import for_designer
+from fewphoton.lab.jobs.lifecycle import Job, Jobs
+from fewphoton.lab.measure.criteria import as_kept, criteria_of
+from fewphoton.lab.measure.results import table_fields
+from fewphoton.lab.measure.trip_log import TripLog, answered, exposure_fields, exposures_of
+from fewphoton.schemas import instrument as instrument_schema
 from fewphoton.schemas import runs as schema
-from fewphoton.store import UNFINISHED, Database, Record
+from fewphoton.schemas.run_options import KeptOptions
+from fewphoton.store import UNFINISHED, Database, RunRecord
+from fewphoton.store.record import LIFECYCLE
 from fewphoton.version import VERSION
 from fewphoton_designer import poisson
-from fewphoton_designer.poisson import Criteria, Detector, Measurement, Timing
 from fewphoton_designer.poisson.axis import centres
 from fewphoton_drivers.simulation import Simulator
 
@@ -29,14 +34,18 @@ _WAITING_IN_MEMORY = 16
 
 
 class Runs:
-    """A record's `setup` is the key to its detector, timing and instrument, which many runs share."""
-
     def __init__(
-        self, database: Database, jobs: Jobs, lane: Executor, bench: Bench, models: Models, designs: Designs
+        self,
+        database: Database,
+        jobs: Jobs,
+        lane: Executor,
+        instrument: CalibratedInstrument,
+        models: Models,
+        designs: Designs,
     ) -> None:
-        self._jobs, self.lane, self._bench, self._models, self._designs = jobs, lane, bench, models, designs
+        self._jobs, self._lane, self._instrument, self._models, self._designs = jobs, lane, instrument, models, designs
         self._share = lru_cache(16)(database.share)
-        self.setup = lru_cache(16)(lambda digest: json.loads(database.shared(digest)))
+        self.setup = lru_cache(16)(lambda key: schema.RunSetup.model_validate_json(database.shared(key)))
         self._waiting: dict[str, TripLog] = {}
 
     def start(self, request: schema.RunRequest) -> str:
@@ -46,28 +55,28 @@ class Runs:
             raise RefusedError("Only an external run takes detector and timing. The instrument knows its own.")
         return self.measure(request).record.id
 
-    def prepare(self, request: schema.MeasureRequest, monitor_id: str = "") -> tuple[Record, TripLog]:
+    def prepare(self, request: schema.MeasureRequest, monitor_id: str = "") -> tuple[RunRecord, TripLog]:
         """A run on the instrument as it is now, not yet queued. Raises if it cannot be measured."""
-        record = self._on_instrument(self._new(request, monitor_id=monitor_id, external=False))
+        record = self._new(request, self._instrument_setup(request.design_id), monitor_id)
         return record, self._trip_log(record)
 
-    def measure(self, request: schema.MeasureRequest, monitor_id: str = "") -> Job:
+    def measure(self, request: schema.MeasureRequest, monitor_id: str = "") -> Job[RunRecord]:
         record, trip_log = self.prepare(request, monitor_id)
         # A long queue would hold too much memory, so only a run that starts at once keeps its preparation.
-        ready = None if self._jobs.unfinished("run") else trip_log
-        return self._jobs.start(record, self._bench.lane, lambda job: self._measure(job, ready))
+        ready = None if self._jobs.unfinished(RunRecord) else trip_log
+        return self._jobs.start(record, self._instrument.thread.lane, lambda job: self._measure(job, ready))
 
     def take_counts(self, run_id: str, request: schema.CountsRequest) -> None:
         with self._jobs.handover:
-            record = self._jobs.get("run", run_id)
-            if record.summary["external"] and request.trip not in (None, record.summary["trips"]):
-                taken = record.arrays["exposures"]
+            record = self._jobs.get(RunRecord, run_id)
+            if record.external and request.trip not in (None, record.trips):
+                taken = record.exposures
                 if request.counts and taken["counts"][taken["trip"] == request.trip].tolist() == request.counts:
                     return
-                raise ConflictError(f"The run has had {record.summary['trips']} trips. Fetch it, and measure `next`.")
+                raise ConflictError(f"The run has had {record.trips} trips. Fetch it, and measure `next`.")
             if record.status != "waiting":
                 raise ConflictError(f"The run has the status {record.status}, and is not waiting for counts.")
-            planned = record.arrays["next"]
+            planned = record.next
             if len(request.counts) != len(planned):
                 raise RefusedError(f"counts has {len(request.counts)} values, and `next` has {len(planned)} entries.")
             trip_log = self._waiting.pop(run_id, None) or self._trip_log(record)
@@ -77,12 +86,12 @@ class Runs:
             self._jobs.records.save(record)
             self._keep(record, trip_log)
 
-    def reinfer(self, run_id: str, request: schema.ReinferRequest) -> Job:
-        source, other = self._jobs.get("run", run_id), self._models.load(request.model_id)
-        table = source.arrays.get("exposures")
-        if source.status in UNFINISHED or table is None or not len(table):
+    def reinfer(self, run_id: str, request: schema.ReinferRequest) -> Job[RunRecord]:
+        source, other = self._jobs.get(RunRecord, run_id), self._models.load(request.model_id)
+        table = source.exposures
+        if source.status in UNFINISHED or not len(table):
             raise ConflictError(f"The run has the status {source.status}. Only ended runs with counts can be inferred.")
-        measured_on = self._models.load(source.summary["model_id"]).channels
+        measured_on = self._models.load(source.model_id).channels
         if not same_axis(other.channels.edges_cm1, measured_on.edges_cm1):
             raise ConflictError(
                 f"The run was measured on {in_words(measured_on.edges_cm1)}, and the model has "
@@ -90,102 +99,105 @@ class Runs:
             )
         if other.channels.excluded != measured_on.excluded:
             raise ConflictError("The model excludes other channels than the run did. Choose one with the same.")
-        criteria = replace(_criteria(source), **request.model_dump(exclude={"model_id"}, exclude_none=True))
-        bank, detector = self._designs.load(source.parent_id).design.bank, self._hardware(source)[0]
+        changes = request.model_dump(exclude={"model_id"}, exclude_none=True)
+        criteria = replace(criteria_of(source, source.target_confidence), **changes)
+        bank, detector = self._designs.load(source.design_id).design.bank, for_designer(self.setup(source.setup))[0]
 
-        def infer(job: Job) -> None:
+        def infer(job: Job[RunRecord]) -> None:
             (result,) = poisson.infer(other.model, detector, bank, exposures_of(table), table["counts"][None], criteria)
-            job.update(answer(result), arrays={"exposures": table, **result_arrays(result)})
+            job.record = answered(job.record, result)
 
-        unanswered = {name: value for name, value in source.summary.items() if name not in schema.Answer.model_fields}
-        origin = made_from(other) | {"simulated": source.summary["simulated"], "source_run_id": run_id}
-        summary = unanswered | origin | {"monitor_id": "", "closed_set": criteria.closed_set}
-        detail = {**source.detail, **_criteria_fields(criteria), "software_version": VERSION}
-        record = Record.new("run", summary, detail=detail, arrays={"exposures": table}, parent_id=source.parent_id)
-        return self._jobs.start(record, self.lane, infer)
+        measured = {name: value for name, value in source if name not in (*LIFECYCLE, *schema.Answer.model_fields)}
+        record = RunRecord(**measured | made_from(other.about) | as_kept(criteria), parent_id=source.design_id)
+        record.source_run_id, record.monitor_id, record.simulated = run_id, "", source.simulated
+        record.software_version, record.channels, record.chemicals = VERSION, np.empty(0), np.empty(0)
+        return self._jobs.start(record, self._lane, infer)
 
-    def view(self, record: Record) -> schema.Run:
-        model, arrays = self._models.load(record.summary["model_id"]).model, record.arrays
-        shown = record.fields | self.setup(record.detail["setup"]) | {"shift_cm1": centres(model.edges_cm1)}
-        shown |= exposure_fields(arrays, self._designs.load(record.parent_id).design.bank)
-        if "chemicals" in arrays:
-            shown |= array_fields(arrays, model.chemicals)
-        elif "belief" in arrays and record.status in UNFINISHED:
-            shown["posterior"] = probabilities(model.chemicals, arrays["belief"])
-        if record.status != "waiting":
-            shown["next"] = []
+    def view(self, record: RunRecord) -> schema.Run:
+        model = self._models.load(record.model_id).model
+        shown = dict(record) | dict(self.setup(record.setup)) | {"shift_cm1": centres(model.edges_cm1)}
+        shown |= exposure_fields(record, self._designs.load(record.design_id).design.bank)
+        if len(record.chemicals):
+            shown |= table_fields(record.channels, record.chemicals, model.chemicals)
+        elif len(record.belief) and record.status in UNFINISHED:
+            shown["posterior"] = probabilities(model.chemicals, record.belief)
         return schema.Run.model_validate(shown)
 
-    def _new(self, request: schema.MeasureRequest, **marks: Any) -> Record:
-        design = self._designs.load(request.design_id).about
-        open_ended = design.task == "quantify" and request.mode != "fixed"
-        # A goal that the design missed would keep every run going until its time was up.
-        reachable = max(design.goal.precision, 0 if design.target_met else design.predicted_fraction_sd or 0)
-        precision = request.precision or (reachable if open_ended else None)
-        summary = {
-            **made_from(self._models.load(design.model_id)),
-            **request.model_dump(include={"design_id", "mode", "closed_set", "sample", "notes", "metadata"}),
-            **marks,
-        }
-        detail = {
-            **_criteria_fields(Criteria(request.confidence, request.closed_set, precision)),
-            "max_exposure_s": request.max_exposure_s or max(DEFAULT_MAX_EXPOSURE_S, design.exposure_s),
-            "software_version": VERSION,
-        }
-        return Record.new("run", summary, detail=detail, parent_id=design.id)
-
-    def _on_instrument(self, record: Record) -> Record:
-        bench, channels = self._bench, self._models.load(record.summary["model_id"]).channels
-        bench.require_channels(channels, record.parent_id)
-        instrument = bench.describe()
-        setup = {"instrument": instrument, "detector": instrument["detector"], "timing": instrument["timing"]}
-        if isinstance(bench.instrument, Simulator):
-            setup["simulator"] = asdict(bench.instrument.settings)
-        return amended(record, {"simulated": instrument["simulated"]}, self._shared(setup))
-
-    def _shared(self, setup: dict[str, Any]) -> dict[str, str]:
-        return {"setup": self._share(json.dumps(setup).encode())}
-
-    def _hardware(self, record: Record) -> tuple[Detector, Timing]:
-        setup = self.setup(record.detail["setup"])
-        return Detector(**setup["detector"]), Timing(**setup["timing"])
-
-    def _trip_log(self, record: Record) -> TripLog:
-        model, design = self._models.load(record.summary["model_id"]).model, self._designs.load(record.parent_id).design
-        (detector, timing), mode = self._hardware(record), record.summary["mode"]
-        measurement = Measurement(
-            model, design, detector, timing, mode, _criteria(record), record.detail["max_exposure_s"]
+    def _new(self, request: schema.MeasureRequest, setup: schema.RunSetup, monitor_id: str = "") -> RunRecord:
+        loaded = self._designs.load(request.design_id)
+        design, asked = loaded.about, criteria_of(request, request.confidence)
+        goal = poisson.DesignGoal(**dict(design.goal))
+        criteria = poisson.question_of(design.task).criteria_for(asked, request.mode, goal, loaded.design)
+        options = {name: getattr(request, name) for name in KeptOptions.model_fields} | as_kept(criteria)
+        options["max_exposure_s"] = request.max_exposure_s or max(DEFAULT_MAX_EXPOSURE_S, design.exposure_s)
+        record = RunRecord(
+            **made_from(self._models.load(design.model_id).about),
+            **options,
+            parent_id=design.id,
+            design_id=design.id,
+            monitor_id=monitor_id,
+            external=setup.instrument is None,
+            setup=self._key_of(setup),
+            software_version=VERSION,
         )
-        return TripLog(measurement, record.arrays.get("exposures"))
+        record.simulated = bool(setup.instrument and setup.instrument.simulated)
+        return record
 
-    def _measure(self, job: Job, trip_log: TripLog | None) -> None:
-        queued, job.record = job.record, self._on_instrument(job.record)
-        if trip_log is None or queued.detail["setup"] != job.record.detail["setup"]:
-            trip_log = self._trip_log(job.record)
-        bank, instrument = self._designs.load(queued.parent_id).design.bank, self._bench.instrument
-        started_s, refreshed_at = instrument.clock_s, time.monotonic()
+    def _instrument_setup(self, design_id: str) -> schema.RunSetup:
+        """Raises if the design was made for other channels."""
+        channels = self._models.load(self._designs.load(design_id).about.model_id).channels
+        self._instrument.require_channels(channels, design_id)
+        instrument, device = self._instrument.describe(), self._instrument.thread.device
+        settings = instrument_schema.Simulator(**asdict(device.settings)) if isinstance(device, Simulator) else None
+        return schema.RunSetup(
+            instrument=instrument, detector=instrument.detector, timing=instrument.timing, simulator=settings
+        )
+
+    def _key_of(self, setup: schema.RunSetup) -> str:
+        return self._share(setup.model_dump_json().encode())
+
+    def _trip_log(self, record: RunRecord) -> TripLog:
+        model, design = self._models.load(record.model_id).model, self._designs.load(record.design_id).design
+        hardware, criteria = for_designer(self.setup(record.setup)), criteria_of(record, record.target_confidence)
+        measurement = poisson.Measurement(model, design, *hardware, record.mode, criteria, record.max_exposure_s)
+        return TripLog(measurement, record.exposures)
+
+    def _measure(self, job: Job[RunRecord], trip_log: TripLog | None) -> None:
+        with job.editing() as record:
+            queued_setup, record.setup = record.setup, self._key_of(self._instrument_setup(record.design_id))
+        if trip_log is None or queued_setup != record.setup:
+            trip_log = self._trip_log(record)
+        bank, thread = self._designs.load(record.design_id).design.bank, self._instrument.thread
+        started_s, refreshed_at = thread.device.clock_s, time.monotonic()
+
+        def counted() -> RunRecord:
+            so_far = trip_log.counted(job.record)
+            so_far.clock_s = thread.device.clock_s - started_s
+            return so_far
+
         try:
             while (planned := trip_log.plan()) is not None:
-                with closing(self._bench.play(bank, planned.mask, planned.dwell_s, job.check)) as batches:
+                with closing(thread.play(bank, planned.mask, planned.dwell_s, job.check)) as batches:
                     for batch in batches:
                         trip_log.add(batch.mask, batch.dwell_s, batch.counts)
                         job.check()
                         if time.monotonic() - refreshed_at > _REFRESH_S:
-                            job.record = trip_log.counted(job.record, belief=trip_log.measurement.belief.copy())
-                            spent = job.record.summary["exposure_s"] / job.record.detail["max_exposure_s"]
-                            job.progress(max(trip_log.measurement.progress, spent))
-                            job.update({"clock_s": instrument.clock_s - started_s})
+                            live = counted()
+                            live.belief = trip_log.measurement.belief.copy()
+                            job.record = live
+                            job.progress(max(trip_log.measurement.progress, live.exposure_s / live.max_exposure_s))
                             refreshed_at = time.monotonic()
                 trip_log.close_trip()
         finally:
-            job.record = amended(trip_log.counted(job.record), {"clock_s": instrument.clock_s - started_s})
+            job.record = counted()
         job.record = trip_log.concluded(job.record)
 
     def _start_external(self, request: schema.RunRequest) -> str:
-        made_for = self._designs.load(request.design_id)
-        setup = {"detector": asdict(made_for.detector), "timing": asdict(made_for.timing)}
-        setup |= request.model_dump(include=set(setup), exclude_none=True)
-        record = amended(self._new(request, external=True, simulated=False), detail=self._shared(setup))
+        made_for = self._designs.load(request.design_id).about
+        setup = schema.RunSetup(
+            detector=request.detector or made_for.detector, timing=request.timing or made_for.timing
+        )
+        record = self._new(request, setup)
         trip_log = self._trip_log(record)
         record = _handed_out(record, trip_log)
         with self._jobs.handover:
@@ -193,7 +205,7 @@ class Runs:
             self._keep(record, trip_log)
         return record.id
 
-    def _keep(self, record: Record, trip_log: TripLog) -> None:
+    def _keep(self, record: RunRecord, trip_log: TripLog) -> None:
         """Spares the next trip a replay."""
         if record.status == "waiting":
             self._waiting[record.id] = trip_log
@@ -201,19 +213,11 @@ class Runs:
             del self._waiting[next(iter(self._waiting))]
 
 
-def _handed_out(record: Record, trip_log: TripLog) -> Record:
+def _handed_out(record: RunRecord, trip_log: TripLog) -> RunRecord:
     planned = trip_log.plan()
     if planned is None:
-        return ended(trip_log.concluded(record), "done")
-    record = trip_log.counted(
-        record, next=trip_log.rows(planned.mask, planned.dwell_s, 0), belief=trip_log.measurement.belief
-    )
-    return replace(record, status="waiting", progress=float(trip_log.measurement.progress))
-
-
-def _criteria(record: Record) -> Criteria:
-    return Criteria(record.detail["target_confidence"], record.summary["closed_set"], record.detail["precision"])
-
-
-def _criteria_fields(criteria: Criteria) -> dict[str, Any]:
-    return {"target_confidence": criteria.confidence, "precision": criteria.precision}
+        return trip_log.concluded(record).ended("done")
+    record = trip_log.counted(record)
+    record.next, record.belief = trip_log.rows(planned.mask, planned.dwell_s, 0), trip_log.measurement.belief
+    record.status, record.progress = "waiting", float(trip_log.measurement.progress)
+    return record

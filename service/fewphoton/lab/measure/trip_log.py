@@ -1,18 +1,15 @@
 """The counts of one run, trip by trip, and what its record says of them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fewphoton.lab.jobs.lifecycle import amended
-from fewphoton.lab.measure.results import answer, result_arrays
-from fewphoton.store import Record
+from fewphoton.lab.measure.results import answer_of, tables_of
+from fewphoton.store import RunRecord
+from fewphoton.store.kinds import EXPOSURE
+from fewphoton_designer import poisson
 from fewphoton_designer.poisson import Exposures, Measurement
-
-EXPOSURE = np.dtype([("trip", "<i4"), ("mask", "<i4"), ("dwell_s", "<f8"), ("counts", "<i8")])
-"""`mask` indexes the design's bank."""
 
 
 def exposures_of(table: NDArray[Any]) -> Exposures:
@@ -22,12 +19,12 @@ def exposures_of(table: NDArray[Any]) -> Exposures:
 class TripLog:
     """The loop of every run: `plan`, `add` the counts as they come, `close_trip`, and again."""
 
-    def __init__(self, measurement: Measurement, earlier: NDArray[Any] | None = None) -> None:
+    def __init__(self, measurement: Measurement, earlier: NDArray[Any]) -> None:
         """`earlier` exposures are replayed, which brings a waiting run back after a restart."""
         self.measurement = measurement
         self._trips: list[NDArray[Any]] = []
         self._open: list[NDArray[Any]] = []
-        if earlier is not None and len(earlier):
+        if len(earlier):
             for trip in np.split(earlier, np.flatnonzero(np.diff(earlier["trip"])) + 1):
                 self.plan()
                 self._open = [trip]
@@ -50,24 +47,28 @@ class TripLog:
         self._trips.append(trip)
         self._open = []
 
-    def counted(self, record: Record, **arrays: NDArray[Any]) -> Record:
-        """The record with the counts so far."""
-        table = np.concatenate([np.empty(0, EXPOSURE), *self._trips, *self._open])
-        summary = {
-            "exposure_s": float(table["dwell_s"].sum()),
-            "photons": sum(table["counts"].tolist()),
-            "trips": len(self._trips),
-        }
-        return amended(record, summary, arrays={"exposures": table, **arrays})
+    def counted(self, record: RunRecord) -> RunRecord:
+        """A copy of the record with the counts so far."""
+        record = record.model_copy()
+        record.exposures = table = np.concatenate([np.empty(0, EXPOSURE), *self._trips, *self._open])
+        record.exposure_s, record.photons = float(table["dwell_s"].sum()), sum(table["counts"].tolist())
+        record.trips, record.next, record.belief = len(self._trips), table[:0], np.empty(0)
+        return record
 
-    def concluded(self, record: Record) -> Record:
-        result = self.measurement.result()
-        return amended(self.counted(record, **result_arrays(result)), answer(result))
+    def concluded(self, record: RunRecord) -> RunRecord:
+        return answered(self.counted(record), self.measurement.result())
 
 
-def exposure_fields(arrays: Mapping[str, NDArray[Any]], bank: NDArray[np.bool_]) -> dict[str, Any]:
+def answered(record: RunRecord, result: poisson.Result) -> RunRecord:
+    """A copy of the record with this result in place of any other."""
+    record = record.model_copy(update=dict(answer_of(result, record.closed_set)))
+    record.channels, record.chemicals = tables_of(result)
+    return record
+
+
+def exposure_fields(record: RunRecord, bank: NDArray[np.bool_]) -> dict[str, Any]:
     """The reply's `masks`, `exposures` and `next`."""
-    done, planned = (arrays.get(name, np.empty(0, EXPOSURE)) for name in ("exposures", "next"))
+    done, planned = record.exposures, record.next if record.status == "waiting" else record.next[:0]
     used, index = np.unique(done["mask"], return_inverse=True)
     columns = zip(index.tolist(), done["dwell_s"].tolist(), done["counts"].tolist(), strict=True)
     return {

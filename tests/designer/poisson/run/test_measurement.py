@@ -103,6 +103,20 @@ def test_the_exposure_limit_holds(model, design, mode):
     assert 0.9e-3 < exposure_s(trips) <= 1e-3
 
 
+def test_a_misspelt_mode_is_refused(model, design):
+    with pytest.raises(InputError, match="not 'adaptve'"):
+        run(model, design, A, mode="adaptve")
+
+
+def test_several_rows_for_one_trip_are_refused_and_nothing_is_recorded(model, design):
+    measurement = poisson.Measurement(model, design, DETECTOR, TIMING, "fixed", poisson.Criteria(), 10)
+    trip = measurement.next_exposures()
+    with pytest.raises(InputError, match="one row of counts, not 2"):
+        measurement.record(trip, np.ones((2, len(trip))))
+    with pytest.raises(InputError, match="Nothing has been measured"):
+        measurement.result()
+
+
 def test_a_plan_longer_than_the_limit_is_refused(model, design):
     with pytest.raises(InputError, match="Raise max_exposure_s"):
         run(model, design, A, mode="fixed", max_exposure_s=design.dwell_s.sum() / 2)

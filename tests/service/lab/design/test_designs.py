@@ -54,7 +54,20 @@ def test_the_curve_rises_and_beats_random_masks(api, ids):
     assert planned["accuracy"] > planned["random_accuracy"] + 0.05
 
 
+def test_the_curves_random_masks_keep_to_the_channels_that_the_library_covers(api):
+    half = toy.CHANNELS // 2
+    library = api.library(toy.csv({name: rates[:half] for name, rates in toy.RATES.items()}, toy.CENTRES[:half]))
+    model = api.make("/models", library_id=library["id"], allow_for=[])
+    design = api.make("/designs", model_id=model["id"], n_masks=8, exposure_s=0.01, method="random")
+    # These masks are random too, so both curves reach the same height.
+    last = api.ok("GET", f"/designs/{design['id']}/curve")["points"][-1]
+    assert last["random_accuracy"] == pytest.approx(last["accuracy"], abs=0.01)
+    assert last["random_accuracy"] > 0.99
+
+
 def test_a_long_sweep_stalls_no_run_and_can_be_cancelled(api, ids):
     sweep = api.ok("POST", "/sweeps", {"model_id": ids.model, "beta": np.linspace(-1, 0, 200).tolist()})
+    api.until(f"/sweeps/{sweep['id']}", lambda sweep: sweep["status"] == "running")
     assert api.make("/runs", design_id=ids.design)["chemical"] == "alpha"
+    assert api.ok("GET", f"/sweeps/{sweep['id']}")["status"] == "running"
     assert api.ok("POST", f"/sweeps/{sweep['id']}/cancel")["status"] == "cancelled"

@@ -11,7 +11,7 @@ from fewphoton.api.server import LOG_NAME
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas.runs import MonitorRequest, RunRequest
 from fewphoton.settings import Settings
-from fewphoton.store import Database, Filter, Records
+from fewphoton.store import Database, DesignRecord, Filter, LibraryRecord, ModelRecord, Records, RunRecord
 from fewphoton_drivers.simulation import Simulator, SimulatorFaults, SimulatorSettings
 from tests.benchmarks import kills
 from tests.service import kept, toy
@@ -55,8 +55,8 @@ def test_a_kill_loses_nothing_reported_and_a_stop_keeps_the_counts_so_far(tmp_pa
         assert process.wait(20) == 0 or psutil.WINDOWS
 
     with closing(Database(tmp_path)) as database:
-        stopped = Records(database).get("run", live["id"])
-    assert psutil.WINDOWS or (stopped.status, stopped.summary["photons"] >= live["photons"]) == ("failed", True)
+        stopped = Records(database).get(RunRecord, live["id"])
+    assert psutil.WINDOWS or (stopped.status, stopped.photons >= live["photons"]) == ("failed", True)
 
 
 def test_the_demo_is_made_once_and_a_device_fault_fails_only_its_run(tmp_path):
@@ -68,7 +68,9 @@ def test_the_demo_is_made_once_and_a_device_fault_fails_only_its_run(tmp_path):
         simulator = Simulator(SimulatorSettings(channels=48, seed=0))
         with Lab(Settings(data_dir=tmp_path), simulator) as lab:
             lab.prepare_demo()
-            library, model, design = (lab.jobs.page(kind, Filter(), 5) for kind in ("library", "model", "design"))
+            library, model, design = (
+                lab.jobs.page(kind, Filter(), 5) for kind in (LibraryRecord, ModelRecord, DesignRecord)
+            )
             assert len(library) == len(model) == len(design) == 1
             request = RunRequest(design_id=design[0].id)
 
@@ -81,7 +83,7 @@ def test_the_demo_is_made_once_and_a_device_fault_fails_only_its_run(tmp_path):
 
             simulator.faults = SimulatorFaults(unplugged=True)
             monitor = finished(lab.monitors.start(MonitorRequest(design_id=design[0].id, interval_s=0)))
-            assert (monitor.status, monitor.summary["n_runs"]) == ("failed", 3)
+            assert (monitor.status, monitor.n_runs) == ("failed", 3)
             assert "unplugged" in monitor.error
 
 
@@ -124,6 +126,6 @@ def test_a_full_disk_or_a_dead_worker_fails_its_work_and_the_service_recovers(tm
         assert api.ok("GET", "/health")["status"] == "ok"
         assert api.make("/runs", **fixed)["chemical"] == "alpha"
     with closing(Database(tmp_path)) as database:
-        stored = Records(database).get("run", live["id"])
-    assert (stored.error, stored.summary["photons"]) == (lost["error"], lost["photons"])
+        stored = Records(database).get(RunRecord, live["id"])
+    assert (stored.error, stored.photons) == (lost["error"], lost["photons"])
     assert f"{done['id']} started by local" in (tmp_path / LOG_NAME).read_text()

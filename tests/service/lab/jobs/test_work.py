@@ -15,6 +15,7 @@ from fewphoton import limits
 from fewphoton.errors import BusyError, UnavailableError
 from fewphoton.lab.jobs.lifecycle import CancelledError, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
+from fewphoton.schemas.base import Work
 from fewphoton.store import Database, Filter, Record, Records
 
 
@@ -31,27 +32,33 @@ def lane(jobs):
         jobs.close()
 
 
+class Thing(Record):
+    KIND, SUMMARY = "thing", Work
+    started: bool = False
+
+
 def until_stopped(job):
-    job.update({"started": True})
+    with job.editing() as record:
+        record.started = True
     job.stopping.wait()
     job.check()
 
 
 def start(jobs, lane, task):
-    return jobs.start(Record.new("thing", {}), lane, task)
+    return jobs.start(Thing(), lane, task)
 
 
 def outcome(jobs, job):
     assert job.ended.wait(10)
-    record = jobs.records.get("thing", job.record.id)
+    record = jobs.records.get(Thing, job.record.id)
     return record.status, record.error
 
 
 def test_queued_work_is_cancelled_without_waiting_for_its_turn(jobs, lane):
     first, second = start(jobs, lane, until_stopped), start(jobs, lane, until_stopped)
-    jobs.cancel("thing", second.record.id)
+    jobs.cancel(Thing, second.record.id)
     assert outcome(jobs, second) == ("cancelled", "")
-    assert "started" not in second.record.summary
+    assert not second.record.started
     assert not first.ended.is_set()
 
 
@@ -70,15 +77,15 @@ def test_work_that_cannot_be_stored_is_never_reported_done(jobs, lane, monkeypat
     monkeypatch.setattr(jobs.records, "save", full_disk)
     job = start(jobs, lane, lambda job: None)
     assert job.ended.wait(10)
-    for record in (jobs.get("thing", job.record.id), *jobs.page("thing", Filter(), 5)):
+    for record in (jobs.get(Thing, job.record.id), *jobs.page(Thing, Filter(), 5)):
         assert record.status == "failed"
         assert "disk is full" in record.error
 
 
 def test_stopping_the_service_interrupts_unfinished_work(jobs, lane):
-    jobs = [start(jobs, lane, until_stopped) for _ in range(2)]
+    both = [start(jobs, lane, until_stopped) for _ in range(2)]
     jobs.close()
-    assert [(status, error[:11]) for status, error in (outcome(jobs, job) for job in jobs)] == [
+    assert [(status, error[:11]) for status, error in (outcome(jobs, job) for job in both)] == [
         ("failed", "Interrupted")
     ] * 2
     with pytest.raises(UnavailableError):
@@ -90,7 +97,7 @@ def test_a_full_queue_refuses_and_stores_nothing(jobs, lane, monkeypatch):
     start(jobs, lane, until_stopped)
     with pytest.raises(BusyError):
         start(jobs, lane, until_stopped)
-    assert len(jobs.page("thing", Filter(), 5)) == 1
+    assert len(jobs.page(Thing, Filter(), 5)) == 1
 
 
 def test_waiting_holds_no_thread(jobs, lane):
@@ -102,7 +109,7 @@ def test_waiting_holds_no_thread(jobs, lane):
         await asyncio.sleep(0.01)
         assert threading.active_count() <= threads
         assert not any(task.done() for task in waiting)
-        jobs.cancel("thing", job.record.id)
+        jobs.cancel(Thing, job.record.id)
         await asyncio.wait_for(asyncio.gather(*waiting), 10)
 
     asyncio.run(wait_in_crowds())

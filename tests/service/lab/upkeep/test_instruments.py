@@ -15,6 +15,7 @@ from fewphoton.settings import Settings
 from fewphoton_drivers.configuration import build_instrument
 from tests.benchmarks import calibration
 from tests.benchmarks.calibration import UNCALIBRATED
+from tests.drivers.benches import noiseless
 from tests.service import toy
 
 
@@ -56,6 +57,28 @@ def test_the_demo_is_identified_through_each_pairing_in_every_mode(tmp_path):
                     runs.append(client.measure(design, mode=mode, sample=chemical))
                 assert all(run.best_match == run.sample and run.simulated for run in runs), (pairing, mode)
                 assert sum(run.verdict == "identified" for run in runs) >= 3, (pairing, mode)
+
+
+def test_excluded_channels_stay_off_and_a_design_for_other_exclusions_is_refused(tmp_path):
+    def bench(*excluded_cm1):
+        geometry = {"channels": toy.CHANNELS, "length": 640, "height": 8, "axis_cm1": [400, 2.5]}
+        return noiseless("alp-sr400", geometry | {"excluded_cm1": excluded_cm1})
+
+    with served(tmp_path, bench([560, 640])) as client:  # where alpha has one of its two bands
+        library = client.import_library(("toy.csv", toy.csv()))
+        model = client.learn(library)
+        design = client.design(model, n_masks=4, exposure_s=0.05)
+        client.set_sample(library, "alpha")
+        run = client.measure(design, closed_set=True)
+        assert (run.chemical, model.excluded_channels, run.instrument.excluded_channels) == ("alpha", [3, 4], [3, 4])
+        assert not np.vstack([design.masks, run.masks])[:, 3:5].any()
+        with pytest.raises(ServiceError, match="does not cover"):
+            client.design(model, masks=np.ones((1, toy.CHANNELS), int), dwell_s=0.01)
+    with served(tmp_path, bench()) as client:
+        with pytest.raises(ServiceError, match="with 2 excluded"):
+            client.measure(design)
+        with pytest.raises(ServiceError, match="excludes other channels"):
+            client.reinfer(run, client.learn(library))
 
 
 def test_the_service_starts_and_keeps_records_with_the_devices_unplugged(tmp_path):

@@ -1,0 +1,41 @@
+"""A run's options on the command line, made from their one declaration."""
+
+from functools import cache
+from inspect import Parameter, Signature
+from typing import Annotated, Any, get_type_hints
+
+import typer
+from typer.core import TyperCommand
+
+from fewphoton.cli.common import Metadata, pairs
+
+
+@cache
+def _parameters() -> list[Any]:
+    """Made only for a command that has them, since the schemas are slow to load."""
+    from fewphoton.schemas.run_options import RunOptions
+
+    def declared() -> None:
+        """Stands for a command with these options, from which typer makes them."""
+
+    kinds, listed = get_type_hints(RunOptions), []
+    for name, field in RunOptions.model_fields.items():
+        option = typer.Option(f"--{name.replace('_', '-')}", help=field.description)
+        kind, default = (Metadata, None) if name == "metadata" else (Annotated[kinds[name], option], field.default)
+        listed.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind))
+        declared.__annotations__[name] = kind
+    declared.__signature__ = Signature(listed)  # type: ignore[attr-defined]
+    (app := typer.Typer(add_completion=False)).command()(declared)
+    return list(typer.main.get_command(app).params)
+
+
+class WithRunOptions(TyperCommand):
+    """The command finds them in its context's `obj`, as keywords for `Client.measure` or `monitor`."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return [*_parameters(), *super().get_params(ctx)]
+
+    def invoke(self, ctx: Any) -> Any:
+        options = {parameter.name: ctx.params.pop(parameter.name) for parameter in _parameters()}
+        ctx.obj = options | {"metadata": pairs(options["metadata"])}
+        return super().invoke(ctx)

@@ -1,0 +1,11 @@
+"""The words that fields take. The command line reads them as it starts, so nothing heavy is imported here."""
+
+from typing import Literal
+
+Task = Literal["identify", "quantify"]
+Allowance = Literal["fluorescence", "drift"]
+Method = Literal["itm", "paper", "random", "raster", "hadamard", "ob"]
+Mode = Literal["fixed", "sequential", "adaptive"]
+Verdict = Literal["", "identified", "unknown", "inconclusive", "quantified"]
+RunsFormat = Literal["csv", "json", "hdf5"]
+MasksFormat = Literal["csv", "mat", "images"]

@@ -1,0 +1,49 @@
+"""The options of a run. Requests, records, exports and the command line all take them from here."""
+
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from fewphoton import limits
+from fewphoton.schemas.base import Fields, Many, Name, Request, Seconds, Share, Text
+from fewphoton.schemas.choices import Mode
+
+
+class Tag(Request):
+    key: Annotated[Name, StringConstraints(pattern="^[^=]+$")]
+    value: Text = Field(coerce_numbers_to_str=True)
+
+
+class Labels(Fields):
+    sample: Text = ""
+    """The sample's name. It has no effect on the result."""
+    notes: Annotated[str, StringConstraints(max_length=limits.NOTES_LENGTH)] = ""
+    """For the record."""
+    metadata: Many[Tag] = Field(default=[], max_length=limits.METADATA_ITEMS)
+
+
+class KeptCriteria(Fields):
+    """Each is passed to the designer's `Criteria` by its name."""
+
+    closed_set: bool = False
+    """Asserts that the sample is in the library."""
+    precision: Share | None = None
+    """To quantify: the largest standard deviation of a fraction. A run that can go on takes its design's."""
+
+
+class Criteria(KeptCriteria):
+    confidence: Share = 0.99
+    """How sure a verdict must be. A record keeps it as `target_confidence`."""
+
+
+class KeptOptions(KeptCriteria, Labels):
+    """Those that a record keeps under their own names."""
+
+    mode: Mode = "adaptive"
+    """`fixed` plays the plan once, `sequential` repeats it until sure, and `adaptive` chooses each next mask."""
+    max_exposure_s: Seconds | None = None
+    """Give up after this much exposure. Default: 10 s, or the design's plan if that is longer."""
+
+
+class RunOptions(KeptOptions, Criteria):
+    pass
