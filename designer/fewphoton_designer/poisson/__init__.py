@@ -4,16 +4,18 @@ from fewphoton_designer.poisson.axis import Channels, rebin
 from fewphoton_designer.poisson.design.plan import ConfusedPair, Design, Reduced, Score
 from fewphoton_designer.poisson.design.trials import accuracy_curve, random_accuracy_curve
 from fewphoton_designer.poisson.inference.closed_form import classify
-from fewphoton_designer.poisson.inference.results import Reason, Result, Verdict
-from fewphoton_designer.poisson.library.binning import Spectrum, check_library
+from fewphoton_designer.poisson.inference.results import Component, Reason, Result, Verdict
+from fewphoton_designer.poisson.library.binning import Spectrum
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.options import Allowance, Criteria, DesignGoal, Method, Mode, ModelOptions, Task
+from fewphoton_designer.poisson.questions.identify.finding import Outcome
 from fewphoton_designer.poisson.questions.identify.judging import Identity
-from fewphoton_designer.poisson.questions.measuring import Measurement, infer
+from fewphoton_designer.poisson.questions.measuring import Measurement, check_criteria, infer
 from fewphoton_designer.poisson.questions.preparing import (
     adopt_masks,
     check_goal,
+    check_library,
     check_masks,
     design_masks,
     learn_model,
@@ -33,6 +35,7 @@ from fewphoton_designer.poisson.timing import Exposures, Timing
 __all__ = [
     "Allowance",
     "Channels",
+    "Component",
     "Composition",
     "ConfusedPair",
     "Criteria",
@@ -49,6 +52,7 @@ __all__ = [
     "Mode",
     "Model",
     "ModelOptions",
+    "Outcome",
     "Reason",
     "Reduced",
     "Result",
@@ -60,6 +64,7 @@ __all__ = [
     "Verdict",
     "accuracy_curve",
     "adopt_masks",
+    "check_criteria",
     "check_goal",
     "check_library",
     "check_masks",

@@ -87,8 +87,13 @@ class Criteria:
 
     confidence: float = 0.99
     closed_set: bool = False
-    precision: float | None = None  # to quantify; None accepts any estimate that says more than the prior
+    precision: float | None = None  # the largest standard deviation of a fraction; None leaves it to the question
+    expect: str = ""  # the chemical that the sample should be
+    max_impurity: float | None = None  # the largest share of other library chemicals that may be left open
 
     def __post_init__(self) -> None:
         _require_share("confidence", self.confidence)
+        _require_share("max_impurity", self.max_impurity)
+        if self.closed_set and self.max_impurity:
+            raise InputError("closed_set takes the sample to be pure, so it cannot check max_impurity. Leave one out.")
         _require_share("precision", self.precision)

@@ -44,3 +44,12 @@ def scan_solver(masks: Bools, detector: Detector) -> Callable[[Floats, Floats], 
         return spectrum_hz, np.sqrt(unmixing**2 @ ((corrected + 1) / live_s**2))
 
     return solve
+
+
+def usable_bands(usable: Bools, most: int, method: ScanMethod = "raster") -> Bools:
+    """A scan of the usable channels in at most so many masks, for which neighbouring ones are scanned together."""
+    count = int(usable.sum())
+    bands = min(count, most if method == "raster" else 1 << (most.bit_length() - 1))
+    band_of = np.maximum(np.cumsum(usable) - 1, 0) * bands // count
+    masks: Bools = scan_masks(bands, method)[:, band_of] & usable
+    return masks

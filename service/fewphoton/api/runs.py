@@ -16,7 +16,7 @@ from fewphoton.lab.lab import Lab
 from fewphoton.schemas import runs as schema
 from fewphoton.schemas.audits import Audit, AuditRequest
 from fewphoton.schemas.base import Page, Status
-from fewphoton.schemas.choices import Verdict
+from fewphoton.schemas.choices import Outcome, Verdict
 from fewphoton.store import UNFINISHED, AuditRecord, MonitorRecord, RunRecord
 
 
@@ -25,6 +25,7 @@ class RunSearch(Search):
     design_id: str = ""
     monitor_id: str = ""
     verdict: Verdict = ""
+    outcome: Outcome = ""
     chemical: str = ""
     metadata: list[Annotated[str, StringConstraints(pattern="=")]] = Field(default=[], max_length=limits.METADATA_ITEMS)
     """KEY=VALUE. Repeat it for several."""

@@ -22,6 +22,7 @@ from fewphoton.cli.common import (
 from fewphoton.cli.run_options import WithRunOptions
 
 app = typer.Typer()
+_EXIT_STATUS = {"fail": 3, "undecided": 4}
 MaxExposure = Annotated[float | None, Option(help="Give up after this much exposure.")]
 
 
@@ -44,9 +45,11 @@ def sample(
 
 @app.command(cls=WithRunOptions)
 def measure(context: typer.Context, design: DesignId = None, url: Url = URL, as_json: Json = False) -> None:
-    """Measure the sample that is in place."""
+    """Measure the sample that is in place. With --expect, the exit status is 3 for a fail and 4 if undecided."""
     with connected(url) as client:
-        show(client.measure(design_id(client, design), **context.obj), as_json, words.run)
+        run = client.measure(design_id(client, design), **context.obj)
+    show(run, as_json, words.run)
+    raise typer.Exit(_EXIT_STATUS.get(run.outcome, 0))
 
 
 @app.command(cls=WithRunOptions)

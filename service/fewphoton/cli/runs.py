@@ -8,11 +8,12 @@ from typer import Option
 from fewphoton.address import URL
 from fewphoton.cli import words
 from fewphoton.cli.common import Json, LocalTime, Metadata, Url, chosen, connected, pairs, show, utc
-from fewphoton.schemas.choices import Verdict
+from fewphoton.schemas.choices import Outcome, Verdict
 
 app = typer.Typer(help="List and show stored runs.", no_args_is_help=True)
 Search = Annotated[str | None, Option(help="Words in the sample's name, notes, chemical or metadata.")]
 OfVerdict = Verdict | None
+OfOutcome = Outcome | None
 OfDesign = Annotated[str | None, Option(help="A design's id.")]
 
 
@@ -20,6 +21,7 @@ OfDesign = Annotated[str | None, Option(help="A design's id.")]
 def list_(
     search: Search = None,
     verdict: OfVerdict = None,
+    outcome: OfOutcome = None,
     chemical: str | None = None,
     design: OfDesign = None,
     metadata: Metadata = None,
@@ -30,7 +32,7 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    filters = {"search": search, "verdict": verdict, "chemical": chemical, "design_id": design}
+    filters = {"search": search, "verdict": verdict, "outcome": outcome, "chemical": chemical, "design_id": design}
     filters |= {"since": utc(since), "until": utc(until)}
     with connected(url) as client:
         show(client.runs(limit, metadata=pairs(metadata), **filters), as_json, words.runs)

@@ -108,8 +108,14 @@ def sweep(sweep: Sweep) -> Iterator[str]:
 def outcome(run: RunSummary) -> str:
     if run.status != "done":
         return f"{run.status} {run.error}".strip()
+    return f"{run.outcome.upper()} as {run.expect}: {_verdict(run)}" if run.outcome else _verdict(run)
+
+
+def _verdict(run: RunSummary) -> str:
     if run.verdict == "identified":
         return f"{run.chemical}, {percent(run.confidence)} sure" + " among the library's chemicals" * run.closed_set
+    if run.verdict == "mixture" and run.components:
+        return "mixture of " + ", ".join(f"{part.fraction:.0%} {part.chemical}" for part in run.components)
     return f"{run.verdict} ({run.reason.replace('_', ' ')})" if run.reason else run.verdict
 
 
@@ -117,9 +123,11 @@ def run(run: Run) -> Iterator[str]:
     yield outcome(run) + marks(run)
     if run.advice:
         yield run.advice
-    if run.verdict == "quantified":
+    if run.verdict == "quantified" or (run.reason and run.components):
+        sure = {part.chemical for part in run.components}
         parts = sorted(run.abundances, key=lambda part: -part.fraction)
-        yield from _some([f"{part.fraction:6.1%} +/- {part.sd:.1%}  {part.chemical}" for part in parts])
+        names = (part.chemical + " (may be absent)" * (part.chemical not in sure) for part in parts)
+        yield from _some([f"{p.fraction:6.1%} +/- {p.sd:.1%}  {name}" for p, name in zip(parts, names, strict=True)])
     yield f"{run.photons:,} photons counted in {seconds(run.exposure_s)}, through {len(run.masks)} masks ({run.mode})"
     yield f"{run.id} with {run.design_id}, {_when(run)}"
     labels = [("sample", run.sample), ("notes", run.notes), *((tag.key, tag.value) for tag in run.metadata)]

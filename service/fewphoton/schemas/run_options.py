@@ -28,7 +28,11 @@ class KeptCriteria(Fields):
     closed_set: bool = False
     """Asserts that the sample is in the library."""
     precision: Share | None = None
-    """To quantify: the largest standard deviation of a fraction. A run that can go on takes its design's."""
+    """The largest standard deviation of a mixture's fractions. A run to quantify that can go on takes its design's."""
+    expect: Text = ""
+    """The chemical that the sample should be. The result then has an outcome: pass, fail or undecided."""
+    max_impurity: Share | None = None
+    """Go on until other library chemicals are shown to be at most this share. With expect, only then is it a pass."""
 
 
 class Criteria(KeptCriteria):

@@ -5,7 +5,7 @@ from pydantic import Field
 from fewphoton import limits
 from fewphoton.schemas.arrays import Mask, Masks, Vector, empty
 from fewphoton.schemas.base import Count, Id, Many, Reply, Request, Rows, Work, all_optional
-from fewphoton.schemas.choices import Mode, Verdict
+from fewphoton.schemas.choices import Mode, Outcome, Verdict
 from fewphoton.schemas.instrument import Detector, Hardware, Instrument, Simulator, Timing
 from fewphoton.schemas.models import Probability
 from fewphoton.schemas.run_options import Criteria, KeptOptions, Labels, RunOptions
@@ -55,6 +55,12 @@ class Abundance(Reply):
     sd: float
 
 
+class Component(Reply):
+    chemical: str
+    fraction: float
+    sd: float
+
+
 class Answer(Reply):
     verdict: Verdict = ""
     """Empty until the run is done."""
@@ -65,6 +71,14 @@ class Answer(Reply):
     best_match: str = ""
     confidence: float = 0
     stranger_probability: float = 0
+    mixture_probability: float = 0
+    """Of a design to identify: that the sample is two or more library chemicals."""
+    components: list[Component] = Field(default_factory=list)
+    """Only the chemicals that are surely there, largest first."""
+    impurity_at_most: float | None = None
+    """The share of other library chemicals that the counts leave open. Null with closed_set, and with no name."""
+    outcome: Outcome = ""
+    """Empty unless a chemical was expected."""
     closed_set: bool
 
 
@@ -88,6 +102,7 @@ class RunSummary(Work, Answer, Labels):
     source_run_id: str = ""
     """The run whose counts this one infers again."""
     mode: Mode
+    expect: str = ""
     external: bool
     exposure_s: float = 0
     clock_s: float = 0

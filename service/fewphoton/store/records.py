@@ -15,7 +15,7 @@ from fewphoton.store.database import Database
 from fewphoton.store.record import LIFECYCLE, UNFINISHED, Parts, Record, caller, now, stamp
 from fewphoton.store.tables import contents, records, tags, tickets
 
-_SEARCHED = ("name", "sample", "notes", "chemical")
+_SEARCHED = ("name", "sample", "notes", "chemical", "expect")
 R = TypeVar("R", bound=Record)
 _LISTED = [column for column in (*records.c, *contents.c) if column.name in (*LIFECYCLE, "summary")]
 _GET = (
@@ -34,6 +34,7 @@ class Filter:
     parent_id: str = ""
     monitor_id: str = ""
     verdict: str = ""
+    outcome: str = ""
     chemical: str = ""
     search: str = ""
     metadata: Sequence[tuple[str, str]] = ()
@@ -152,6 +153,8 @@ def _conditions(where: Filter) -> Iterator[ColumnElement[bool]]:
     for name in ("status", "parent_id", "monitor_id", "verdict"):
         if value := getattr(where, name):
             yield records.c[name] == value
+    if where.outcome:
+        yield contents.c.summary["outcome"].as_string() == where.outcome
     if where.ids is not None:
         yield records.c.id.in_(where.ids)
     if where.chemical:
@@ -179,6 +182,7 @@ def _rows(record: Record) -> tuple[dict[str, str], dict[str, Any]]:
     """For the tables `records` and `contents`."""
     lifecycle, summary, detail, arrays = record.parts()
     words = [summary.get(name, "") for name in _SEARCHED] + [tag["value"] for tag in summary.get("metadata", ())]
+    words += [part["chemical"] for part in summary.get("components", ()) if part["chemical"] not in words]
     index = {
         "kind": record.KIND,
         **{name: lifecycle.pop(name) for name in ("id", "status", "created_at", "parent_id")},

@@ -6,21 +6,11 @@ from fewphoton_designer.arrays import Bools, Floats, Progress
 from fewphoton_designer.poisson.design.least_variance import filters_problem, least_variance_masks
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
-from fewphoton_designer.poisson.scans import ScanMethod, scan_masks
 
 
 def random_masks(model: Model, count: int, rng: np.random.Generator) -> Bools:
     """(count, channels), each with about half of the usable channels on."""
     return (rng.random((count, model.channels)) < 0.5) & model.usable
-
-
-def scanning_masks(model: Model, most: int, method: ScanMethod) -> Bools:
-    """With fewer masks than channels, neighbouring channels are scanned together."""
-    usable = int(model.usable.sum())
-    bands = min(usable, most if method == "raster" else 1 << (most.bit_length() - 1))
-    band_of = np.maximum(np.cumsum(model.usable) - 1, 0) * bands // usable
-    masks: Bools = scan_masks(bands, method)[:, band_of] & model.usable
-    return masks
 
 
 def optimised_binary_filters(model: Model, detector: Detector, progress: Progress) -> tuple[Bools, Floats]:

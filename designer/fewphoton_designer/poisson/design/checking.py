@@ -1,7 +1,8 @@
-"""Masks and dwell times that rule out a chemical's relatives, the strangers that are hardest to tell from it.
+"""Masks and dwell times that rule out a chemical's relatives, and its blends with the other chemicals.
 
-They maximise the log odds that a true sample is expected to earn: the divergence between two Gaussians over the
-masks' rates. The masks are found together, since each also pins down brightness and background for the others.
+They maximise the log odds that a true sample is expected to earn against both: each a divergence between two Gaussians
+over the masks' rates. The impurity is that mixture of the others which the masks expose least, found along with them.
+The masks are found together, since each also pins down brightness and background for the others.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from scipy.special import softmax
 
 from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.ascent import Adam
-from fewphoton_designer.poisson.model.prior import Misfit, Model
+from fewphoton_designer.poisson.model.blends import soon_seen, trace_limits, usual_variation
+from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.model.strangers import relative_difference
 from fewphoton_designer.poisson.optics import Detector
 
@@ -20,6 +22,9 @@ from fewphoton_designer.poisson.optics import Detector
 MASKS_A_GROUP = 14
 PLAN_MASKS = 28
 GOAL_NATS = 3.5  # about what the default confidence asks
+IMPURITY_OVER_TRACE = 1.4  # the impurity that the masks are shaped against
+MOST_IMPURITIES = 12  # the other chemicals that are hardest to see
+IMPURITY_RATE = 0.15
 MOST_BINS = 256
 MOST_CANDIDATES = 96  # to shape masks on; more only get dwell times
 STEPS = 160
@@ -27,12 +32,6 @@ STEP_RATE = 0.08
 EVEN_SHARE = 0.03  # of the exposure, shared equally so that no mask dies out
 DWELL_STEPS = 50
 LONGEST_PHOTONS = 3e5  # past this a chemical is limited by its own scatter
-
-
-def usual_variation(model: Model, candidate: int) -> Misfit:
-    """All that a true sample may do: its misfit, its backgrounds and any brightness."""
-    free = np.vstack([model.own_hz[candidate], model.loadings_hz[candidate, : len(model.backgrounds_hz)]])
-    return Misfit(np.vstack([free, model.directions_hz[candidate]]), model.roughness_hz[candidate], model.bumps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +43,21 @@ class Checks:
     dwell_s: Floats
 
 
+def _impurities_hz(model: Model, chemical: int) -> Floats:
+    """(impurities, channels): how each of the hardest would change the chemical's spectrum."""
+    limits = trace_limits(model, chemical)
+    others = np.argsort(-np.where(np.isinf(limits), -1, soon_seen(model, chemical)))
+    others = others[: min(MOST_IMPURITIES, len(limits) - 1)]
+    shares = np.minimum(IMPURITY_OVER_TRACE * limits[others], 0.9)[:, None]
+    blends_hz = (1 - shares) * model.own_hz[chemical] + shares * model.own_hz[others]
+    # Dilution is put down to brightness, so only the light's shape may count.
+    own_hz = model.own_hz[chemical]
+    changes_hz: Floats = blends_hz * own_hz.sum() / blends_hz.sum(1, keepdims=True) - own_hz
+    return changes_hz
+
+
 class _Contrast:
-    """Some candidates against their relatives, on bins of channels."""
+    """Some chemicals against their relatives and impurities, on bins of channels."""
 
     def __init__(self, model: Model, detector: Detector, candidates: Ints) -> None:
         self.detector = detector
@@ -57,30 +69,51 @@ class _Contrast:
         typical_hz = model.own_hz[candidates] + np.exp(model.background_log_mean[candidates]) @ model.backgrounds_hz
         self.spectra = np.add.reduceat(typical_hz, starts, axis=1) / self.total_hz[:, None]
         self.covariances = np.empty((2, len(candidates), len(starts), len(starts)), np.float32)
+        alone = (candidates[:, None] == np.arange(len(model.chemicals))).astype(float)
         for index, candidate in enumerate(candidates):
-            for kind, misfit in enumerate([usual_variation(model, candidate), relative_difference(model, candidate)]):
+            for kind, misfit in enumerate(
+                [usual_variation(model, alone[index]), relative_difference(model, candidate)]
+            ):
                 features = np.add.reduceat(misfit.on_channels(), starts) / self.total_hz[index]
                 self.covariances[kind, index] = features @ features.T
+        changes_hz = np.array([_impurities_hz(model, candidate) for candidate in candidates])
+        self.impurities = np.add.reduceat(changes_hz, starts, axis=2) / self.total_hz[:, None, None]
+        self._impurity_logits, self._impurity_steps = np.zeros(changes_hz.shape[:2]), Adam(IMPURITY_RATE)
 
-    def odds(self, masks: Floats, photons: Floats) -> tuple[Floats, Floats, Floats]:
-        """For (candidates, masks, bins), shown for (candidates, masks) photons: nats, and their gradient in both."""
+    def odds(self, masks: Floats, photons: Floats, adapt: bool = True) -> tuple[Floats, Floats, Floats]:
+        """For (candidates, masks, bins), shown for (candidates, masks) photons: nats, and their gradient in both.
+
+        With `adapt`, the impurities then move towards what these masks expose least.
+        """
         passed = self.detector.passed(masks)
         reach = (passed.astype(np.float32) @ self.covariances).astype(float)
         rates = (passed @ self.spectra[..., None])[..., 0] + (self.detector.dark_rate_hz / self.total_hz)[:, None]
         usual, extra = reach @ passed.mT
         usual = (usual + usual.mT) / 2 + (rates / photons + 1e-6 * rates**2 + 1e-15)[..., None] * np.eye(masks.shape[1])
-        against = np.linalg.inv(usual + extra)
+        against, precision = np.linalg.inv(usual + extra), np.linalg.inv(usual)
         ratio = against @ usual
-        nats = (np.trace(ratio, axis1=1, axis2=2) - masks.shape[1] - np.linalg.slogdet(ratio)[1]) / 2
-        by_extra = (against - ratio @ against) / 2
-        by_usual = by_extra + (against - np.linalg.inv(usual)) / 2
+        relatives = (np.trace(ratio, axis1=1, axis2=2) - masks.shape[1] - np.linalg.slogdet(ratio)[1]) / 2
+
+        shares = np.exp(self._impurity_logits)[:, None]
+        impurity = shares / shares.sum(2, keepdims=True) @ self.impurities
+        pull = precision @ passed @ impurity.mT
+        # With one chemical there are no blends to expose.
+        blends = (impurity @ passed.mT @ pull)[:, 0, 0] / 2 if shares.size else np.full(len(masks), np.inf)
+        if adapt:
+            by_share = (self.impurities @ (passed.mT @ pull))[..., 0] / (2 * blends[:, None] + 1e-30)
+            self._impurity_logits -= self._impurity_steps.step(by_share - 1)
+
+        nats = -np.logaddexp(-relatives, -blends)
+        of_relatives, of_blends = np.exp(nats - np.array([relatives, blends]))[..., None, None]
+        by_extra = of_relatives * (against - ratio @ against) / 2
+        by_usual = by_extra + (of_relatives * (against - precision) - of_blends * pull @ pull.mT) / 2
         by_noise = np.diagonal(by_usual, axis1=1, axis2=2) / photons
         by_masks = 2 * (by_usual @ reach[0] + by_extra @ reach[1]) + by_noise[..., None] * self.spectra[:, None]
-        return nats, by_masks, -by_noise * rates / photons
+        return nats, by_masks + of_blends * pull @ impurity, -by_noise * rates / photons
 
 
 def _towards_goal(photons: Floats, nats: Floats) -> Floats:
-    nearer: Floats = np.minimum(photons * np.clip(GOAL_NATS / (nats + 1e-9), 0.5, 2) ** 0.3, LONGEST_PHOTONS)
+    nearer: Floats = np.minimum(photons * np.clip(GOAL_NATS / np.maximum(nats, 1e-9), 0.5, 2) ** 0.3, LONGEST_PHOTONS)
     return nearer
 
 
@@ -121,7 +154,7 @@ def own_checks(model: Model, detector: Detector, most: int, rng: np.random.Gener
         return Checks(np.zeros((0, model.channels), bool), np.zeros((chemicals, 0), int), np.zeros((chemicals, 0)))
     groups = min(chemicals, most // count)
     shapes = np.sqrt(model.own_hz[:-1] / model.own_hz[:-1].sum(1, keepdims=True))
-    group = cut_tree(linkage(shapes, "ward"), groups)[:, 0]
+    group = cut_tree(linkage(shapes, "ward"), groups)[:, 0] if groups < chemicals else np.arange(chemicals)
     # Each group's first member comes first, so that every group is among those that shape the masks.
     first = np.isin(np.arange(chemicals), np.unique(group, return_index=True)[1])
     order = np.lexsort((rng.random(chemicals), ~first))

@@ -8,6 +8,7 @@ from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.design import baselines, search
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.options import Method
+from fewphoton_designer.poisson.scans import usable_bands
 
 COMPARISON_MASKS = 10  # for the methods that cannot choose
 
@@ -31,7 +32,7 @@ COMPARISONS: dict[Method, Callable[[DesignProblem, int], tuple[Bools, Floats]]] 
     "random": lambda problem, unknowns: _equal(
         baselines.random_masks(problem.model, _count(problem, unknowns), problem.rng)
     ),
-    "raster": lambda problem, _: _equal(baselines.scanning_masks(problem.model, problem.most_masks, "raster")),
-    "hadamard": lambda problem, _: _equal(baselines.scanning_masks(problem.model, problem.most_masks, "hadamard")),
+    "raster": lambda problem, _: _equal(usable_bands(problem.model.usable, problem.most_masks, "raster")),
+    "hadamard": lambda problem, _: _equal(usable_bands(problem.model.usable, problem.most_masks, "hadamard")),
 }
 """Each gives masks and their shares of the exposure, given the number of amounts that the question estimates."""

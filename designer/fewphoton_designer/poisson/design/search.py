@@ -9,7 +9,6 @@ from scipy.special import expit, softmax
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.ascent import Adam
-from fewphoton_designer.poisson.design.baselines import scanning_masks
 from fewphoton_designer.poisson.design.exposure import AMPLE_PHOTONS
 from fewphoton_designer.poisson.design.information import Metric, metric
 from fewphoton_designer.poisson.design.problem import DesignProblem
@@ -17,6 +16,7 @@ from fewphoton_designer.poisson.design.trials import closed_form_trials
 from fewphoton_designer.poisson.inference.closed_form import Projection
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
+from fewphoton_designer.poisson.scans import usable_bands
 from fewphoton_designer.poisson.timing import Timing
 
 # Set by trial for the fewest photons in `tests.benchmarks.photons`, within a few seconds of design.
@@ -60,7 +60,7 @@ class SearchAim:
 
 def _lasting_error_rate(model: Model, detector: Detector) -> float:
     """That of a scan in ample light. A search that tried to get under it would run to where it cannot steer."""
-    bands = scanning_masks(model, LASTING_ERROR_BANDS, "raster")
+    bands = usable_bands(model.usable, LASTING_ERROR_BANDS, "raster")
     dwell_s = np.full(len(bands), AMPLE_PHOTONS / np.median(model.mean_hz.sum(1)) / len(bands))
     return float(1 - closed_form_trials(model, detector, bands, dwell_s, 1000, 0)[1].max(1).mean())
 

@@ -1,4 +1,4 @@
-"""The sentence that goes with each verdict."""
+"""The sentence that goes with each reason for giving no answer."""
 
 from fewphoton_designer.poisson.inference.results import Reason
 
@@ -11,8 +11,19 @@ ADVICE: dict[Reason, str] = {
         "Give them one label if they are one substance, or record better spectra of both."
     ),
     "unchecked": (
-        "{best} is the best match in the library, but these counts do not rule out a substance that is not in it. "
-        "Measure in adaptive mode or for longer, or set closed_set if the sample must be in the library."
+        "{best} is the best match in the library, but these counts do not rule out a blend, or a substance that is not "
+        "in it. Measure in adaptive mode or for longer, or set closed_set if the sample must be one library chemical."
+    ),
+    "too_few_masks": (
+        "These masks cannot show more, however long the exposure. Measure in adaptive mode, or design with more masks."
+    ),
+    "library_scatter": (
+        "The library's spectra of {best} are too scattered or noisy to say more, so more light will not help. "
+        "Record cleaner ones, or ask for less."
+    ),
+    "model_floor": (
+        "No sample is taken to match its library spectrum closely enough to say more, so more light will not help. "
+        "Ask for less, or take fluorescence or drift out of allow_for if the samples have none."
     ),
     "no_match": (
         "Nothing in the library explains these counts. Scan the sample's full spectrum and add it to the library. "
@@ -21,10 +32,3 @@ ADVICE: dict[Reason, str] = {
     "saturated": "The detector is saturated, so its counts cannot be trusted. Lower the laser power or add a filter.",
     "sample_changed": "The sample seems to have moved or been swapped during the run. Hold it still and measure again.",
 }
-IDENTIFIED = "The counts match {best}, and rule out the other chemicals and substances that are not in the library."
-IDENTIFIED_IN_CLOSED_SET = "The counts match {best}, taking it as given that the sample is in the library."
-QUANTIFIED = "A mixture of the library's chemicals explains the counts."
-QUANTIFIED_UNCHECKED = (
-    "These fractions take it as given that the sample holds only the library's chemicals: "
-    "these counts cannot check that. An adaptive run of a design with the default number of masks does."
-)

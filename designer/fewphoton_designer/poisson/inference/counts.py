@@ -97,3 +97,9 @@ def deviance_residuals(counts: Floats, expected: Floats) -> Floats:
     deviance = counts * np.log(np.maximum(counts, 1e-9) / expected) - excess
     residuals: Floats = np.copysign(np.sqrt(2 * abs(deviance)), excess)
     return residuals
+
+
+def residual_slopes(counts: Floats, expected: Floats, residuals: Floats) -> Floats:
+    """How fast each deviance residual falls as more counts are expected."""
+    slopes: Floats = np.divide(counts / expected - 1, residuals, out=expected**-0.5, where=abs(residuals) > 0.1)
+    return slopes

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.inference.counts import MaskCounts
-from fewphoton_designer.poisson.inference.posterior import MaskedModel, Posterior
-from fewphoton_designer.poisson.inference.results import Reason, Result, Verdict
+from fewphoton_designer.poisson.inference.doubts import Doubts
+from fewphoton_designer.poisson.inference.masked import MaskedModel
+from fewphoton_designer.poisson.inference.posterior import Posterior
+from fewphoton_designer.poisson.inference.results import Limit, Reason, Result, Verdict
 from fewphoton_designer.poisson.options import Criteria
 
 BATCH_VALUES = 700_000  # in the largest array of a batch, which keeps memory flat
@@ -27,6 +29,14 @@ class Judgement(ABC):
         """Whether more counts would be wasted."""
 
     @abstractmethod
+    def limit(self, row: int) -> Limit:
+        """What would keep more light through the same masks from making it final, if anything."""
+
+    @abstractmethod
+    def is_unexpected(self, row: int) -> bool:
+        """Whether a sample that was swapped during the run could have led to this verdict."""
+
+    @abstractmethod
     def belief(self, row: int) -> Floats:
         """(chemicals,): what a live display shows for each."""
 
@@ -39,6 +49,10 @@ class PosteriorJudgement(Judgement):
     """One that rests on the posterior over what the sample is, which a run can steer by."""
 
     posterior: Posterior
+
+    @abstractmethod
+    def doubts(self, row: int) -> Doubts:
+        """What is left to rule out before the row is final."""
 
 
 def rows_at_a_time(fits_a_row: float, masks: int) -> int:

@@ -5,14 +5,14 @@ integrated out in the masks' dimension, as covariance of the counts' deviance re
 likelihood is exactly Poisson.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from scipy.special import ndtri
 
-from fewphoton_designer.arrays import Floats
-from fewphoton_designer.poisson.inference.counts import deviance_residuals
+from fewphoton_designer.arrays import Floats, Ints
+from fewphoton_designer.poisson.inference.counts import deviance_residuals, residual_slopes
 from fewphoton_designer.poisson.inference.whitening import Whitening
 from fewphoton_designer.poisson.model.prior import ODD_BRIGHTNESS_LOG_SD, ODD_BRIGHTNESS_SHARE
 
@@ -22,6 +22,7 @@ LONGEST_STEP = 1.5
 SETTLED_NATS = 0.01
 STRAIGHT_FROM = 30.0  # curvature, which is about the counts that a factor accounts for
 FITS_AT_A_TIME = 128
+DROP_SETTLED_BELOW = 0.6  # the share still moving, at which copying them out is quicker than going on with all
 PROPOSAL_TAIL = 0.06  # cubic stretch of the Laplace Gaussian, whose tails are thinner than the posterior's
 
 
@@ -36,6 +37,10 @@ class Problems:
     brightness_log_sd: Floats  # (fits,)
     background_log_mean: Floats  # (fits, backgrounds)
     background_precision: Floats  # (backgrounds, backgrounds)
+
+    def __getitem__(self, which: Ints) -> "Problems":
+        each = ("counts", "response", "dark", "whitening", "brightness_log_sd", "background_log_mean")
+        return replace(self, **{name: getattr(self, name)[which] for name in each})
 
     def log_volume(self) -> Floats:
         """The normalising terms of the likelihood and the prior."""
@@ -86,7 +91,7 @@ def _local(problems: Problems, scores: Floats) -> tuple[Floats, Floats, Floats, 
     expected = slopes[:, 0] + problems.dark
     residuals = deviance_residuals(problems.counts, expected)
     fisher = expected**-0.5
-    exact = np.divide(problems.counts / expected - 1, residuals, out=fisher.copy(), where=abs(residuals) > 0.1)
+    exact = residual_slopes(problems.counts, expected, residuals)
     factors = slopes.shape[1]
     stack = [residuals[:, None], slopes * exact[:, None], slopes * np.maximum(exact, fisher)[:, None]]
     white = problems.whitening(np.concatenate(stack, axis=1))
@@ -106,18 +111,23 @@ def _local(problems: Problems, scores: Floats) -> tuple[Floats, Floats, Floats, 
 def fit(problems: Problems, scores: Floats) -> Fit:
     """Damped Fisher scoring. A fit that has settled stops, so none depends on the others in its stack."""
     state = (scores, *_local(problems, scores))
-    damping = np.ones(len(scores))
+    active, damping, stack = np.arange(len(scores)), np.ones(len(scores)), problems
     for _ in range(MOST_STEPS):
-        scores, log_density, gradient, curvature, _ = state
+        scores, log_density, gradient, curvature = (values[active] for values in state[:4])
         step = np.linalg.solve(curvature, gradient[..., None])[..., 0]
         moving = damping * (step * gradient).sum(1) > 2 * SETTLED_NATS
         if not moving.any():
             break
+        if moving.mean() < DROP_SETTLED_BELOW:
+            active, damping, scores, log_density, step = (
+                values[moving] for values in (active, damping, scores, log_density, step)
+            )
+            stack, moving = problems[active], moving[moving]
         trial = scores + step * (damping * LONGEST_STEP / np.maximum(abs(step).max(1), LONGEST_STEP))[:, None]
-        tried = (trial, *_local(problems, trial))
+        tried = (trial, *_local(stack, trial))
         better = moving & (tried[1] > log_density)
         for kept, new in zip(state, tried, strict=True):
-            kept[better] = new[better]
+            kept[active[better]] = new[better]
         damping = np.where(better, np.minimum(2 * damping, 1), damping / 3)
     scores, log_density, _, curvature, chi_square = state
     log_evidence = log_density + problems.log_volume() - np.linalg.slogdet(curvature)[1] / 2
@@ -154,8 +164,25 @@ def _straightened(steps: Floats, curvature: Floats) -> tuple[Floats, Floats]:
     return bent, -np.log(linear).sum(-1)
 
 
-def sample(problems: Problems, mode: Fit) -> Draws:
-    """Importance sampling from the Laplace fit, which mends it where few counts leave the posterior skewed."""
+def sample(problems: Problems, mode: Fit, wanted: Ints) -> Draws:
+    """Importance sampling of the wanted fits, which mends Laplace's where few counts leave the posterior skewed.
+
+    The others' draws all lie at the mode, with no residuals.
+    """
+    found = _sampled(problems[wanted], Fit(*(values[wanted] for values in vars(mode).values())))
+    fits, draws = len(mode.scores), found.weights.shape[1]
+    every = Draws(
+        amounts_of(mode.scores)[:, None].repeat(draws, axis=1),
+        np.zeros((fits, *found.residuals.shape[1:])),
+        np.full((fits, draws), 1 / draws),
+        mode.log_evidence.copy(),
+    )
+    for whole, part in zip(vars(every).values(), vars(found).values(), strict=True):
+        whole[wanted] = part
+    return every
+
+
+def _sampled(problems: Problems, mode: Fit) -> Draws:
     draws, log_proposal = _proposal(mode.scores.shape[1])
     root = np.linalg.cholesky(mode.curvature)
     steps, log_stretch = _straightened(draws @ np.linalg.inv(root), mode.curvature)

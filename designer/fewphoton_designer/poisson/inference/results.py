@@ -1,14 +1,36 @@
 """What inference answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from fewphoton_designer.arrays import Floats
+import numpy as np
 
-Verdict = Literal["identified", "unknown", "inconclusive", "quantified"]
+from fewphoton_designer.arrays import Bools, Floats
+
+Verdict = Literal["identified", "mixture", "unknown", "inconclusive", "quantified"]
+Limit = Literal["", "too_few_masks", "library_scatter", "model_floor"]
+"""What keeps more light from helping."""
 Reason = Literal[
-    "", "no_light", "no_sample", "too_few_photons", "look_alike", "unchecked", "no_match", "saturated", "sample_changed"
+    Limit,
+    "no_light",
+    "no_sample",
+    "too_few_photons",
+    "look_alike",
+    "unchecked",
+    "no_match",
+    "saturated",
+    "sample_changed",
 ]
+
+
+@dataclass(frozen=True)
+class Component:
+    """A chemical that is surely there, with its share of the amounts and that share's standard deviation."""
+
+    chemical: str
+    fraction: float
+    sd: float
 
 
 @dataclass(frozen=True)
@@ -22,10 +44,16 @@ class Result:
     best_match: str
     confidence: float  # probability of the best match, after strangers have had their share
     stranger_probability: float  # that the sample is none of the chemicals; 0 for a closed set
-    posterior: Floats  # (chemicals,); sums to 1 with stranger_probability
+    posterior: Floats  # (chemicals,)
     spectrum_hz: Floats  # (channels,)
     spectrum_sd_hz: Floats
     amount: Floats  # (chemicals,), in units of each one's library spectrum
     amount_sd: Floats
     fraction: Floats
     fraction_sd: Floats
+    components: tuple[Component, ...]  # largest first
+
+
+def components_of(chemicals: Sequence[str], sure: Bools, fraction: Floats, sd: Floats) -> tuple[Component, ...]:
+    order = (index for index in np.argsort(-fraction) if sure[index])
+    return tuple(Component(chemicals[index], float(fraction[index]), float(sd[index])) for index in order)

@@ -1,24 +1,42 @@
 """Makes residuals independent, when their covariance is the identity, from shot noise, plus a misfit's."""
 
+from abc import ABC, abstractmethod
+from copy import copy
+from typing import Self
+
 import numpy as np
 
-from fewphoton_designer.arrays import Floats
+from fewphoton_designer.arrays import Floats, Ints
 
 
-class FullWhitening:
+class Whitening(ABC):
+    """For a stack of fits, which is the first axis of every attribute."""
+
+    log_determinant: Floats
+
+    @abstractmethod
+    def __call__(self, residuals: Floats) -> Floats:
+        """Of (fits, any, masks)."""
+
+    def __getitem__(self, which: Ints) -> Self:
+        part = copy(self)
+        vars(part).update({name: values[which] for name, values in vars(self).items()})
+        return part
+
+
+class FullWhitening(Whitening):
     def __init__(self, misfit_covariance: Floats) -> None:
         """Of (fits, masks, masks)."""
         root = np.linalg.cholesky(misfit_covariance + np.eye(misfit_covariance.shape[-1]))
         self.matrix = np.asarray(np.linalg.inv(root), float)
-        self.log_determinant: Floats = -np.log(np.diagonal(root, axis1=1, axis2=2)).sum(1)
+        self.log_determinant = -np.log(np.diagonal(root, axis1=1, axis2=2)).sum(1)
 
     def __call__(self, residuals: Floats) -> Floats:
-        """Of (fits, any, masks)."""
         white: Floats = residuals @ self.matrix.mT
         return white
 
 
-class LowRankWhitening:
+class LowRankWhitening(Whitening):
     """The same without a masks × masks matrix, for a misfit of a few directions and independent variances."""
 
     def __init__(self, variances: Floats, directions: Floats) -> None:
@@ -28,12 +46,9 @@ class LowRankWhitening:
         values, vectors = np.linalg.eigh(scaled @ scaled.mT)
         root = np.sqrt(1 + np.maximum(values, 0))
         self._slack = vectors.mT @ scaled / np.sqrt(root * (1 + root))[..., None]
-        self.log_determinant: Floats = np.log(self._scale[:, 0]).sum(1) - np.log(root).sum(1)
+        self.log_determinant = np.log(self._scale[:, 0]).sum(1) - np.log(root).sum(1)
 
     def __call__(self, residuals: Floats) -> Floats:
         scaled = residuals * self._scale
         white: Floats = scaled - scaled @ self._slack.mT @ self._slack
         return white
-
-
-Whitening = FullWhitening | LowRankWhitening

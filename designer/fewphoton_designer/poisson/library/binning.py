@@ -55,11 +55,8 @@ def _kept(spectra: Sequence[Spectrum], options: ModelOptions) -> tuple[tuple[str
             )
     weights = dict.fromkeys(labels, 1.0) if options.priors is None else options.priors
     chemicals = tuple(name for name in labels if weights.get(name, 0) > 0 and name not in options.blanks)
-    if len(chemicals) < 2:
-        raise InputError(
-            f"A model needs at least two chemicals to tell apart, and this one would have {len(chemicals)}. "
-            "Add spectra with other labels, or give more chemicals a prior above zero."
-        )
+    if not chemicals:
+        raise InputError("A model needs a chemical, and this one would have none. Give one a prior above zero.")
     priors = np.array([weights[name] for name in chemicals], float)
     wanted = {*chemicals, *options.blanks}
     return chemicals, priors / priors.sum(), [i for i, spectrum in enumerate(spectra) if spectrum.label in wanted]
@@ -96,18 +93,20 @@ def _as_seen(spectrum: Spectrum, values: Floats, channels: Channels) -> Floats:
     return binned if channels.throughput is None else binned * channels.throughput
 
 
-def check_library(spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> None:
-    """Raise `InputError` if these spectra cannot make a model."""
-    kept = [spectra[index] for index in _kept(spectra, options)[2]]
+def checked_chemicals(spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> tuple[str, ...]:
+    """Those that a model would have. Raises `InputError` if these spectra cannot be brought onto the channels."""
+    chemicals, _, source = _kept(spectra, options)
+    kept = [spectra[index] for index in source]
     usable = _usable(kept, channels)
     for spectrum in kept:
         if not np.any(rebin(spectrum.shift_cm1, spectrum.intensity, channels.edges_cm1)[usable] > 0):
             raise InputError(f"A spectrum of {spectrum.label!r} has no light in the instrument's range. Remove it.")
+    return chemicals
 
 
 def bin_library(spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> Library:
     """The spectra as this instrument's channels would see them. Raises `InputError` if they cannot make a model."""
-    check_library(spectra, channels, options)
+    checked_chemicals(spectra, channels, options)
     chemicals, priors, source = _kept(spectra, options)
     kept, edges = [spectra[index] for index in source], channels.edges_cm1
     usable = _usable(kept, channels)

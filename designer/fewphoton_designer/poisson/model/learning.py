@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.ndimage import gaussian_filter1d
 
-from fewphoton_designer.arrays import Floats
+from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.axis import centres
 from fewphoton_designer.poisson.library import shapes
 from fewphoton_designer.poisson.library.binning import Library
@@ -65,6 +65,20 @@ def _without_blanks(spectra_hz: Floats, blanks_hz: Floats) -> Floats:
     return np.maximum(own_hz, 1e-3 * spectra_hz)
 
 
+def _least_roughness_hz(spectra_hz: Floats, usable: Bools) -> Floats:
+    mean_hz = spectra_hz[..., usable].mean(-1, keepdims=True)
+    floor_hz = np.where(usable, LEAST_ROUGHNESS_OF_MEAN, UNCOVERED_ROUGHNESS) * mean_hz
+    least_hz: Floats = np.hypot(LEAST_ROUGHNESS * spectra_hz, floor_hz)
+    return least_hz
+
+
+def has_scatter(model: Model, fractions: Floats | Bools) -> bool:
+    """Whether the library's spectra of these (chemicals,) are less sure than any model takes a sample to be."""
+    least_hz = fractions @ _least_roughness_hz(model.spectra_hz, model.usable)
+    learned_hz = fractions @ model.roughness_hz[:-1]
+    return bool(np.median((learned_hz / least_hz)[model.usable]) > np.sqrt(2))
+
+
 def model_of(library: Library, options: ModelOptions, tolerances: Tolerances) -> Model:
     """What the replicates show, with the allowances that `options` asks for."""
     learned, usable, count = learn_replicates(library), library.usable, len(library.chemicals)
@@ -100,9 +114,8 @@ def model_of(library: Library, options: ModelOptions, tolerances: Tolerances) ->
     )
     noise_hz /= np.bincount(library.owner)[:, None]
     whole_hz = np.vstack([spectra_hz, no_sample_hz])
-    floor = np.where(usable, LEAST_ROUGHNESS_OF_MEAN, UNCOVERED_ROUGHNESS) * whole_hz[:, usable].mean(1, keepdims=True)
     roughness = np.sqrt(
-        for_candidates(learned.scatter_hz**2 + noise_hz**2) + (LEAST_ROUGHNESS * whole_hz) ** 2 + floor**2
+        for_candidates(learned.scatter_hz**2 + noise_hz**2) + _least_roughness_hz(whole_hz, usable) ** 2
     )
 
     stated_log_sd = max(np.sqrt(np.log1p(options.brightness_spread**2)), LEAST_BRIGHTNESS_LOG_SD)

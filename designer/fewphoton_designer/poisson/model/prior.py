@@ -5,9 +5,11 @@ backgrounds. z₀ is the log brightness, and the backgrounds' scores are Gaussia
 a few named directions, and roughness on the scale of a band.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from functools import cached_property, wraps
+from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +19,12 @@ from fewphoton_designer.poisson import packing
 from fewphoton_designer.poisson.library import shapes
 from fewphoton_designer.poisson.options import Task
 
+T = TypeVar("T")
 ROUGHNESS_WIDTH_CM1 = 10.0  # about that of a liquid's band
 # Heavy tails: most samples vary less than ε says, and a few much more. Set by trial on replicates.
 TAIL_SCALES = np.array([0.7, 1.9])
 TAIL_WEIGHTS = np.array([0.85, 0.15])
+LIBRARY_KINDS = len(TAIL_SCALES)  # among a hypothesis's kinds these come first, and then the strangers
 # Now and then the light level is nothing like the library's. That must not count for or against any chemical.
 ODD_BRIGHTNESS_SHARE = 0.01
 ODD_BRIGHTNESS_LOG_SD = 2.5
@@ -153,3 +157,17 @@ class Model:
     def draw_chemicals(self, count: int, rng: np.random.Generator) -> Ints:
         """In proportion to the priors, with less scatter than independent draws have."""
         return np.searchsorted(np.cumsum(self.priors[:-1]), (np.arange(count) + rng.random()) / count)
+
+
+def per_candidate(work: Callable[[Model, int], T]) -> Callable[[Model, int], T]:
+    """Keeps what is slow to work out for a candidate, and forgets it with the model."""
+    kept: WeakKeyDictionary[Model, dict[int, T]] = WeakKeyDictionary()
+
+    @wraps(work)
+    def remembered(model: Model, candidate: int) -> T:
+        known = kept.setdefault(model, {})
+        if candidate not in known:
+            known[candidate] = work(model, candidate)
+        return known[candidate]
+
+    return remembered

@@ -5,12 +5,22 @@ some bands; it is the hardest to rule out, so it sets the photons that checking 
 times as much, or is seen through other optics. An *alien* has bands anywhere.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.library import shapes
-from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS, Misfit, Model
+from fewphoton_designer.poisson.model.prior import (
+    LIBRARY_KINDS,
+    TAIL_SCALES,
+    TAIL_WEIGHTS,
+    Misfit,
+    Model,
+    per_candidate,
+)
 
 # The numbers here were set by trial on the left-out chemicals of `tests.benchmarks.trust`: few may get a name,
 # and library samples should take few photons.
@@ -25,6 +35,9 @@ STRANGER_SCALES = np.array(
     ]
 )
 STRANGER_WEIGHTS = np.array([*(0.1 * TAIL_WEIGHTS), 0.1, 0.1])  # the library has the rest of the prior
+_OPEN_SHARES = np.vstack([np.pad(TAIL_SCALES[:, None], ((0, 0), (0, 3))), STRANGER_SCALES]) ** 2
+FOREIGN_WEIGHT = 0.05
+FOREIGN_CONTRAST = 2.0  # a spectrum's standard deviation over its mean, about as in the measured libraries
 RELATIVE_DISTANCE = 0.46  # root mean square relative change of the bands, weighted by their light
 NEW_BANDS_DISTANCE = 0.8  # the same for a chemical that is known by its lack of bands
 CLOSE_FAMILY_POWER = 0.3
@@ -53,10 +66,12 @@ def _where_neighbours_differ(model: Model, candidate: int, bands_hz: Floats, flo
     closeness = (NEAR_DISTANCE / distances[nearest]) ** 4
     profile = closeness / (closeness.sum() + 1) / distances[nearest] ** 2 @ squares[nearest]
     smooth: Floats = gaussian_filter1d(profile, PROFILE_WIDTH_CM1 / np.diff(model.edges_cm1).mean())
-    return smooth, float(distances.min())
+    return smooth, float(distances.min(initial=np.inf))
 
 
+@per_candidate
 def relative_difference(model: Model, candidate: int) -> Misfit:
+    """How a relative differs from this candidate, at unit brightness."""
     bands_hz = (model.own_hz - model.baseline_hz) * model.usable
     shares = bands_hz.sum(1) / model.own_hz.sum(1)
     # Only bands tell chemicals apart, but one with few has relatives with as many as the library's others.
@@ -73,10 +88,43 @@ def relative_difference(model: Model, candidate: int) -> Misfit:
     return model.rough(distance * np.sqrt(telling_hz * telling_hz.sum() * profile))
 
 
-def misfit_parts(model: Model, candidate: int) -> list[Misfit]:
+@per_candidate
+def _misfit_parts(model: Model, candidate: int) -> list[Misfit]:
     """The parts that `STRANGER_SCALES` weighs."""
     own_hz = model.own_hz[candidate]
     throughput = shapes.bernstein(shapes.position(model.edges_cm1, model.usable), 2)
     optics = Misfit(COUSIN_THROUGHPUT_SD * throughput * own_hz, 0 * own_hz, model.bumps[:, :0])
     anywhere = model.rough(ALIEN_SD * np.hypot(own_hz, 1.5 * own_hz.mean()))
     return [model.misfit(candidate), relative_difference(model, candidate), optics, anywhere]
+
+
+def foreign_bands(model: Model, light_hz: float) -> Misfit:
+    """Those of an unknown substance that adds this much light. Its mean is left to the backgrounds."""
+    return model.rough(FOREIGN_CONTRAST * light_hz * model.usable / model.usable.sum())
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """The ways in which a sample may be like a candidate: as itself, and as strangers. Aliens come last."""
+
+    closed_set: bool = False
+    foreign_share: float = 0.0  # of the light; above zero, an impurity that the library lacks is the first stranger
+    foreign_in: int = 0  # the one chemical that may have it
+
+    @cached_property
+    def weights(self) -> Floats:
+        """(kinds,)."""
+        if self.closed_set:
+            return TAIL_WEIGHTS
+        foreign = [FOREIGN_WEIGHT] * bool(self.foreign_share)
+        return np.concatenate([TAIL_WEIGHTS * (1 - STRANGER_WEIGHTS.sum()), foreign, STRANGER_WEIGHTS])
+
+    def misfits(self, model: Model, candidate: int) -> tuple[Floats, list[Misfit]]:
+        """Independent parts of the misfit, and how much of each one's variance each kind has: (kinds, parts)."""
+        if self.closed_set:
+            return TAIL_SCALES[:, None] ** 2, [model.misfit(candidate)]
+        shares, parts = _OPEN_SHARES, _misfit_parts(model, candidate)
+        if not self.foreign_share:
+            return shares, parts
+        impurity = foreign_bands(model, self.foreign_share * model.own_hz[candidate].sum())
+        return np.insert(np.pad(shares, ((0, 0), (0, 1))), LIBRARY_KINDS, [1, 0, 0, 0, 1], axis=0), [*parts, impurity]

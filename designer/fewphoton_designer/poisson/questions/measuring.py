@@ -15,6 +15,11 @@ from fewphoton_designer.poisson.run.recording import Recording
 from fewphoton_designer.poisson.timing import Exposures, Timing
 
 
+def check_criteria(model: Model, criteria: Criteria) -> None:
+    """Raise `InputError` if they mean nothing for this model."""
+    question_of(model.task).check_criteria(model, criteria)
+
+
 def infer(
     model: Model,
     detector: Detector,
@@ -25,6 +30,7 @@ def infer(
 ) -> list[Result]:
     """One result for each row of raw counts, (rows, exposures). The exposures index (masks, channels)."""
     check_plan(model, masks, exposures)
+    check_criteria(model, criteria)
     summed = sum_by_mask(detector, masks, exposures, checked_counts(counts, len(exposures)))
     return [result for batch in question_of(model.task).judge(model, summed, criteria) for result in batch.results()]
 
@@ -46,6 +52,7 @@ class Measurement:
         max_exposure_s: float,
     ) -> None:
         require_choice("mode", mode, Mode)
+        check_criteria(model, criteria)
         question = question_of(model.task)
         self._run = Recording(model, design, detector, timing, criteria, max_exposure_s, question.judge)
         self._policy = question.policy(mode, self._run)

@@ -10,7 +10,7 @@ from fewphoton_designer.poisson.axis import Channels
 from fewphoton_designer.poisson.design.plan import Design, Score
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.inference.counts import check_plan
-from fewphoton_designer.poisson.library.binning import Spectrum, bin_library
+from fewphoton_designer.poisson.library.binning import Spectrum, bin_library, checked_chemicals
 from fewphoton_designer.poisson.model.learning import model_of
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
@@ -19,10 +19,21 @@ from fewphoton_designer.poisson.questions.registry import question_of
 from fewphoton_designer.poisson.timing import Exposures, Timing
 
 
+def check_library(spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> None:
+    """Raise `InputError` if these spectra cannot make a model."""
+    count, fewest = len(checked_chemicals(spectra, channels, options)), question_of(options.task).fewest_chemicals
+    if count < fewest:
+        raise InputError(
+            f"A model to {options.task} needs at least {fewest} chemicals, and this one would have {count}. "
+            "Add spectra with other labels, or give more chemicals a prior above zero."
+        )
+
+
 def learn_model(
     spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions, progress: Progress = no_progress
 ) -> Model:
     """The prior over samples' spectra, in photons a second on each of these channels."""
+    check_library(spectra, channels, options)
     library = bin_library(spectra, channels, options)
     progress(0.5)
     return model_of(library, options, question_of(options.task).tolerances)

@@ -22,11 +22,16 @@ class Question(ABC):
 
     tolerances: ClassVar[Tolerances]
     estimates_fractions: ClassVar[bool] = False
+    fewest_chemicals: ClassVar[int] = 1
 
     def check_goal(self, goal: DesignGoal) -> None:  # noqa: B027
         """Raise `InputError` for a goal that means nothing here."""
 
-    def criteria_for(self, asked: Criteria, mode: Mode, goal: DesignGoal, design: Design) -> Criteria:
+    @abstractmethod
+    def check_criteria(self, model: Model, criteria: Criteria) -> None:
+        """The same for criteria."""
+
+    def criteria_for(self, asked: Criteria, mode: Mode, goal: DesignGoal) -> Criteria:
         """What a run works to: `asked`, with its gaps filled from what the design was made for."""
         return asked
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from fewphoton_designer.arrays import Floats, Progress, no_progress
 from fewphoton_designer.poisson.axis import Channels
-from fewphoton_designer.poisson.design.baselines import scanning_masks
 from fewphoton_designer.poisson.inference.counts import sum_by_mask
 from fewphoton_designer.poisson.library.binning import Library, Spectrum, bin_library
 from fewphoton_designer.poisson.model.learning import model_of
@@ -18,6 +17,7 @@ from fewphoton_designer.poisson.options import Criteria, ModelOptions
 from fewphoton_designer.poisson.questions.identify.judging import judge
 from fewphoton_designer.poisson.questions.identify.question import Identify
 from fewphoton_designer.poisson.questions.registry import question_of
+from fewphoton_designer.poisson.scans import usable_bands
 from fewphoton_designer.poisson.timing import Exposures
 
 FOLDS = 4
@@ -77,13 +77,13 @@ def _cross_validation(library: Library, options: ModelOptions, progress: Progres
         rest = replace(library, rows_hz=library.rows_hz[~held], noise_hz=library.noise_hz[~held], owner=owner[~held])
         model = model_of(rest, options, Identify.tolerances)
         tested = rng.permutation(np.flatnonzero(held))[: MOST_HELD_OUT // FOLDS]
-        bands = scanning_masks(model, VALIDATION_BANDS, "raster")
+        bands = usable_bands(model.usable, VALIDATION_BANDS, "raster")
         # Every band is exposed at once, which a list of exposures cannot say: hence no drift between them.
         model = replace(model, bleaching_sd=0.0, laser_drift_sd=0.0)
         counts = rng.poisson(library.rows_hz[tested] @ bands.T * photons).astype(float)
         summed = sum_by_mask(Detector(), bands, Exposures(np.arange(len(bands)), np.full(len(bands), photons)), counts)
         batches = judge(model, summed, Criteria(closed_set=True))
-        chances = np.vstack([batch.probabilities for batch in batches])
+        chances = np.vstack([batch.posterior.probabilities for batch in batches])
         right.extend(chances.argmax(1) == owner[tested])
         confidence.extend(chances.max(1))
         progress((number + 1) / FOLDS)

@@ -1,4 +1,4 @@
-"""The trips of an adaptive run that check its best match against strangers."""
+"""The trips of an adaptive run that check its best fit against strangers and blends."""
 
 from functools import lru_cache
 
@@ -6,85 +6,106 @@ import numpy as np
 from scipy.special import logit
 
 from fewphoton_designer.arrays import Floats, Ints
-from fewphoton_designer.poisson.design.checking import GOAL_NATS, usual_variation
+from fewphoton_designer.poisson.design.checking import GOAL_NATS
 from fewphoton_designer.poisson.design.plan import Design
+from fewphoton_designer.poisson.inference.doubts import Strangers, rate_covariances
 from fewphoton_designer.poisson.inference.judgement import PosteriorJudgement
 from fewphoton_designer.poisson.model.prior import Model
-from fewphoton_designer.poisson.model.strangers import relative_difference
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.run.recording import Recording
-from fewphoton_designer.poisson.run.trips import CYCLE_GROWTH, trip_length_s
+from fewphoton_designer.poisson.run.trips import trip_length_s
 from fewphoton_designer.poisson.timing import Exposures
 
-# Set by trial for the fewest photons in the default runs of `tests.benchmarks.trust`.
-STEP = 0.2  # of the exposure that is expected to be still needed
-FRESH_MASKS = 4
-FRUITLESS_NATS = 0.03  # a trip that promises less is not worth making
+# Set by trial for the fewest photons in the default runs of `tests.benchmarks.trust` and `purity`.
+STEP = 0.1  # of the exposure that is expected to be still needed
+GROWTH = 0.08  # of the exposure so far, at least
+LATE_GROWTH = 0.25  # the same for a blend, and for a sample that has outlasted its plan
+FRESH_MASKS = 6
+LEAST_DWELL = 0.1  # of the mean, for one of a chemical's own masks to be played
+OWN_MASKS_SUFFICE = 0.7  # while relatives are this much of the doubt
+OWN_PLANS = 3  # times their planned exposure, after which fresh masks join in anyway
+FRUITLESS_NATS = 0.03  # against strangers alone, a trip that promises less is not worth making
+FRACTION_STEP = 0.05  # of the blends whose covariances are kept
 
 
 @lru_cache(maxsize=8)
-def _covariances(model: Model, design: Design, detector: Detector, candidate: int) -> Floats:
-    """Of the bank's rates at unit brightness: for the candidate itself, and for its relatives."""
-    passed = detector.passed(design.bank)
-    usual, extra = (
-        usual_variation(model, candidate).through(passed),
-        relative_difference(model, candidate).through(passed),
-    )
-    return np.cumsum([usual @ usual.T, extra @ extra.T], axis=0)
+def _covariances(
+    model: Model, design: Design, detector: Detector, fractions: tuple[float, ...], strangers: Strangers
+) -> Floats:
+    return rate_covariances(model, np.array(fractions), strangers, detector.passed(design.bank))
 
 
-def _fresh_masks(covariances: Floats, noise: Floats, played_s: Floats, dwell_s: float) -> tuple[Ints, float]:
-    """Greedily, the masks that would earn most against relatives in `dwell_s` each, and those nats.
+def _rounded(fractions: Floats) -> tuple[float, ...]:
+    return tuple(np.ceil(fractions / FRACTION_STEP - 1e-6) * FRACTION_STEP)
 
-    `noise` is each mask's shot variance after one second, and `played_s` its dwell so far.
+
+def fresh_masks(
+    covariances: Floats, offsets: Floats, chances: Floats, noise: Floats, played_s: Floats, dwell_s: float
+) -> tuple[Ints, float]:
+    """Greedily, the masks that would remove most doubt in `dwell_s` each, and their nats, averaged over the doubts.
+
+    `covariances` are (2, masks, masks), usual and with strangers. `offsets` are (rivals, masks), and `chances` those of
+    the rivals and then of strangers. `noise` is each mask's shot variance after one second, and `played_s` its dwell.
     """
     played = np.flatnonzero(played_s)
     seen = covariances[:, played]
     shot = np.diag(noise[played] / played_s[played] + 1e-9 * covariances[0, played, played])
-    explained, masks, nats = np.linalg.inv(np.linalg.cholesky(seen[..., played] + shot)) @ seen, [], 0.0
+    whitening = np.linalg.inv(np.linalg.cholesky(seen[..., played] + shot))
+    explained, masks, earned, chances = whitening @ seen, [], 0.0, chances / chances.sum()
     left = np.diagonal(covariances, axis1=1, axis2=2) - (explained**2).sum(1)
+    # What a rival would show beyond what the counts so far already put down to usual variation.
+    surprises = offsets - offsets[:, played] @ whitening[0].T @ explained[0]
     for _ in range(FRESH_MASKS):
         spread = np.maximum(left, 0) + noise / dwell_s
-        worth = (spread[0] / spread[1] - 1 - np.log(spread[0] / spread[1])) / 2
-        masks.append(mask := int(worth.argmax()))
-        nats += worth[mask]
+        nats = np.vstack([surprises**2 / spread[0], spread[0] / spread[1] - 1 - np.log(spread[0] / spread[1])]) / 2
+        masks.append(mask := int((chances @ np.exp(-nats)).argmin()))
+        earned, chances = earned + chances @ nats[:, mask], chances * np.exp(-nats[:, mask])
         column = covariances[:, mask] - (explained[:, None, :, mask] @ explained)[:, 0]
+        surprises = surprises - np.outer(surprises[:, mask] / spread[0, mask], column[0])
         column /= np.sqrt(spread[:, mask, None])
         explained, left = np.concatenate([explained, column[:, None]], axis=1), left - column**2
-    return np.array(masks), nats
+    return np.array(masks), earned
+
+
+def _own_plan(run: Recording[PosteriorJudgement], chemical: int, noise: Floats) -> Exposures:
+    """The chemical's own checking masks. A dim or fluorescent sample takes longer to show as much."""
+    dwell_s = run.design.check_dwell_s[chemical]
+    useful = dwell_s > LEAST_DWELL * dwell_s.mean()
+    mask = run.design.check_masks[chemical, useful]
+    plain_hz = run.detector.rates_hz(run.design.bank[mask], run.model.own_hz[chemical])
+    return Exposures(mask, dwell_s[useful] * noise[mask] / (plain_hz + 1e-9))
 
 
 def checking_trip(run: Recording[PosteriorJudgement]) -> Exposures | None:
-    """A cycle of the best match's own checking masks and, once they have had their time, fresh ones too.
+    """A cycle of the best match's own checking masks, or the bank's best for the doubts that those leave.
 
     None if no mask could tell much more.
     """
-    model, design, detector, timing, played = run.model, run.design, run.detector, run.timing, run.played
-    found, confidence = run.judgement().posterior, run.criteria.confidence
-    candidate, elapsed_s = int(found.ranking[0, 0]), played.dwell_s.sum()
-    brightness, *backgrounds = found.amounts[found.candidate == candidate][0]
-    passed = detector.passed(design.bank)
-    own_hz, background_hz = passed @ model.own_hz[candidate], passed @ (backgrounds @ model.backgrounds_hz)
-    noise = (brightness * own_hz + background_hz + detector.dark_rate_hz) / brightness**2 + 1e-9
+    design, timing, elapsed_s, doubts = run.design, run.timing, run.elapsed_s, run.judgement().doubts(0)
+    passed, chances = run.detector.passed(design.bank), np.append(doubts.chances, doubts.stranger + 1e-12)
+    noise = doubts.shot_variance_s(passed, run.detector.dark_rate_hz)
+    own, is_pure = _own_plan(run, int(doubts.amounts.argmax()), noise), doubts.fractions.max() == 1
+    plan_s, played_s = own.dwell_s.sum(), run.played.summed(run.played.dwell_s, len(design.bank))
 
-    useful = design.check_dwell_s[candidate] > 0.1 * design.check_dwell_s[candidate].mean()
-    mask = design.check_masks[candidate, useful]
-    # A dim or fluorescent sample takes longer to show as much.
-    plan_s = design.check_dwell_s[candidate, useful] * noise[mask] / (own_hz[mask] + detector.dark_rate_hz + 1e-9)
-    to_go_nats = logit(confidence) - logit(min(max(found.probabilities[0, candidate], 0.5), confidence)) + 1
-    to_go_s = plan_s.sum() * to_go_nats / GOAL_NATS
-    length_s = max(STEP * to_go_s, CYCLE_GROWTH * elapsed_s, trip_length_s(2 * timing.overhead_s(len(plan_s)), to_go_s))
+    allowed = 1 - run.criteria.confidence
+    to_go_s = plan_s * (logit(np.clip(chances.sum(), allowed, max(allowed, 0.5))) - logit(allowed) + 1) / GOAL_NATS
+    length_s = max(STEP * to_go_s, GROWTH * elapsed_s, trip_length_s(2 * timing.overhead_s(len(own)), to_go_s))
     # The brightness may be far off while the counts are few.
     length_s = min(length_s, max(4 * elapsed_s, 10 * timing.round_trip_s))
-    played_s = played.summed(played.dwell_s, len(design.bank))
-    if played_s[mask].sum() <= plan_s.sum() and elapsed_s <= 3 * plan_s.sum():
-        return Exposures(mask, timing.shared_out(plan_s, length_s))
+    relatives = chances[-1] / chances.sum() * (not doubts.strangers.foreign_share)  # their share of the doubt
+    just_begun = played_s[own.mask].sum() <= STEP * plan_s
+    within_plan = played_s[own.mask].sum() <= plan_s and elapsed_s <= OWN_PLANS * plan_s
+    if is_pure and within_plan and (just_begun or relatives > OWN_MASKS_SUFFICE):
+        return Exposures(own.mask, timing.shared_out(own.dwell_s, length_s))
 
-    length_s = max(length_s, 2 * CYCLE_GROWTH * elapsed_s)
-    fresh, nats = _fresh_masks(
-        _covariances(model, design, detector, candidate), noise, played_s, length_s / FRESH_MASKS
-    )
-    if nats < FRUITLESS_NATS:
+    length_s = max(length_s, elapsed_s * (GROWTH if within_plan and is_pure else LATE_GROWTH))
+    near = doubts.strangers._replace(relatives=_rounded(np.array(doubts.strangers.relatives)))
+    covariances = _covariances(run.model, design, run.detector, _rounded(doubts.fractions), near)
+    fresh, nats = fresh_masks(covariances, doubts.offsets_hz(passed), chances, noise, played_s, length_s / FRESH_MASKS)
+    if nats < FRUITLESS_NATS and relatives > OWN_MASKS_SUFFICE and not within_plan:
         return None
-    plan_s = np.append(plan_s / plan_s.sum() / 3, np.full(FRESH_MASKS, 1 / FRESH_MASKS)) * length_s
-    return Exposures(np.append(mask, fresh), timing.shared_out(plan_s, plan_s.sum()))
+    mask, repeats = np.unique(fresh, return_counts=True)
+    dwell_s = repeats / FRESH_MASKS * length_s
+    if is_pure and relatives > 1 - OWN_MASKS_SUFFICE:
+        mask, dwell_s = np.append(own.mask, mask), np.append(own.dwell_s / plan_s / 3 * length_s, dwell_s)
+    return Exposures(mask, timing.shared_out(dwell_s, dwell_s.sum()))

@@ -6,6 +6,7 @@ from typing import Generic
 import numpy as np
 
 from fewphoton_designer.arrays import Floats
+from fewphoton_designer.poisson.inference.results import Limit
 from fewphoton_designer.poisson.optics import is_saturated
 from fewphoton_designer.poisson.run import trips
 from fewphoton_designer.poisson.run.recording import Judged, Recording
@@ -14,6 +15,7 @@ from fewphoton_designer.poisson.timing import Exposures
 # Set by trial on the sequential rows of `tests.benchmarks.photons`.
 CYCLES_A_PLAN = 6
 REPLAYED_SHARE = 0.7  # of the run, from its start
+REPLAY_DWELL = 0.5  # of what those masks had
 LEAST_LAST_TRIP = 0.005  # of the limit on exposure; a shorter one could change no verdict
 
 
@@ -82,8 +84,12 @@ class CyclingPolicy(Policy[Judged]):
     def _wanted_trip(self) -> Exposures | None:
         judgement = self.run.judgement()
         if judgement.is_final(0):
-            return self._replay() if judgement.reason(0) == "no_match" else None
-        return self._undecided_trip()
+            return self._replay() if judgement.is_unexpected(0) else None
+        return None if self._is_stuck(judgement.limit(0)) else self._undecided_trip()
+
+    def _is_stuck(self, limit: Limit) -> bool:
+        """Whether this policy can do nothing about it."""
+        return bool(limit)
 
     def _undecided_trip(self) -> Exposures | None:
         """When the judgement is not final."""
@@ -115,12 +121,12 @@ class CyclingPolicy(Policy[Judged]):
         return Exposures(trip.mask[::order], trip.dwell_s[::order])
 
     def _replay(self) -> Exposures | None:
-        """Before a sample is called unknown, its early masks are shown again, in case it was swapped."""
+        """Before a sample is called unknown or a mixture, its early masks are shown again, in case it was swapped."""
         if self._replayed:
             return None
         self._replayed, played = True, self.run.played
         early = np.cumsum(played.dwell_s) - played.dwell_s <= REPLAYED_SHARE * self.run.elapsed_s
-        dwell_s = played.summed(played.dwell_s * early)
+        dwell_s = played.summed(played.dwell_s * early) * REPLAY_DWELL
         return Exposures(np.flatnonzero(dwell_s), self.run.timing.playable(dwell_s[dwell_s > 0]))
 
     def _within_limit(self, trip: Exposures | None) -> Exposures | None:

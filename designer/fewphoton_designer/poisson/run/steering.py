@@ -4,6 +4,7 @@ import numpy as np
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.inference.judgement import PosteriorJudgement
+from fewphoton_designer.poisson.inference.results import Limit
 from fewphoton_designer.poisson.run import trips
 from fewphoton_designer.poisson.run.checking_trips import checking_trip
 from fewphoton_designer.poisson.run.policies import CyclingPolicy
@@ -53,11 +54,12 @@ class SequentialPolicy(CyclingPolicy[PosteriorJudgement]):
 
     def _undecided_trip(self) -> Exposures | None:
         found = self.run.judgement().posterior
-        log_weights = found.log_candidates[0, : len(self._tracker.log_weights)]
+        log_weights = found.log_pure[0, : len(self._tracker.log_weights)]
         self._tracker.log_weights = np.maximum(log_weights, log_weights.max() - LONGEST_LEAD_NATS)
         if found.no_light[0] > LOOK_FOR_LIGHT_FROM:
             return self._look_for_light()
-        self._checking = found.stranger[0] > np.sort(found.probabilities[0])[:-1].sum()
+        rivals = np.sort(found.probabilities[0])[:-1].sum()
+        self._checking = found.stranger[0] + found.blended[0] > rivals
         return self._checking_trip() if self._checking else self._sorting_trip()
 
     def _due(self) -> bool:
@@ -113,6 +115,10 @@ class AdaptivePolicy(SequentialPolicy):
 
     def _playable_masks(self) -> Bools:
         return self.run.design.bank
+
+    def _is_stuck(self, limit: Limit) -> bool:
+        untried = len(np.unique(self.run.played.mask)) < len(self.run.design.bank) / 2
+        return bool(limit) and not (limit == "too_few_masks" and untried)
 
     def _fewest_of(self, trip: Exposures) -> int:
         return 1

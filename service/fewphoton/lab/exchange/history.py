@@ -38,7 +38,7 @@ _LAST_COLUMNS = "software_version started_by finished_at notes"
 
 def _columns() -> dict[str, type]:
     """The type of each. A plain field that a run or the detector gains becomes a column, after the others."""
-    declared = get_type_hints(RunDetails) | get_type_hints(Detector) | {"instrument": str}
+    declared = get_type_hints(RunDetails) | get_type_hints(Detector) | {"instrument": str, "components": str}
     ordered = [*_FIRST_COLUMNS.split(), *Detector.model_fields, *_LAST_COLUMNS.split(), *RunDetails.model_fields]
     kinds = {name: declared[name] for name in ordered if name != "progress" and get_origin(declared[name]) is not list}
     return {
@@ -75,8 +75,10 @@ class History:
             for tag in run.metadata:
                 name = f"metadata:{tag.key}"
                 row[name] = f"{row[name]}; {tag.value}" if name in row else tag.value
-            if run.verdict == "quantified":
-                names = self._models.load(run.model_id).model.chemicals
+            if _has_fractions(model := self._models.load(run.model_id).model) and (
+                run.components or run.verdict == "quantified"
+            ):
+                names = model.chemicals
                 for figure in ("fraction", "fraction_sd"):
                     values = run.chemicals[figure].tolist()
                     row |= {f"{figure}:{name}": value for name, value in zip(names, values, strict=True)}
@@ -165,7 +167,9 @@ class History:
 
     def _row(self, run: RunRecord) -> dict[str, Any]:
         setup = self._runs.setup(run.setup)
-        return run.plain() | dict(setup.detector) | {"instrument": setup.instrument.name if setup.instrument else ""}
+        components = "; ".join(f"{part.chemical} {part.fraction:.4f} ± {part.sd:.4f}" for part in run.components)
+        name = setup.instrument.name if setup.instrument else ""
+        return run.plain() | dict(setup.detector) | {"instrument": name, "components": components}
 
     def _ids(self, kind: type[Record]) -> list[str]:
         return self._jobs.records.values_of(f"{kind.KIND}_id", RunRecord, self._where)

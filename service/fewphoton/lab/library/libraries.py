@@ -131,10 +131,14 @@ class Libraries:
 
 def spelled(label: str, library: schema.Library) -> str:
     """A label as the library spells it, whatever its case and spacing."""
-    known = {label_key(name): name for name in library.chemicals + library.blanks}
+    return spelled_among(label, library.chemicals + library.blanks, "library")
+
+
+def spelled_among(label: str, names: Sequence[str], owner: str) -> str:
+    known = {label_key(name): name for name in names}
     if label_key(label) not in known:
         nearest = [known[key] for key in get_close_matches(label_key(label), known, n=5, cutoff=0)]
-        raise RefusedError(f"The library has no {label!r}. Its nearest labels are: {', '.join(nearest)}.")
+        raise RefusedError(f"The {owner} has no {label!r}. Its nearest labels are: {', '.join(nearest)}.")
     return known[label_key(label)]
 
 

@@ -11,7 +11,7 @@ from fewphoton.lab.design.models import Models
 from fewphoton.lab.instrument.channels import as_table
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.measure import in_worker
-from fewphoton.lab.measure.criteria import criteria_of
+from fewphoton.lab.measure.criteria import criteria_of, for_model
 from fewphoton.schemas.runs import InferRequest
 from fewphoton_designer.poisson import Detector
 
@@ -34,7 +34,7 @@ class Batches:
         rows = [[count] for count in request.counts[0]] if lone_column and request.counts[0] else request.counts
         counts = as_table(rows, len(masks), "counts", "one for each of the design's masks")
         detector = Detector(**request.detector.model_dump()) if request.detector else loaded.detector
-        criteria = criteria_of(request, request.confidence)
+        criteria = for_model(criteria_of(request, request.confidence), model)
         pieces = [b'{"synthetic":%b,"results":[' % to_json(loaded.about.synthetic)]
         for start in range(0, len(counts), _ROWS_AT_A_TIME):
             part = counts[start : start + _ROWS_AT_A_TIME]

@@ -15,7 +15,7 @@ from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.channels import in_words, same_axis
 from fewphoton.lab.instrument.hardware import for_designer
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
-from fewphoton.lab.measure.criteria import as_kept, criteria_of
+from fewphoton.lab.measure.criteria import as_kept, criteria_of, for_model
 from fewphoton.lab.measure.results import table_fields
 from fewphoton.lab.measure.trip_log import TripLog, answered, exposure_fields, exposures_of
 from fewphoton.schemas import instrument as instrument_schema
@@ -100,7 +100,9 @@ class Runs:
         if other.channels.excluded != measured_on.excluded:
             raise ConflictError("The model excludes other channels than the run did. Choose one with the same.")
         changes = request.model_dump(exclude={"model_id"}, exclude_none=True)
-        criteria = replace(criteria_of(source, source.target_confidence), **changes)
+        if changes.get("expect") == "":  # no longer a verification
+            changes.setdefault("max_impurity", None)
+        criteria = for_model(replace(criteria_of(source, source.target_confidence), **changes), other.model)
         bank, detector = self._designs.load(source.design_id).design.bank, for_designer(self.setup(source.setup))[0]
 
         def infer(job: Job[RunRecord]) -> None:
@@ -124,14 +126,14 @@ class Runs:
         return schema.Run.model_validate(shown)
 
     def _new(self, request: schema.MeasureRequest, setup: schema.RunSetup, monitor_id: str = "") -> RunRecord:
-        loaded = self._designs.load(request.design_id)
-        design, asked = loaded.about, criteria_of(request, request.confidence)
-        goal = poisson.DesignGoal(**dict(design.goal))
-        criteria = poisson.question_of(design.task).criteria_for(asked, request.mode, goal, loaded.design)
+        design = self._designs.load(request.design_id).about
+        model, goal = self._models.load(design.model_id), poisson.DesignGoal(**dict(design.goal))
+        asked = for_model(criteria_of(request, request.confidence), model.model)
+        criteria = poisson.question_of(design.task).criteria_for(asked, request.mode, goal)
         options = {name: getattr(request, name) for name in KeptOptions.model_fields} | as_kept(criteria)
         options["max_exposure_s"] = request.max_exposure_s or max(DEFAULT_MAX_EXPOSURE_S, design.exposure_s)
         record = RunRecord(
-            **made_from(self._models.load(design.model_id).about),
+            **made_from(model.about),
             **options,
             parent_id=design.id,
             design_id=design.id,

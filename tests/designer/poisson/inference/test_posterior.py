@@ -8,7 +8,8 @@ from scipy.stats import multivariate_normal, norm
 from fewphoton_designer import poisson
 from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson.inference.counts import sum_by_mask
-from fewphoton_designer.poisson.inference.posterior import MaskedModel, posterior
+from fewphoton_designer.poisson.inference.masked import MaskedModel
+from fewphoton_designer.poisson.inference.posterior import posterior
 from fewphoton_designer.poisson.inference.unmixing import propagate
 from fewphoton_designer.poisson.inference.whitening import FullWhitening, LowRankWhitening
 from tests.benchmarks import libraries

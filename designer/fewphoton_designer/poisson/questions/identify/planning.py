@@ -25,6 +25,12 @@ RANK_THRESHOLD = 0.1  # of the largest singular value, as in Wang et al.
 def information_masks(problem: DesignProblem) -> tuple[Bools, Floats]:
     """The masks that maximise the metric, and their shares of the exposure."""
     model, goal, most = problem.model, problem.goal, problem.most_masks
+    if len(model.chemicals) == 1:  # there is nothing to sort, so masks that were asked for all go to checking
+        return (
+            shared_checks(model, problem.detector, most, problem.rng)
+            if goal.n_masks
+            else (model.usable[None], np.ones(1))
+        )
     counts = [most] * search.STARTS
     if goal.n_masks is None:
         bits = np.log2(len(model.chemicals))

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from fewphoton_designer.arrays import Bools, Floats
+from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson.design.bank import sorting_masks
 from fewphoton_designer.poisson.design.checking import own_checks
 from fewphoton_designer.poisson.design.methods import COMPARISONS
 from fewphoton_designer.poisson.design.plan import Design
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.model.learning import Tolerances
-from fewphoton_designer.poisson.options import Mode
+from fewphoton_designer.poisson.model.prior import Model
+from fewphoton_designer.poisson.options import Criteria, Mode
 from fewphoton_designer.poisson.questions.identify import judging, planning, scoring
 from fewphoton_designer.poisson.questions.question import Question
 from fewphoton_designer.poisson.run.policies import FixedPolicy, Policy
@@ -20,7 +22,7 @@ from fewphoton_designer.poisson.run.recording import Recording
 from fewphoton_designer.poisson.run.steering import AdaptivePolicy, SequentialPolicy
 
 LARGEST_BANK = 400  # what a DLPC900 holds; 2,000 saved no photons
-CHECKING_SHARE_OF_BANK = 0.5
+CHECKING_SHARE_OF_BANK = 0.55
 # About the sampling errors of a score.
 ACCURACY_SLACK = 0.003
 IDENTIFIED_SLACK = 0.1
@@ -36,6 +38,12 @@ class Identify(Question):
     tolerances = Tolerances(drift_scale=1.0, laser_drift_sd=0.1, baseline_sd=0.2)
     judge = staticmethod(judging.judge)
     score = staticmethod(scoring.score)
+
+    def check_criteria(self, model: Model, criteria: Criteria) -> None:
+        if criteria.expect and criteria.expect not in model.chemicals:
+            raise InputError(f"The model has no chemical {criteria.expect!r} to expect.")
+        if criteria.closed_set and len(model.chemicals) == 1:
+            raise InputError("With a model of one chemical, closed_set would name every sample. Leave it out.")
 
     def policy(self, mode: Mode, run: Recording[Any]) -> Policy[Any]:
         return _POLICIES[mode](run)

@@ -26,9 +26,9 @@ def identified_rate(model: Model, detector: Detector, masks: Bools, dwell_s: Flo
     chemicals = truth.draw_chemicals(full_draws(masks), rng)
     counts = drawn_counts(detector, masks, dwell_s, truth.draw_spectra(chemicals, rng), rng)
     named = [
-        "" if batch.reason(row) else model.chemicals[batch.ranking[row, 0]]
+        model.chemicals[finding.best] if finding.verdict == "identified" else ""
         for batch in judge(model, counts, Criteria())
-        for row in range(len(batch.ranking))
+        for finding in batch.findings
     ]
     return float(np.mean([name == truth.chemicals[chemical] for name, chemical in zip(named, chemicals, strict=True)]))
 

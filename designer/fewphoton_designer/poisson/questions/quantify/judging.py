@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from fewphoton_designer.arrays import Floats
-from fewphoton_designer.poisson.inference import advice
+from fewphoton_designer.poisson.inference.advice import ADVICE
 from fewphoton_designer.poisson.inference.counts import MaskCounts
+from fewphoton_designer.poisson.inference.doubts import floor_of
 from fewphoton_designer.poisson.inference.judgement import (
     Judgement,
     background_share,
@@ -15,8 +17,8 @@ from fewphoton_designer.poisson.inference.judgement import (
     rows_at_a_time,
     verdict_of,
 )
-from fewphoton_designer.poisson.inference.posterior import MaskedModel, log_no_light
-from fewphoton_designer.poisson.inference.results import Reason, Result
+from fewphoton_designer.poisson.inference.masked import MaskedModel, log_no_light
+from fewphoton_designer.poisson.inference.results import Component, Limit, Reason, Result, components_of
 from fewphoton_designer.poisson.inference.stability import sample_changed
 from fewphoton_designer.poisson.inference.unmixing import Mixture, unmix
 from fewphoton_designer.poisson.model.prior import Model
@@ -26,6 +28,16 @@ LOOSEST_PRECISION = 0.1  # a fraction that is less sure than this says little mo
 NO_LIGHT_BELOW = 0.005  # of the light that a typical mixture gives
 SPARE_MASKS_TO_CHECK = 4  # beyond the amounts; with fewer, foreign bands are taken for library ones
 UNEXPLAINED_BELOW = 1e-4  # chance of so poor a fit for a true mixture of the library
+# Shares of a fraction's noise that is shot noise. Below the first a run stops if its precision is out of reach, and
+# below the second in any case. More light also lets the masks be weighed better, which REACH allows for.
+SHOT_LIMITED_ABOVE = 0.3
+SPENT_BELOW = 0.03
+REACH = 2.0
+QUANTIFIED = "A mixture of the library's chemicals explains the counts."
+QUANTIFIED_UNCHECKED = (
+    "These fractions take it as given that the sample holds only the library's chemicals: "
+    "these counts cannot check that. An adaptive run of a design with the default number of masks does."
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,7 @@ class Composition(Result):
 class Quantification(Judgement):
     def __init__(self, masked: MaskedModel, counts: MaskCounts, criteria: Criteria) -> None:
         super().__init__(masked, counts, criteria)
+        self._precision = criteria.precision or LOOSEST_PRECISION
         self.mixture: Mixture = unmix(masked, counts)
         self.fraction, self.fraction_sd = self.mixture.fractions()
         amounts, backgrounds = np.hsplit(self.mixture.amounts, [len(self.model.chemicals)])
@@ -47,23 +60,62 @@ class Quantification(Judgement):
         self.stranger = foreign * (not criteria.closed_set)
         self.changed = sample_changed(counts, share, self.stranger >= criteria.confidence)
 
-    def reason(self, row: int) -> Reason:
+    def _is_precise(self, row: int) -> bool:
+        return bool(self.fraction_sd[row].max() <= self._precision)
+
+    def _plain_reason(self, row: int) -> Reason:
+        """Before asking whether more light would help."""
         if fault := fault_of(self.counts, row, float(self.no_light[row]), self.changed[row]):
             return fault
         if self.stranger[row] >= self.criteria.confidence:
             return "no_match"
         if self.mixture.only_background[row]:
             return "no_sample"
-        precise = self.fraction_sd[row].max() <= (self.criteria.precision or LOOSEST_PRECISION)
-        return "" if precise and self.stranger[row] < 0.5 else "too_few_photons"
+        return "" if self._is_precise(row) and self.stranger[row] < 0.5 else "too_few_photons"
+
+    def reason(self, row: int) -> Reason:
+        reason = self._plain_reason(row)
+        return self.limit(row) or reason if reason == "too_few_photons" else reason
 
     def _checked(self, row: int) -> bool:
         return bool(self.stranger[row] <= 1 - self.criteria.confidence)
 
+    def _has_spare_masks(self) -> bool:
+        return len(self.counts.passed) > len(self.mixture.amounts.T) + SPARE_MASKS_TO_CHECK
+
     def is_final(self, row: int) -> bool:
-        can_check = len(self.counts.passed) > self.mixture.amounts.shape[1] + SPARE_MASKS_TO_CHECK
-        reason = self.reason(row)
-        return reason != "too_few_photons" if reason else self._checked(row) or not can_check
+        reason = self._plain_reason(row)
+        return reason != "too_few_photons" if reason else self._checked(row) or not self._has_spare_masks()
+
+    def limit(self, row: int) -> Limit:
+        worst = self.fraction_sd[row].argmax()
+        shot_share, sd = self.mixture.shot_share[row, worst], self.fraction_sd[row, worst]
+        out_of_reach = sd * np.sqrt(max(1 - REACH * shot_share, 0)) > self._precision
+        if not (shot_share < SPENT_BELOW or (out_of_reach and shot_share < SHOT_LIMITED_ABOVE)):
+            return ""
+        return floor_of(self.model, self.fraction[row]) if self._has_spare_masks() else "too_few_masks"
+
+    def is_unexpected(self, row: int) -> bool:
+        return self._plain_reason(row) == "no_match"
+
+    def _advice(self, row: int) -> str:
+        reason, reached = self.reason(row), f"The fractions are known to ± {100 * self.fraction_sd[row].max():.2g}%."
+        if not reason:
+            return f"{QUANTIFIED if self._checked(row) else QUANTIFIED_UNCHECKED} {reached}"
+        sentence = ADVICE[reason].format(best="these chemicals")
+        if self._plain_reason(row) != "too_few_photons" or self._is_precise(row):
+            return sentence
+        if reason == "too_few_masks":
+            sentence = "These masks cannot show more, however long the exposure. Design with more masks."
+        return f"{reached} That is short of the {100 * self._precision:.3g}% asked for. {sentence}"
+
+    def _components(self, row: int) -> tuple[Component, ...]:
+        """Any of the chemicals might be the ghost, so each must stand out by more than chance would let one of them."""
+        if self._plain_reason(row) not in ("", "too_few_photons") or self.stranger[row] >= 0.5:
+            return ()
+        fraction, sd = self.fraction[row], self.fraction_sd[row]
+        sigmas = -ndtri((1 - self.criteria.confidence) / len(fraction))
+        return components_of(self.model.chemicals, fraction > sigmas * sd, fraction, sd)
 
     def belief(self, row: int) -> Floats:
         fractions: Floats = self.fraction[row]
@@ -74,12 +126,11 @@ class Quantification(Judgement):
         count = len(self.model.chemicals)
         for row, fraction in enumerate(self.fraction):
             reason, stranger = self.reason(row), float(self.stranger[row])
-            success = advice.QUANTIFIED if self._checked(row) else advice.QUANTIFIED_UNCHECKED
             largest = self.mixture.chance_of_largest(row) * (1 - stranger)
             yield Composition(
                 verdict=verdict_of(reason, "quantified"),
                 reason=reason,
-                advice=advice.ADVICE.get(reason, success),
+                advice=self._advice(row),
                 chemical="",
                 best_match=self.model.chemicals[fraction.argmax()],
                 confidence=float(largest[fraction.argmax()]),
@@ -91,6 +142,7 @@ class Quantification(Judgement):
                 amount_sd=np.sqrt(np.diag(self.mixture.covariance[row])[:count]),
                 fraction=fraction,
                 fraction_sd=self.fraction_sd[row],
+                components=self._components(row),
             )
 
 

@@ -21,11 +21,14 @@ from fewphoton_designer.poisson.questions.question import Question
 from fewphoton_designer.poisson.run.policies import CyclingPolicy, FixedPolicy, Policy
 from fewphoton_designer.poisson.run.recording import Recording
 
+PRECISION_SLACK = 1.05  # about the sampling error of a score
+
 
 class Quantify(Question):
     # An allowance goes straight into a fraction's error, and a free baseline would hide a solvent that is all baseline.
     tolerances = Tolerances(drift_scale=0.5, laser_drift_sd=0.005, baseline_sd=0.0)
     estimates_fractions = True
+    fewest_chemicals = 2
     judge = staticmethod(judging.judge)
 
     def check_goal(self, goal: DesignGoal) -> None:
@@ -34,11 +37,12 @@ class Quantify(Question):
                 "β and the paper's recipe are for naming one chemical. Leave them out for a mixture model."
             )
 
-    def criteria_for(self, asked: Criteria, mode: Mode, goal: DesignGoal, design: Design) -> Criteria:
-        if asked.precision or mode == "fixed":
-            return asked
-        # A goal that the design missed would keep every run going until its time was up.
-        return replace(asked, precision=max(goal.precision, 0 if design.target_met else design.score.fraction_sd or 0))
+    def check_criteria(self, model: Model, criteria: Criteria) -> None:
+        if criteria.expect or criteria.max_impurity:
+            raise InputError("expect and max_impurity are for a design that identifies. Use one, or leave them out.")
+
+    def criteria_for(self, asked: Criteria, mode: Mode, goal: DesignGoal) -> Criteria:
+        return asked if asked.precision or mode == "fixed" else replace(asked, precision=goal.precision)
 
     def policy(self, mode: Mode, run: Recording[Any]) -> Policy[Any]:
         return FixedPolicy(run) if mode == "fixed" else CyclingPolicy(run)
@@ -53,7 +57,7 @@ class Quantify(Question):
         model, goal = problem.model, problem.goal
         problem.progress(0.9)
         score = self.score(model, problem.detector, masks, dwell_s, goal.seed + 1, model)
-        met = score.fraction_sd is not None and score.fraction_sd <= goal.precision
+        met = score.fraction_sd is not None and score.fraction_sd <= PRECISION_SLACK * goal.precision
         no_checks = np.zeros((len(model.chemicals), 0))
         return Design(masks, dwell_s, dwell_s, no_checks.astype(int), no_checks, score, met, None)
 

@@ -1,0 +1,90 @@
+"""A model as it appears through one set of masks."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from fewphoton_designer.arrays import Floats, Ints
+from fewphoton_designer.poisson.inference.counts import MaskCounts
+from fewphoton_designer.poisson.model.prior import Misfit, Model
+from fewphoton_designer.poisson.model.strangers import Kinds
+
+DARK_RATE_SD = 0.1  # relative; it follows the detector's temperature
+
+
+class Centres(NamedTuple):
+    """What hypotheses are centred on, through the masks: candidates, or blends of them. Each is at unit brightness."""
+
+    own_hz: Floats  # (centres, masks)
+    baseline_hz: Floats
+    white_variance: Floats
+    directions_hz: Floats  # (centres, directions, masks)
+    brightness_log_sd: Floats  # (centres,)
+    background_log_mean: Floats  # (centres, backgrounds)
+
+
+class MaskedModel:
+    def __init__(self, model: Model, passed: Floats) -> None:
+        self.model, self.passed = model, passed
+        self.own_hz = model.own_hz @ passed.T + 1e-30
+        self.backgrounds_hz = model.backgrounds_hz @ passed.T
+        self.baseline_hz = model.baseline_hz @ passed.T
+        rough = [model.background_misfit(index).through(passed) for index in range(len(model.backgrounds_hz))]
+        self.background_covariance = np.reshape([each @ each.T for each in rough], (-1, len(passed), len(passed)))
+        self._covariances: dict[tuple[int, Kinds], Floats] = {}
+
+    @cached_property
+    def _candidates(self) -> Centres:
+        model, passed = self.model, self.passed
+        spreads = model.white_variance @ passed.T**2, model.directions_hz @ passed.T
+        return Centres(self.own_hz, self.baseline_hz, *spreads, model.brightness_log_sd, model.background_log_mean)
+
+    def pure(self, candidates: Ints) -> Centres:
+        return Centres(*(values[candidates] for values in self._candidates))
+
+    def blended(self, fractions: Floats) -> Centres:
+        """For (centres, chemicals)."""
+        mixed = Centres(*(np.tensordot(fractions, values[:-1], 1) for values in self._candidates))
+        return mixed._replace(white_variance=(fractions @ np.sqrt(self._candidates.white_variance[:-1])) ** 2)
+
+    @cached_property
+    def misfit_features(self) -> Floats:
+        """(candidates, masks, features)."""
+        return np.array([self.model.misfit(candidate).through(self.passed) for candidate in range(len(self.own_hz))])
+
+    def covariances_of(self, shares: Floats, parts: Sequence[Misfit]) -> Floats:
+        """(kinds, masks, masks), for (kinds, parts) of each part's variance."""
+        grams = [features @ features.T for features in (part.through(self.passed) for part in parts)]
+        return np.tensordot(shares, grams, 1)
+
+    def covariances(self, candidate: int, kinds: Kinds) -> Floats:
+        """Those of a candidate's kinds."""
+        if (key := (candidate, kinds)) not in self._covariances:
+            self._covariances[key] = self.covariances_of(*kinds.misfits(self.model, candidate))
+        return self._covariances[key]
+
+
+def shared_covariance(
+    masked: MaskedModel, summed: MaskCounts, own_hz: Floats, baseline_hz: Floats, backgrounds: Floats
+) -> Floats:
+    """What any kind has beside its own misfit: rough and bleaching backgrounds, a drifting laser and dark rate."""
+    model, background_hz = masked.model, backgrounds @ masked.backgrounds_hz
+    bleaching = model.bleaching_sd * (background_hz + baseline_hz) * summed.lateness
+    laser = model.laser_drift_sd * (background_hz + own_hz) * summed.lateness
+    trends = np.stack([bleaching, laser, np.full_like(laser, DARK_RATE_SD * summed.dark_rate_hz)], axis=-1)
+    covariance: Floats = trends @ trends.mT + np.tensordot(backgrounds**2, masked.background_covariance, 1)
+    return covariance
+
+
+def log_no_light(summed: MaskCounts) -> Floats:
+    """Dark counts alone, at about the stated rate or, less likely, well off it."""
+    counts, total, live_s = summed.counts, summed.counts.sum(1), summed.live_s
+    shape = np.array([[DARK_RATE_SD**-2], [2.0]])
+    rate_s = shape / (summed.dark_rate_hz + 1.0)
+    of_total = gammaln(total + shape) - gammaln(shape) + shape * np.log(rate_s)
+    of_total += np.log([[0.8], [0.2]]) - (total + shape) * np.log(rate_s + live_s.sum(1))
+    log_evidence: Floats = (xlogy(counts, live_s) - xlogy(counts, counts) + counts).sum(1) + np.logaddexp(*of_total)
+    return log_evidence
