@@ -56,6 +56,25 @@ def test_an_unknown_leads_to_recording_it_for_the_library(user, service):
     expect(user.field("Label of delta")).to_be_visible()
 
 
+def test_a_drum_passes_and_a_blend_fails_with_its_components(user, service):
+    at_the_bench(user, service)
+    expect(user.field("Impurity allowed")).to_be_hidden()
+    user.measure()
+    expect(user.verdict).to_contain_text(re.compile(r"others at most \d"))
+    user.field("It should be").select_option("alpha")
+    user.field("Impurity allowed").fill("10")
+    user.measure()
+    expect(user.verdict.locator("strong")).to_have_text("PASS")
+    service.api.show(0.7 * toy.RATES["alpha"] + 0.3 * toy.RATES["gamma"])
+    user.measure()
+    expect(user.verdict.locator("strong")).to_have_text("FAIL")
+    expect(user.verdict).to_contain_text(re.compile(r"Expected alpha.*%\salpha.*%\sgamma"))
+    user.link("Record, report and export").click()
+    expect(user.main).to_contain_text("Impurity allowed10.0%")
+    user.open("history?outcome=fail")
+    expect(user.page.get_by_role("row")).to_have_count(2)
+
+
 def test_an_inconclusive_run_offers_a_longer_one(user, service):
     at_the_bench(user, service)
     user.page.get_by_text("Options").click()

@@ -29,6 +29,7 @@ export function refresh(element, ...children) {
 const ICONS = {
   check: "M5 12.5l4.5 4.5L19 7.5",
   question: "M8.5 9a3.5 3.5 0 1 1 5.3 3c-1.2.7-1.8 1.3-1.8 2.6M12 18.4v.1",
+  cross: "M6.5 6.5l11 11M17.5 6.5l-11 11",
   dash: "M6 12h12",
   alert: "M12 6v7.5M12 18v.1",
   stop: "M7.5 7.5h9v9h-9z",

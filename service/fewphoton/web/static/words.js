@@ -52,6 +52,9 @@ export const REASONS = {
   too_few_photons: "Too few photons",
   look_alike: "Two chemicals look alike",
   unchecked: "Other substances not ruled out",
+  too_few_masks: "Too few masks",
+  library_scatter: "Limited by the library's scatter",
+  model_floor: "At the model's limit",
   no_match: "Not in the library",
   saturated: "Detector saturated",
   sample_changed: "The sample changed",
@@ -59,6 +62,10 @@ export const REASONS = {
 
 const STATES = {
   identified: ["check", "Identified"],
+  mixture: ["bars", "Mixture"],
+  pass: ["check", "Pass"],
+  fail: ["cross", "Fail"],
+  undecided: ["dash", "Undecided"],
   quantified: ["bars", "Quantified"],
   unknown: ["question", "Unknown"],
   inconclusive: ["dash", "Inconclusive"],
@@ -72,7 +79,7 @@ const STATES = {
 
 /** How work stands or ended: each state has its own sign and word, as well as its colour. */
 export function stateOf(work) {
-  const state = work.verdict || work.status;
+  const state = (work.verdict && work.outcome) || work.verdict || work.status;
   const [sign, word] = STATES[state] ?? ["dash", sentence(state)];
   return { state, sign, word };
 }

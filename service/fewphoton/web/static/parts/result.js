@@ -7,37 +7,10 @@ import * as figure from "../figures.js";
 import { plot } from "../plot.js";
 import { card, columns, figures, hint, linkButton, marks } from "../ui.js";
 import * as words from "../words.js";
+import { advice, fits, headline, MOST_BARS, references, viewOf } from "./answers.js";
 
-const MOST_BARS = 8;
-const MOST_COMPONENTS = 4;
 const LONGER = 5;
 const MASK_RATES = "Light through each mask";
-const dot = (a, b) => a.reduce((sum, value, index) => sum + value * b[index], 0);
-const byFraction = (run) => run.abundances.toSorted((a, b) => b.fraction - a.fraction);
-const clearlyPresent = (run) => byFraction(run).filter((part, place) => !place || part.fraction > 2 * part.sd);
-
-function headline(run) {
-  const { state, word } = words.stateOf(run);
-  if (state === "identified") {
-    return [
-      `Identified · ${words.chance(run.confidence)} sure${run.closed_set ? ", if it is in the library" : ""}`,
-      run.chemical,
-    ];
-  }
-  if (state === "quantified") {
-    const parts = clearlyPresent(run);
-    const named = parts.slice(0, 3).map((part) => `${Math.round(part.fraction * 100)}%\u00a0${part.chemical}`);
-    return [word, named.join(", ") + (parts.length > 3 ? ` and ${parts.length - 3} more` : "")];
-  }
-  if (run.reason) return [words.REASONS[run.reason] ?? words.sentence(run.reason), word];
-  return api.unfinished(run) ? [word, "Measuring…"] : ["No result", word];
-}
-
-function advice(run) {
-  if (run.status === "cancelled") return "It was stopped before it had an answer. The counts so far are kept.";
-  if (run.reason !== "unchecked") return run.error || run.advice;
-  return `${run.best_match} is the best match, but these counts do not rule out a substance that is not in the library.`;
-}
 
 function nextSteps(run, measureAgain) {
   const again = (text, changes) =>
@@ -45,9 +18,11 @@ function nextSteps(run, measureAgain) {
   const instrument = linkButton("#/instrument", "Check the instrument");
   const longer_s = Math.min(run.max_exposure_s * LONGER, 3600);
   if (run.status === "failed") return [again("Measure again"), instrument];
+  const longer = () =>
+    again(`Measure for up to ${words.seconds(longer_s)}`, { mode: "adaptive", max_exposure_s: longer_s });
   switch (run.reason) {
     case "":
-      return [];
+      return [run.outcome === "undecided" && run.exposure_s > 0.9 * run.max_exposure_s && longer()];
     case "no_match":
       return [
         linkButton(
@@ -59,10 +34,12 @@ function nextSteps(run, measureAgain) {
       ];
     case "too_few_photons":
     case "unchecked":
-      return [
-        again(`Measure for up to ${words.seconds(longer_s)}`, { mode: "adaptive", max_exposure_s: longer_s }),
-        instrument,
-      ];
+      return [longer(), instrument];
+    case "too_few_masks":
+      return [linkButton("#/designs", "Design with more masks", "primary")];
+    case "library_scatter":
+    case "model_floor":
+      return [linkButton(address(api.pathOf(run.model_id)), "See the model", "primary")];
     case "look_alike":
       return [linkButton(address(api.pathOf(run.model_id)), "See the look-alikes", "primary")];
     default:
@@ -94,43 +71,6 @@ function bars() {
     });
   };
   return { list, show };
-}
-
-function probabilityRows(run) {
-  // The posterior compares the library's chemicals with each other. Here they share what "none of these" leaves.
-  const total = run.posterior.reduce((sum, one) => sum + one.probability, 0);
-  const scale = Math.min(1, (1 - run.stranger_probability) / (total || 1));
-  const entry = (name, value, apart) => ({ name, value, text: words.chance(value), apart });
-  const likeliest = run.posterior.toSorted((a, b) => b.probability - a.probability).slice(0, MOST_BARS - 1);
-  const rows = likeliest.map((one) => entry(one.chemical, one.probability * scale));
-  if (run.verdict && !run.closed_set) rows.push(entry("Not in the library", run.stranger_probability, true));
-  return run.verdict === "unknown" ? rows.sort((a, b) => b.value - a.value) : rows;
-}
-
-function fractionRows(run) {
-  const entry = ({ chemical, fraction, sd }) => ({
-    name: chemical,
-    value: fraction,
-    sd,
-    text: `${words.share(fraction)} ± ${words.share(sd)}`,
-  });
-  return byFraction(run)
-    .filter((part, place) => place < MOST_BARS || part.fraction >= 0.0005)
-    .map(entry);
-}
-
-function references(run, model) {
-  const spectrumOf = (chemical) => model.spectra.find((one) => one.chemical === chemical).spectrum_hz;
-  const scaled = (chemical, scale) => ({
-    name: `Library: ${chemical}`,
-    y: spectrumOf(chemical).map((value) => value * scale),
-  });
-  if (model.task === "quantify")
-    return clearlyPresent(run)
-      .slice(0, MOST_COMPONENTS)
-      .map((part) => scaled(part.chemical, part.amount));
-  const best = spectrumOf(run.best_match);
-  return [scaled(run.best_match, dot(best, run.spectrum_hz) / dot(best, best))];
 }
 
 /** `measureAgain(changes)` is given on a screen that can start a run. */
@@ -166,7 +106,7 @@ export function resultView(measureAgain) {
     [steps, spent].forEach((part) => fill(part));
     [bar.hidden, stepsFor] = [true, null];
     const rows = model.chemicals.slice(0, MOST_BARS).map((name) => ({ name, value: 0, text: words.NONE }));
-    showRanking(model.task === "quantify" ? "Fractions" : "Probabilities", rows, "");
+    showRanking(viewOf(model).title, rows, "");
   }
 
   /** No run yet: what the design can tell apart. */
@@ -202,9 +142,7 @@ export function resultView(measureAgain) {
     );
     [bar.hidden, bar.value] = [!api.unfinished(run), run.progress];
 
-    // A spectrum or fractions from a model that does not fit the counts would only mislead.
-    const fits = run.status === "done" && ["", "too_few_photons", "unchecked", "look_alike"].includes(run.reason);
-    if (fits) {
+    if (fits(run)) {
       const note =
         "Rebuilt from the counts and the library, whose spectra are scaled to it. It cannot show a band that the library lacks.";
       showChart("Spectrum", figure.spectrum(run, "Reconstructed", references(run, model)), note);
@@ -214,21 +152,7 @@ export function resultView(measureAgain) {
         : "No spectrum can be rebuilt from these counts.";
       showChart(MASK_RATES, figure.maskRates(run.exposures), note);
     }
-    if (model.task === "quantify") {
-      showRanking(
-        "Fractions",
-        fits ? fractionRows(run) : [],
-        fits ? "Error bars are one standard deviation." : "No fractions to show.",
-      );
-    } else if (fits || run.verdict === "unknown" || api.unfinished(run)) {
-      showRanking(
-        "Probabilities",
-        probabilityRows(run),
-        api.unfinished(run) && "So far, among the library's chemicals.",
-      );
-    } else {
-      showRanking("Probabilities", [], "These counts do not support a ranking.");
-    }
+    showRanking(...viewOf(model).ranking(run));
   }
 
   return { verdict, details, ready, starting, show };

@@ -3,18 +3,27 @@
 import * as api from "../api.js";
 import { lineStyle, namedAxis, plain, plot } from "../plot.js";
 import { stateOf, when } from "../words.js";
+import { fits, viewOf } from "./answers.js";
 
 const LENGTH = 600;
 const FETCHED_AGAIN = 100; // after a reload
 const MOST_LINES = 6;
-const SYMBOLS = { identified: "circle", unknown: "diamond", inconclusive: "square-open", failed: "x" };
+const MARKERS = {
+  identified: ["circle", "good"],
+  pass: ["circle", "good"],
+  mixture: ["triangle-up", "accent"],
+  unknown: ["diamond", "warn"],
+  inconclusive: ["square-open", "muted"],
+  undecided: ["square-open", "muted"],
+  fail: ["square", "bad"],
+  failed: ["x", "bad"],
+};
 
 function verdicts(points, colours, width) {
   const names = [...new Set(points.map((point) => point.name))].sort();
-  const colour = { identified: colours.good, unknown: colours.warn, inconclusive: colours.muted, failed: colours.bad };
   const trace = (state) => {
     const own = points.filter((point) => point.state === state);
-    const marker = { symbol: SYMBOLS[state], color: colour[state], size: 8 };
+    const marker = { symbol: MARKERS[state][0], color: colours[MARKERS[state][1]], size: 8 };
     return {
       x: own.map((point) => point.time),
       y: own.map((point) => names.indexOf(point.name)),
@@ -24,7 +33,7 @@ function verdicts(points, colours, width) {
     };
   };
   return {
-    data: Object.keys(SYMBOLS).map(trace),
+    data: Object.keys(MARKERS).map(trace),
     layout: {
       showlegend: false,
       xaxis: { type: "date" },
@@ -58,7 +67,8 @@ function fractions(points, colours, chemicals) {
 
 /** Gives the chart, and `ended`, which resolves with the monitor's last state. */
 export function strip(monitor, model, signal, onRun) {
-  const chart = plot("Results over time", null, model.task === "quantify" ? 220 : 170);
+  const ofFractions = viewOf(model).overTime === "fractions";
+  const chart = plot("Results over time", null, ofFractions ? 220 : 170);
   const [points, path] = [[], api.pathOf(monitor.id)];
   chart.className = "strip";
   let after, newest;
@@ -67,12 +77,12 @@ export function strip(monitor, model, signal, onRun) {
     after = run.id;
     if (run.status === "cancelled") return;
     const { state, word } = stateOf(run);
-    const amounts = state === "quantified" ? run.abundances.map((part) => part.fraction) : null;
+    const amounts = ofFractions && fits(run) ? run.abundances.map((part) => part.fraction) : null;
     const time = when(run.created_at) + new Date(run.created_at).toISOString().slice(19, 23);
-    points.push({ time, state, name: run.chemical || word, fractions: amounts });
+    points.push({ time, state, name: (!run.outcome && run.chemical) || word, fractions: amounts });
     if (points.length > LENGTH) points.shift();
     chart.show((colours, width) =>
-      model.task === "quantify" ? fractions(points, colours, model.chemicals) : verdicts(points, colours, width),
+      ofFractions ? fractions(points, colours, model.chemicals) : verdicts(points, colours, width),
     );
     if (run.id === newest) newest = null;
     if (!newest) onRun(run); // earlier answers go on the chart, and are not shown as the verdict

@@ -4,6 +4,7 @@ import { address, remember } from "../address.js";
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
 import * as forms from "../forms.js";
+import { found } from "../parts/answers.js";
 import {
   attempt,
   download,
@@ -23,19 +24,20 @@ import * as words from "../words.js";
 
 const PAGE = 50;
 const TYPING_MS = 250;
-const VERDICTS = ["identified", "quantified", "unknown", "inconclusive"];
+const VERDICTS = ["identified", "mixture", "quantified", "unknown", "inconclusive"];
+const VERIFIED = ["pass", "fail", "undecided"];
 const OUTCOMES = [
   ["", "Any"],
-  ...[...VERDICTS, "failed", "cancelled"].map((status) => [status, words.stateOf({ status }).word]),
+  ...[...VERDICTS, ...VERIFIED, "failed", "cancelled"].map((status) => [status, words.stateOf({ status }).word]),
 ];
 const LAYOUT = {
   Time: (run) => h("time", linkTo(run.id, words.when(run.created_at))),
   Sample: (run) => run.sample || words.NONE,
   Outcome: stateTag,
-  Answer: (run) =>
-    run.chemical
-      ? h("b", run.chemical)
-      : h("span.hint", words.REASONS[run.reason] ?? (run.verdict ? `Largest part: ${run.best_match}` : run.error)),
+  Answer: (run) => [
+    run.chemical ? h("b", run.chemical) : h("span.hint", run.verdict ? found(run) : run.error),
+    run.expect && run.expect !== run.chemical && h("span.hint", ` (expected ${run.expect})`),
+  ],
   "#Sure": (run) => (run.chemical ? words.chance(run.confidence) : words.NONE),
   "#Photons": (run) => words.count(run.photons),
   "#Exposure": (run) => words.seconds(run.exposure_s),
@@ -45,7 +47,9 @@ const LAYOUT = {
 /** The API's filters. A day is the operator's own, from midnight to midnight. */
 function filters({ outcome, from, to, search, design_id, monitor_id }) {
   const instant = (day, time) => day && (new Date(`${day}T${time}`).toJSON() ?? day);
-  const ending = { [VERDICTS.includes(outcome) ? "verdict" : "status"]: outcome };
+  const ending = {
+    [VERDICTS.includes(outcome) ? "verdict" : VERIFIED.includes(outcome) ? "outcome" : "status"]: outcome,
+  };
   return {
     search,
     design_id,

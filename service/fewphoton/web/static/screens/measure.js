@@ -4,6 +4,7 @@ import { address, addressOf, again, go, remember } from "../address.js";
 import * as api from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import * as forms from "../forms.js";
+import { viewOf } from "../parts/answers.js";
 import { resultView } from "../parts/result.js";
 import { samplePicker } from "../parts/simulator.js";
 import { strip } from "../parts/strip.js";
@@ -19,7 +20,20 @@ const MODES = [
 const WAITING = "Waiting for the first result";
 const LEAST_CONFIDENCE = 0.95; // of those that a design can hand on to a run
 
-function settings(designs, design) {
+/** Identifying, or verifying against one chemical. A limit on impurity is offered only for that. */
+function expectation(model) {
+  const limit = forms.numberField("Impurity allowed", "max_impurity", {
+    unit: "%",
+    scale: 0.01,
+    help: "Left empty, it passes when it is identified. A tight limit takes longer.",
+  });
+  limit.hidden = true;
+  const choices = [["", "Anything: identify it"], ...model.chemicals.map((name) => [name, name])];
+  const oninput = (event) => (limit.hidden = !event.target.value);
+  return [forms.selectField("It should be", "expect", choices, { oninput }), limit];
+}
+
+function settings(designs, design, model) {
   const onchange = (event) => go(address("/measure", { design: event.target.value }));
   const about = [`${words.GOALS[words.goalOf(design)]}. `, link(addressOf(design.id), "Details")];
   const sureness = [
@@ -29,6 +43,7 @@ function settings(designs, design) {
     [0.999, "99.9%"],
   ];
   return [
+    viewOf(model).verifies && expectation(model),
     forms.selectField("Design", "design_id", words.named(designs), { value: design.id, onchange, help: about }),
     forms.textField("Sample name", "sample"),
     forms.notesField("Notes", "notes"),
@@ -44,8 +59,8 @@ function settings(designs, design) {
         forms.selectField("How sure", "confidence", sureness),
         forms.numberField("Time limit", "max_exposure_s", { unit: "s", placeholder: "10" }),
       ),
-      forms.checkField("The sample is certainly in the library", "closed_set", {
-        help: "Faster, but any other substance gets a wrong name.",
+      forms.checkField("The sample is certainly one library chemical", "closed_set", {
+        help: "Faster, but a blend or any other substance gets a wrong name.",
       }),
     ),
   ];
@@ -98,7 +113,7 @@ function workbench(designs, design, model, picker, firstWork, screenSignal) {
   const view = resultView((changes) =>
     attempt(button, error, () => begin({ ...forms.valuesOf(form), continuous: false, ...changes })),
   );
-  const form = forms.form(null, begin, button, error, settings(designs, design));
+  const form = forms.form(null, begin, button, error, settings(designs, design, model));
   let [going, watching] = [null, new AbortController()];
 
   // While it stops, the button is no longer the form's, so Enter in a field cannot end a measurement.

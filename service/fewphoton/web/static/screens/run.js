@@ -23,6 +23,9 @@ function recordOf(run, design, library) {
         ? `Fractions to ± ${words.share(run.precision)}`
         : `${words.number(run.target_confidence * 100, 6)}% sure`,
     ],
+    ["Expected", run.expect],
+    ["Impurity allowed", run.max_impurity && words.share(run.max_impurity)],
+    ["Other library chemicals", run.impurity_at_most > 0 && `At most ${words.share(run.impurity_at_most)}`],
     ["Time limit", words.seconds(run.max_exposure_s)],
     ["Other substances", run.closed_set ? "Assumed absent" : "Checked for"],
     ["Time with switching", !run.external && words.seconds(run.clock_s)],
@@ -74,7 +77,7 @@ export async function run({ id, signal }) {
         exports,
         download("CSV", "/exports/runs", { id, format: "csv" }),
         download("JSON", "/exports/runs", { id, format: "json" }),
-        ["identified", "quantified"].includes(ended.verdict) &&
+        ["identified", "mixture", "quantified"].includes(ended.verdict) &&
           download("Spectrum (JCAMP-DX)", `/exports/runs/${id}/spectrum`),
         h("button.primary", { type: "button", onclick: () => print() }, "Print report"),
       );
