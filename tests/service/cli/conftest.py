@@ -11,6 +11,6 @@ def fewphoton(api):
     def run(line, status=0):
         result = CliRunner().invoke(app, shlex.split(line), env={"FEWPHOTON_URL": api.url}, catch_exceptions=False)
         assert result.exit_code == status, result.output
-        return result.stderr if status else result.stdout
+        return result.stderr if status in (1, 2) else result.stdout
 
     return run

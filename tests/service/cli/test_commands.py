@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -31,6 +32,15 @@ def test_every_option_of_a_run_is_on_the_command_line(fewphoton, api, ids, comma
     shown = json.loads(fewphoton(f"{command} --design {ids.design} --precision 0.03 --notes wet --closed-set --json"))
     run = api.ok("GET", f"/runs/{shown['id']}")
     assert (run["precision"], run["notes"], run["closed_set"]) == (0.03, "wet", True)
+
+
+def test_only_a_pass_exits_with_zero(fewphoton, api, ids):
+    measure = f"measure --design {ids.design} --expect"
+    assert fewphoton(f"{measure} alpha --max-impurity 0.1").startswith("PASS as alpha")
+    assert fewphoton(f"{measure} beta", 3).startswith("FAIL as beta: alpha")
+    assert fewphoton(f"{measure} alpha --max-exposure-s 1e-5", 4).startswith("UNDECIDED")
+    fewphoton(f"sample alpha=0.65 beta=0.35 --library {ids.library}")
+    assert re.match(r"mixture of \d+% alpha, \d+% beta", fewphoton(f"measure --design {ids.design}"))
 
 
 def test_a_sweep_prints_a_row_for_each_point(fewphoton, ids):

@@ -55,3 +55,5 @@ def test_every_record_opens_whole_and_the_work_goes_on(folder, tmp_path):
 def test_a_design_file_imports_and_measures(api, folder):
     design = kept.import_design(api, folder)
     assert api.make("/runs", design_id=design["id"])["chemical"] == "alpha"
+    api.show(0.65 * toy.RATES["beta"] + 0.35 * toy.RATES["gamma"])
+    assert [part["chemical"] for part in api.make("/runs", design_id=design["id"])["components"]] == ["beta", "gamma"]

@@ -17,7 +17,7 @@ MASK_RATE = 0.04
 DWELL_RATE = 0.03
 # The fluorescence that masks are designed against. Too few masks cannot measure it, and only keep an eye on it.
 MEASURED_GLOW_SHARE = 0.1
-WATCHED_GLOW_SHARE = 0.035
+WATCHED_GLOW_SHARE = 0.003
 GLOW_IMPORTANCE = 0.5  # of its share of the light, beside a fraction
 
 

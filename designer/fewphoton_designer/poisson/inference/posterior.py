@@ -17,6 +17,7 @@ from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.fitting import Fits, full_fit, rough_fit
 from fewphoton_designer.poisson.inference.masked import MaskedModel, log_no_light
 from fewphoton_designer.poisson.model.blends import hosts_within, trace_limits
+from fewphoton_designer.poisson.model.learning import has_scatter
 from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
 from fewphoton_designer.poisson.model.strangers import STRANGER_WEIGHTS, Kinds
 
@@ -27,8 +28,9 @@ SHORTLIST_NATS = 12.0  # behind the best rough fit; wide enough to keep a fouled
 MOST_FAR_BEHIND = 6  # candidates in all, where nothing fits well
 ALL_KINDS = LIBRARY_KINDS + len(STRANGER_WEIGHTS)
 # A chemical with a trace of others counts as that chemical, up to this many times the chance that it is pure. Beyond
-# that the counts speak for the trace, and it counts as a mixture unless the chemical's own scatter could hide it.
+# that the counts speak for the trace, and it counts as a mixture.
 TRACE_ODDS = 4.0
+HIDDEN_ODDS = 100.0  # the same for a blend that the chemical's own scatter could hide
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +67,24 @@ class Posterior:
             host = hosts_within(trace_limits, model, blends.members, blends.drawn_fractions, leader)
             is_hidden, chances = hidden_in >= 0, blends.weights * self.blended[row]
             host, is_trace = np.where(is_hidden, hidden_in, host), (host >= 0) & ~is_hidden
-            as_pure = np.exp(self.log_pure[row]) + self._by_host(host, chances * is_hidden)
-            allowed, traces = TRACE_ODDS * as_pure, self._by_host(host, chances * is_trace)
-            found.append((host, is_hidden + is_trace * (allowed / (np.maximum(traces, allowed) + 1e-300))[host]))
+            pure, hidden = np.exp(self.log_pure[row]), self._by_host(host, chances * is_hidden)
+            of_hidden = _share_within(HIDDEN_ODDS * pure, hidden)
+            of_traces = _share_within(TRACE_ODDS * (pure + of_hidden * hidden), self._by_host(host, chances * is_trace))
+            found.append((host, is_hidden * of_hidden[host] + is_trace * of_traces[host]))
         return found
+
+    @cached_property
+    def _strayed(self) -> Floats:
+        """(rows,): half the chance of blends that the counts speak for, yet a scattered chemical might mimic.
+
+        It is counted with the strangers, so that such a sample gets neither a name nor components.
+        """
+        model, chance = self.masked.model, np.zeros(len(self.blended))
+        for row, (blends, (_, share)) in enumerate(zip(self.blends, self.alone, strict=True)):
+            beyond = (blends.weights * (1 - share))[blends.hidden_in >= 0].sum() * self.blended[row]
+            if beyond and has_scatter(model, np.arange(len(model.chemicals)) == self.log_pure[row, :-1].argmax()):
+                chance[row] = beyond / 2
+        return chance
 
     def _by_host(self, host: Ints, chances: Floats) -> Floats:
         """(candidates,). A host of -1 adds to the last, so its chances must be zero."""
@@ -92,13 +108,13 @@ class Posterior:
     @cached_property
     def mixture(self) -> Floats:
         """(rows,): that it is two or more library chemicals."""
-        chance: Floats = np.maximum(self.blended - self.traces.sum(1), 0)
+        chance: Floats = np.maximum(self.blended - self.traces.sum(1) - self._strayed, 0)
         return chance
 
     @cached_property
     def stranger(self) -> Floats:
         """(rows,): that it is, or holds, something that the library lacks."""
-        chance: Floats = self.weights[..., LIBRARY_KINDS:].sum((1, 2)) + self.near_blend
+        chance: Floats = self.weights[..., LIBRARY_KINDS:].sum((1, 2)) + self.near_blend + self._strayed
         return chance
 
     @cached_property
@@ -125,6 +141,11 @@ class Posterior:
             given_kind = (draws.weights * draws.amounts[..., 0] ** power).sum(1).reshape(len(self.row), -1)
             moments[power - 1][pairs] = (given_kind[:, :LIBRARY_KINDS] * kinds).sum(1)
         return moments[0, :, :-1], moments[1, :, :-1]
+
+
+def _share_within(allowed: Floats, chance: Floats) -> Floats:
+    share: Floats = allowed / (np.maximum(chance, allowed) + 1e-300)
+    return share
 
 
 def posterior(masked: MaskedModel, summed: MaskCounts, kinds: Kinds) -> Posterior:

@@ -25,7 +25,7 @@ from fewphoton_designer.poisson.model.strangers import foreign_bands
 FOREIGN_PRIOR = 0.1  # a judgement, like the prior of strangers
 FOREIGN_SHARE = 0.25  # of the library chemicals' light
 # Set by trial so that eight masks cover the errors of fluorescent sugar mixtures, in `tests.benchmarks.trust`.
-ERROR_BAR_GLOW_WEIGHTS = np.array([0.3, 0.3, 0.4])
+ERROR_BAR_GLOW_WEIGHTS = np.array([0.2, 0.25, 0.55])
 # With these the moments and the evidence agree with quadrature in the tests.
 SWEEPS = 25
 DAMPING = 0.5
@@ -35,24 +35,26 @@ DAMPING = 0.5
 class Mixture:
     model: Model
     amounts: Floats  # (rows, factors)
-    covariance: Floats  # (rows, factors, factors)
+    covariance: Floats  # (rows, factors, factors), allowing for any fluorescence that the counts leave open
+    likely_covariance: Floats  # the same, with fluorescence as rare as it usually is
     shot_share: Floats  # (rows, factors): of the noise in each amount, the part that more light would remove
     fit_probability: Floats  # (rows,): of a misfit at least this large
     foreign: Floats  # (rows,): the chance of bands that the library lacks; the amounts suppose that there are none
 
-    def fractions(self) -> tuple[Floats, Floats]:
+    def fractions(self, covariance: Floats) -> tuple[Floats, Floats]:
+        """(rows, chemicals), and their standard deviations under one of the covariances."""
         count = len(self.model.chemicals)
         total = self.amounts[:, :count].sum(1, keepdims=True)
         fractions = self.amounts[:, :count] / total
         slopes = (np.eye(count) - fractions[..., None]) / total[..., None]
-        return fractions, np.sqrt(((slopes @ self.covariance[:, :count, :count]) * slopes).sum(-1))
+        return fractions, np.sqrt(((slopes @ covariance[:, :count, :count]) * slopes).sum(-1))
 
     @property
     def only_background(self) -> Bools:
         """The chemicals' light is within its error of none, and the backgrounds' is not."""
         light_hz, count = factors_hz(self.model).sum(1), len(self.model.chemicals)
         own_hz = self.amounts[:, :count] @ light_hz[:count]
-        own_sd_hz = np.sqrt(self.covariance[:, :count, :count] @ light_hz[:count] @ light_hz[:count])
+        own_sd_hz = np.sqrt(self.likely_covariance[:, :count, :count] @ light_hz[:count] @ light_hz[:count])
         only: Bools = (own_hz < 3 * own_sd_hz) & (own_hz + 3 * own_sd_hz < 0.3 * self.amounts @ light_hz)
         return only
 
@@ -153,10 +155,11 @@ def unmix(masked: MaskedModel, summed: MaskCounts) -> Mixture:
     foreign_odds = np.logaddexp.reduce(with_foreign + np.log(GLOW_WEIGHTS)[:, None]) - np.logaddexp.reduce(log_evidence)
     mean = (weights[..., None] * amounts).sum(0)
     apart = amounts - mean
-    covariance = (open_minded[..., None, None] * (covariances + apart[..., None] * apart[:, :, None])).sum(0)
+    squares = covariances + apart[..., None] * apart[:, :, None]
+    covariance, likely = ((each[..., None, None] * squares).sum(0) for each in (open_minded, weights))
     shot_share = (open_minded[..., None] * shot_shares).sum(0)
     # The masks outnumber the true degrees of freedom, which errs towards accepting a real mixture.
     fit_probability = chdtrc(len(summed.passed), chi_squares.min(0))
     return Mixture(
-        masked.model, mean, covariance, shot_share, fit_probability, expit(foreign_odds + logit(FOREIGN_PRIOR))
+        masked.model, mean, covariance, likely, shot_share, fit_probability, expit(foreign_odds + logit(FOREIGN_PRIOR))
     )

@@ -17,7 +17,7 @@ SIZE_WEIGHTS = np.array([0.55, 0.24, 0.11, 0.05, 0.025, 0.015, 0.01])  # from tw
 MOST_COMPONENTS = len(SIZE_WEIGHTS) + 1
 # The kinds: a plain sum; components that shift each other's bands; relatives of all of them; and of the lesser ones.
 # Set by trial on the measured mixtures and the left-out solvents of `tests.benchmarks.trust`.
-BLEND_KIND_WEIGHTS = np.array([*TAIL_WEIGHTS, 0.15, 0.05])
+BLEND_KIND_WEIGHTS = np.array([*TAIL_WEIGHTS, 0.12, 0.03])
 INTERACTION_SD = 0.12  # of a band's height, for a component that is wholly among other molecules
 # Up to this share, or to what a spectrometer would miss with this many photons, the rest of a sample is a trace.
 TRACE_SHARE = 0.2

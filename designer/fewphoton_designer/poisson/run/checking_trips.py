@@ -24,7 +24,7 @@ FRESH_MASKS = 6
 LEAST_DWELL = 0.1  # of the mean, for one of a chemical's own masks to be played
 OWN_MASKS_SUFFICE = 0.7  # while relatives are this much of the doubt
 OWN_PLANS = 3  # times their planned exposure, after which fresh masks join in anyway
-FRUITLESS_NATS = 0.03  # against strangers alone, a trip that promises less is not worth making
+FRUITLESS_NATS = 0.03  # once the masks played are spent, fresh ones that promise less are not worth a trip
 FRACTION_STEP = 0.05  # of the blends whose covariances are kept
 
 
@@ -102,7 +102,7 @@ def checking_trip(run: Recording[PosteriorJudgement]) -> Exposures | None:
     near = doubts.strangers._replace(relatives=_rounded(np.array(doubts.strangers.relatives)))
     covariances = _covariances(run.model, design, run.detector, _rounded(doubts.fractions), near)
     fresh, nats = fresh_masks(covariances, doubts.offsets_hz(passed), chances, noise, played_s, length_s / FRESH_MASKS)
-    if nats < FRUITLESS_NATS and relatives > OWN_MASKS_SUFFICE and not within_plan:
+    if nats < FRUITLESS_NATS and run.judgement().limit(0):
         return None
     mask, repeats = np.unique(fresh, return_counts=True)
     dwell_s = repeats / FRESH_MASKS * length_s

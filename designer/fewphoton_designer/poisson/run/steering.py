@@ -117,8 +117,7 @@ class AdaptivePolicy(SequentialPolicy):
         return self.run.design.bank
 
     def _is_stuck(self, limit: Limit) -> bool:
-        untried = len(np.unique(self.run.played.mask)) < len(self.run.design.bank) / 2
-        return bool(limit) and not (limit == "too_few_masks" and untried)
+        return limit not in ("", "too_few_masks") if self.run.design.check_masks.size else bool(limit)
 
     def _fewest_of(self, trip: Exposures) -> int:
         return 1

@@ -71,14 +71,16 @@ def test_variance_of_fractions():
     )
 
 
-def test_odds_against_relatives(model):
+def test_odds_against_relatives_and_blends(model):
     rng = np.random.default_rng(0)
     contrast = _Contrast(model, DETECTOR, np.array([0]))
     masks, photons = rng.random((1, 9, 96)) ** 6, rng.uniform(500, 2000, (1, 9))
-    _, by_masks, by_photons = contrast.odds(masks, photons)
+    _, by_masks, by_photons = contrast.odds(masks, photons, adapt=False)
     along = by_masks / np.linalg.norm(by_masks)
-    slope = finite_differences(lambda step: contrast.odds(masks + step * along, photons)[0][0], np.zeros(1), 0.01)
+    slope = finite_differences(
+        lambda step: contrast.odds(masks + step * along, photons, adapt=False)[0][0], np.zeros(1), 0.01
+    )
     assert slope == pytest.approx(np.linalg.norm(by_masks), rel=0.01)
     assert by_photons == pytest.approx(
-        finite_differences(lambda p: contrast.odds(masks, p)[0][0], photons, 1), rel=0.01
+        finite_differences(lambda p: contrast.odds(masks, p, adapt=False)[0][0], photons, 1), rel=0.01
     )

@@ -12,6 +12,7 @@ from fewphoton_designer.poisson.inference.masked import MaskedModel
 from fewphoton_designer.poisson.inference.posterior import posterior
 from fewphoton_designer.poisson.inference.unmixing import propagate
 from fewphoton_designer.poisson.inference.whitening import FullWhitening, LowRankWhitening
+from fewphoton_designer.poisson.model.strangers import Kinds
 from tests.benchmarks import libraries
 from tests.designer.poisson.made_up import DETECTOR, SPECTRA, finite_differences, tiny_model
 
@@ -58,7 +59,7 @@ def test_against_quadrature(photons):
     sd = np.sqrt(np.tensordot(weights, (spectra - mean) ** 2, 3))
 
     summed = sum_by_mask(LEAKY, MASKS, exposures, counts[None])
-    ours = posterior(MaskedModel(model, summed.passed), summed, closed_set=True).draws.log_evidence[::2]
+    ours = posterior(MaskedModel(model, summed.passed), summed, Kinds(closed_set=True)).fits.draws.log_evidence[::2]
     assert ours == pytest.approx(log_evidence, abs=0.1)
     (result,) = poisson.infer(model, LEAKY, MASKS, exposures, counts, CLOSED)
     assert result.posterior == pytest.approx(weights.sum((1, 2)), abs=0.01)
@@ -144,13 +145,15 @@ def test_confidence_is_calibrated_and_the_closed_form_posterior_agrees(model, de
 
 
 def test_a_row_does_not_depend_on_its_batch(model, design):
-    exposures, counts = draw_counts(design, np.array(list(SPECTRA.values())), stretch=0.01)
+    spectra_hz = np.array([*SPECTRA.values(), (SPECTRA["a"] + SPECTRA["b"]) / 2])
+    exposures, counts = draw_counts(design, spectra_hz, stretch=0.01)
     together = poisson.infer(model, DETECTOR, design.masks, exposures, counts)
     for row, result in zip(counts, together, strict=True):
         (alone,) = poisson.infer(model, DETECTOR, design.masks, exposures, row)
         assert alone.posterior == pytest.approx(result.posterior)
+        assert alone.fraction_sd == pytest.approx(result.fraction_sd)
         assert alone.spectrum_hz == pytest.approx(result.spectrum_hz)
-        assert alone.posterior.sum() + alone.stranger_probability == pytest.approx(1)
+        assert alone.posterior.sum() + alone.mixture_probability + alone.stranger_probability == pytest.approx(1)
 
 
 def test_the_detector_is_corrected_for(model, design):

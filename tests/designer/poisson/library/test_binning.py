@@ -18,8 +18,8 @@ def test_rebinning_keeps_the_area_of_a_band_narrower_than_a_channel():
 @pytest.mark.parametrize(
     ("spectra", "options", "cause"),
     [
-        (library({"a": SPECTRA["a"]}), {}, "at least two chemicals"),
-        (library(), {"priors": {"a": 1}}, "at least two chemicals"),
+        (library({"a": SPECTRA["a"]}), {"task": "quantify"}, "at least 2 chemicals"),
+        (library(), {"priors": {"a": 0}}, "would have none"),
         (library(), {"priors": {"a": 1, "z": 1}}, "no spectrum labelled 'z'"),
         (library(shift_cm1=SHIFT + 2000), {}, "outside most of the instrument's range"),
         (library({**SPECTRA, "e": -SPECTRA["a"]}), {}, "'e' has no light"),

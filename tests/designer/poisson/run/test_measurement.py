@@ -68,7 +68,7 @@ def test_changed_conditions_are_tolerated(model, design, light):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("light", [ALIEN, RELATIVE_OF_A, (A + SPECTRA["c"]) / 2], ids=["alien", "relative", "mixture"])
+@pytest.mark.parametrize("light", [ALIEN, RELATIVE_OF_A, (A + ALIEN) / 2], ids=["alien", "relative", "foreign blend"])
 def test_strangers_are_unknown(model, design, light, mode):
     assert {outcome(run(model, design, light, seed, mode, 10)[0]) for seed in range(3)} == {("unknown", "no_match", "")}
 
@@ -191,6 +191,34 @@ def test_fractions_leave_backgrounds_out_and_have_honest_errors(mixtures, backgr
     assert np.mean([result.verdict == "quantified" for result in results]) > 0.95
     assert np.sqrt(np.mean(errors**2)) < 0.04
     assert 0.6 < np.sqrt(np.mean((errors / sd) ** 2)) < 1.25
+
+
+def test_fluorescence_that_few_masks_cannot_see_is_in_the_error_bars():
+    model, rng = learn(task="quantify"), np.random.default_rng(0)
+    design = poisson.design_masks(model, DETECTOR, TIMING, poisson.DesignGoal(4, 1.0))
+    truth = rng.dirichlet(np.ones(4), 100)
+    counts = rng.poisson(DETECTOR.rates_hz(design.masks, truth @ model.spectra_hz + 3e4 * GLOW) * design.dwell_s)
+    exposures = poisson.Exposures(np.arange(len(design.masks)), design.dwell_s)
+    results = poisson.infer(model, DETECTOR, design.masks, exposures, counts)
+    assert np.mean([abs(r.fraction - true) <= 2 * r.fraction_sd for r, true in zip(results, truth, strict=True)]) > 0.87
+
+
+def test_a_precision_under_the_models_floor_stops_early_and_says_so(mixtures):
+    result, trips = run(*mixtures, 0.7 * A + 0.3 * SPECTRA["d"] + BLANK, max_exposure_s=3600, precision=1e-4)
+    assert outcome(result) == ("inconclusive", "model_floor", "")
+    assert exposure_s(trips) < 100
+    assert "more light will not help" in result.advice
+    assert [part.chemical for part in result.components] == ["a", "d"]
+
+
+def test_a_design_within_its_scores_own_error_of_the_goal_has_met_it(mixtures):
+    model, design = mixtures
+    reached = design.score.fraction_sd
+    met = [
+        poisson.adopt_masks(model, DETECTOR, TIMING, design.masks, design.dwell_s, poisson.DesignGoal(precision=goal))
+        for goal in (reached / 1.0004, reached / 1.2)
+    ]
+    assert [each.target_met for each in met] == [True, False]
 
 
 def test_a_mixture_run_stops_at_its_precision(mixtures):

@@ -24,7 +24,7 @@ def test_the_fields_agree():
 
 
 def test_the_choices_agree():
-    for name in ("Task", "Allowance", "Method", "Mode"):
+    for name in ("Task", "Allowance", "Method", "Mode", "Outcome"):
         assert get_args(getattr(choices, name)) == get_args(getattr(poisson, name))
     assert set(get_args(choices.Verdict)) == {"", *get_args(poisson.Verdict)}
 

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import numpy as np
@@ -176,9 +177,46 @@ def test_a_monitor_stores_and_streams_each_run_and_lets_others_through(api, ids)
     assert [run["id"] for run in api.ok("GET", f"{path}/runs", after=stored[0], limit=1000)["items"]] == stored[1:]
 
 
-def test_a_run_asks_for_the_precision_that_its_design_can_reach(api, ids):
+def test_a_goal_that_the_design_missed_is_still_what_quantified_means(api, ids):
     model = api.make("/models", library_id=ids.library, task="quantify")
     design = api.make("/designs", model_id=model["id"], method="raster", exposure_s=0.01, precision=1e-5)
-    run = api.make("/runs", design_id=design["id"])
-    assert (design["target_met"], run["verdict"]) == (False, "quantified")
-    assert run["precision"] == design["predicted_fraction_sd"]
+    run = api.make("/runs", design_id=design["id"], max_exposure_s=3600)
+    assert (design["target_met"], run["precision"]) == (False, 1e-5)
+    assert (run["verdict"], run["reason"], run["exposure_s"] < 1000) == ("inconclusive", "model_floor", True)
+    assert [part["chemical"] for part in run["components"]] == ["alpha"]
+    assert "identifies" in problem(api.post("/runs", json={"design_id": design["id"], "expect": "alpha"}), 422)
+
+
+def test_a_verification_is_kept_listed_exported_and_inferred_again(api, ids):
+    asked = {"design_id": ids.design, "expect": " ALPHA", "max_impurity": 0.1, "sample": "drum 9"}
+    passed = api.make("/runs", **asked)
+    assert (passed["outcome"], passed["expect"], passed["impurity_at_most"] <= 0.1) == ("pass", "alpha", True)
+    api.show(0.7 * toy.RATES["alpha"] + 0.3 * toy.RATES["beta"])
+    failed = api.make("/runs", **asked)
+    assert (failed["outcome"], failed["verdict"], failed["chemical"]) == ("fail", "mixture", "")
+    shares = {part["chemical"]: part["fraction"] for part in failed["components"]}
+    assert shares == pytest.approx({"alpha": 0.7, "beta": 0.3}, abs=0.1)
+    (listed,) = api.ok("GET", "/runs", outcome="fail", search="drum beta")["items"]
+    assert (listed["id"], listed["components"]) == (failed["id"], failed["components"])
+    (row,) = csv.DictReader(api.get("/exports/runs", params={"id": failed["id"]}).text.splitlines())
+    assert (row["outcome"], row["max_impurity"], row["components"][:8]) == ("fail", "0.1", "alpha 0.")
+    again = f"/runs/{failed['id']}/reinfer"
+    assert api.make(again, model_id=ids.model, max_impurity=0.6)["outcome"] == "pass"
+    assert api.make(again, model_id=ids.model, expect="")["outcome"] == ""
+    assert "nearest labels are: alpha" in problem(api.post("/runs", json=asked | {"expect": "alfa"}), 422)
+    assert "Leave one out" in problem(api.post("/runs", json=asked | {"closed_set": True}), 422)
+
+
+def test_infer_and_monitors_verify_too(api, ids):
+    design, rng = api.ok("GET", f"/designs/{ids.design}"), np.random.default_rng(0)
+    plan = [{"mask": mask, "dwell_s": s} for mask, s in zip(design["masks"], design["dwell_s"], strict=True)]
+    alpha, beta, _ = toy.RATES.values()
+    counts = [counts_for(plan, 5 * light, rng) for light in (alpha, beta, (alpha + beta) / 2)]
+    results = api.ok("POST", f"/designs/{ids.design}/infer", {"counts": counts, "expect": "Alpha"})["results"]
+    assert [(one["outcome"], one["verdict"]) for one in results] == [
+        ("pass", "identified"),
+        ("fail", "identified"),
+        ("fail", "mixture"),
+    ]
+    monitor = api.make("/monitors", design_id=ids.design, expect="beta", max_runs=1)
+    assert api.ok("GET", f"/runs/{monitor['last_run_id']}")["outcome"] == "fail"

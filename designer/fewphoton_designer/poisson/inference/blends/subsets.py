@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 from fewphoton_designer.arrays import Bools, Floats, Ints
 
@@ -99,7 +99,11 @@ def _search(gram: Floats, pull: Floats, log_priors: Floats, log_sizes: Floats) -
 
 @cache
 def _log_quantiles(position: int) -> Floats:
-    return np.log((np.random.default_rng(position).permutation(DRAWS) + 0.5) / DRAWS)
+    """Evenly spread, in the order that is least correlated with the earlier positions'."""
+    tries = np.random.default_rng(position).permuted(np.tile((np.arange(DRAWS) + 0.5) / DRAWS, (2000, 1)), axis=1)
+    earlier = ndtri_exp(np.reshape([_log_quantiles(each) for each in range(position)], (-1, DRAWS)))
+    quantiles: Floats = np.log(tries[((ndtri(tries) @ earlier.T) ** 2).sum(1).argmin()])
+    return quantiles
 
 
 def likely_subsets(gram: Floats, pull: Floats, log_priors: Floats, log_sizes: Floats) -> Subsets:

@@ -221,7 +221,8 @@ class Finding:
         ):
             strangers = strangers._replace(foreign_share=found.kinds.foreign_share)
         if blends := self._blends:
-            rivals.append(rival_blends(found, row, fractions, self.is_unresolved or not self.is_answered))
+            if self.is_unresolved or not (is_blend or self.is_answered):
+                rivals.append(rival_blends(found, row, fractions))
             if share := self.open_impurity:
                 chance = self._chance_within(self.best, share)
                 rivals.append((self._impurity(self.best).hardest(share)[None], np.array([min(chance, 1 - chance)])))

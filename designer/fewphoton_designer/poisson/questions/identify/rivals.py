@@ -24,10 +24,10 @@ def rival_chemicals(found: Posterior, row: int, fractions: Floats) -> tuple[Floa
     return _as_bright(found, row, alone, fractions), found.probabilities[row, others]
 
 
-def rival_blends(found: Posterior, row: int, fractions: Floats, wanted: bool) -> tuple[Floats, Floats]:
+def rival_blends(found: Posterior, row: int, fractions: Floats) -> tuple[Floats, Floats]:
     """The mean of each subset that stands against the best fit."""
     blends, best = found.blends[row], int(fractions.argmax())
-    weights = blends.weights * found.blended[row] * wanted
+    weights = blends.weights * found.blended[row]
     if fractions[best] == 1:  # its traces stand against it only as far as they count as a mixture
         host, share = found.alone[row]
         weights = weights * (1 - share * (host == best))

@@ -50,7 +50,10 @@ class Quantification(Judgement):
         super().__init__(masked, counts, criteria)
         self._precision = criteria.precision or LOOSEST_PRECISION
         self.mixture: Mixture = unmix(masked, counts)
-        self.fraction, self.fraction_sd = self.mixture.fractions()
+        self.fraction, self.fraction_sd = self.mixture.fractions(self.mixture.covariance)
+        # A precision that was asked for is held to the error bars. Otherwise the counts need only be informative.
+        judged = self.mixture.covariance if criteria.precision else self.mixture.likely_covariance
+        self._judged_sd = self.mixture.fractions(judged)[1]
         amounts, backgrounds = np.hsplit(self.mixture.amounts, [len(self.model.chemicals)])
         share = background_share(masked, amounts @ masked.baseline_hz[:-1], amounts @ masked.own_hz[:-1], backgrounds)
         expected = counts.live_s @ (self.model.priors @ masked.own_hz[:-1])
@@ -61,7 +64,7 @@ class Quantification(Judgement):
         self.changed = sample_changed(counts, share, self.stranger >= criteria.confidence)
 
     def _is_precise(self, row: int) -> bool:
-        return bool(self.fraction_sd[row].max() <= self._precision)
+        return bool(self._judged_sd[row].max() <= self._precision)
 
     def _plain_reason(self, row: int) -> Reason:
         """Before asking whether more light would help."""
@@ -88,8 +91,8 @@ class Quantification(Judgement):
         return reason != "too_few_photons" if reason else self._checked(row) or not self._has_spare_masks()
 
     def limit(self, row: int) -> Limit:
-        worst = self.fraction_sd[row].argmax()
-        shot_share, sd = self.mixture.shot_share[row, worst], self.fraction_sd[row, worst]
+        worst = self._judged_sd[row].argmax()
+        shot_share, sd = self.mixture.shot_share[row, worst], self._judged_sd[row, worst]
         out_of_reach = sd * np.sqrt(max(1 - REACH * shot_share, 0)) > self._precision
         if not (shot_share < SPENT_BELOW or (out_of_reach and shot_share < SHOT_LIMITED_ABOVE)):
             return ""
