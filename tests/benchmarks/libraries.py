@@ -97,7 +97,7 @@ def polymers():
 
 
 def rates_hz(masks, spectra_hz):
-    return spectra_hz @ DETECTOR.passed(masks).T + DETECTOR.dark_rate_hz
+    return DETECTOR.rates_hz(masks, spectra_hz)
 
 
 def fixed_results(model, design, spectra_hz, rng, **criteria):
@@ -116,9 +116,9 @@ class Runs:
         return np.array([getattr(result, name) for result in self.results])
 
 
-def measure(model, design, spectra_hz, mode="adaptive", timing=NO_DELAYS, max_exposure_s=1.0, **criteria):
+def measure(model, design, spectra_hz, mode="adaptive", timing=NO_DELAYS, max_exposure_s=1.0, seed=0, **criteria):
     """One run for each spectrum. The clock counts the instrument's time, not the computer's."""
-    rng, results, spent = np.random.default_rng(0), [], np.zeros((len(spectra_hz), 2))
+    rng, results, spent = np.random.default_rng(seed), [], np.zeros((len(spectra_hz), 2))
     for row, bank_hz in enumerate(rates_hz(design.bank, spectra_hz)):
         run = poisson.Measurement(model, design, DETECTOR, timing, mode, poisson.Criteria(**criteria), max_exposure_s)
         while (trip := run.next_exposures()) is not None:

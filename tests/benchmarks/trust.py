@@ -10,15 +10,17 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import nnls
+from threadpoolctl import threadpool_limits
 
 from fewphoton_designer import poisson
 from tests import measured
 from tests.benchmarks import libraries, pages
 from tests.benchmarks.libraries import DETECTOR, NO_DELAYS, RATE_HZ
 
-SAMPLES = 260
-STRANGERS = 130
-MOST_LEFT_OUT = 13
+SAMPLES = 130
+STRANGERS = 78
+ALL_LEFT_OUT_UP_TO = 13
+CLOSEST_LEFT_OUT = 4  # of a larger library
 GLOW = np.exp(-np.linspace(0, 2, 256)) / np.exp(-np.linspace(0, 2, 256)).sum()
 CHANGES = {
     "a fifth as bright": lambda y: y / 5,
@@ -35,7 +37,7 @@ def default_design(library, **options):
 
 
 def outcomes(model, design, samples):
-    """For each sample: adaptive right, wrong, unknown and photons; fixed right, wrong and photons."""
+    """For each sample: adaptive right, wrong, mixture, unknown and photons; fixed right, wrong and photons."""
     runs = libraries.measure(model, design, samples.spectra_hz)
     fixed = libraries.fixed_results(model, design, samples.spectra_hz, np.random.default_rng(0))
     columns = []
@@ -43,7 +45,13 @@ def outcomes(model, design, samples):
         columns.append([names == samples.labels, (names != samples.labels) & (names != "")])
     fixed_photons = np.full(len(fixed), design.dwell_s.sum() * RATE_HZ)
     return np.array(
-        [*columns[0], runs.field("verdict") == "unknown", runs.exposure_s * RATE_HZ, *columns[1], fixed_photons]
+        [
+            *columns[0],
+            *(runs.field("verdict") == word for word in ("mixture", "unknown")),
+            runs.exposure_s * RATE_HZ,
+            *columns[1],
+            fixed_photons,
+        ]
     )
 
 
@@ -63,7 +71,9 @@ def strangers(library):
     """Each chemical in turn, or in a large library those that have the closest neighbours."""
     names, shapes = np.unique(library.train.labels), np.sqrt(library.train.means_hz())
     shapes /= np.linalg.norm(shapes, axis=1, keepdims=True)
-    names = names[np.argsort(-np.sort(shapes @ shapes.T)[:, -2])[:MOST_LEFT_OUT]]
+    names = names[
+        np.argsort(-np.sort(shapes @ shapes.T)[:, -2])[: None if len(names) <= ALL_LEFT_OUT_UP_TO else CLOSEST_LEFT_OUT]
+    ]
     rng, tables = np.random.default_rng(2), []
     for name in names:
         model, design = default_design(replace(library, train=library.train[library.train.labels != name]))
@@ -158,7 +168,7 @@ def mixtures():
 
 if __name__ == "__main__":
     cases = [libraries.solvents(), libraries.sugars(), libraries.polymers(), libraries.compounds()]
-    with ProcessPoolExecutor(2) as pool:
+    with ProcessPoolExecutor(2, initializer=threadpool_limits, initargs=(1,)) as pool:
         mixed, curves = pool.submit(mixtures), pool.map(reliability, cases[1:3])
         parts = [*(pool.submit(members, case) for case in cases), *(pool.submit(strangers, case) for case in cases)]
         header = ["Plan", "Exposure, s", "RMS error", "Within two stated deviations", "`quantified`"]
@@ -168,6 +178,7 @@ if __name__ == "__main__":
             "Samples",
             "Adaptive: named rightly",
             "Wrongly",
+            "`mixture`",
             "`unknown`",
             "Mean photons",
             "Fixed: named rightly",

@@ -21,7 +21,7 @@ BLEND_KIND_WEIGHTS = np.array([*TAIL_WEIGHTS, 0.12, 0.03])
 INTERACTION_SD = 0.12  # of a band's height, for a component that is wholly among other molecules
 # Up to this share, or to what a spectrometer would miss with this many photons, the rest of a sample is a trace.
 TRACE_SHARE = 0.2
-TRACE_PHOTONS = 4000
+TRACE_PHOTONS = 3000
 TRACE_SIGMAS = 3.0
 SCATTER_SCALE = 4.0  # a few replicates understate how far a sample may stray, and that must not become a component
 
