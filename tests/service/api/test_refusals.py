@@ -33,14 +33,14 @@ def test_an_unknown_upload_field(api):
 @pytest.mark.parametrize(
     ("content", "fields", "options", "cause"),
     [
-        (toy.csv({"alpha": toy.RATES["alpha"]}), {}, {}, "two chemicals"),
+        (toy.csv({"alpha": toy.RATES["alpha"]}), {}, {"task": "quantify"}, "at least 2 chemicals"),
         (toy.csv(x=toy.CENTRES + 2500), {}, {}, "range"),
         (None, {"x_unit": "nm"}, {}, "laser_nm"),
         (None, {}, {"priors": {"chemical": "alfa", "probability": 1}}, "alpha"),
         (None, {}, {"priors": [{"chemical": name, "probability": 1} for name in ("beta", "Beta", "alpha")]}, "twice"),
         (None, {}, {"blanks": "glass"}, "glass"),
     ],
-    ids=["one chemical", "out of range", "wavelengths", "misspelt prior", "double prior", "missing blank"],
+    ids=["one chemical to quantify", "out of range", "wavelengths", "misspelt prior", "double prior", "missing blank"],
 )
 def test_a_library_that_cannot_make_a_model(api, content, fields, options, cause):
     library = api.library(content, **fields)

@@ -44,11 +44,13 @@ def test_csv(api, runs):
     made, where = runs
     rows = table(api, **where)
     for row, run in zip(rows, made, strict=True):
-        same = row.keys() & run.keys() - {"sample", "instrument"}
+        same = row.keys() & run.keys() - {"sample", "instrument", "components"}
         assert {"id", "chemical", "simulated", "synthetic", "model_id", "software_version", "photons"} <= same
         for name in same:
             assert row[name] == ("" if run[name] is None else str(run[name])) or float(row[name]) == run[name]
     assert [row["chemical"] for row in rows] == ["alpha", "beta", ""]
+    (alone,) = made[0]["components"]
+    assert (rows[0]["components"], rows[2]["components"]) == (f"alpha {alone['fraction']:.4f} ± {alone['sd']:.4f}", "")
     assert (rows[0]["sample"], rows[0]["metadata:@x"], rows[0]["dark_rate_hz"]) == ("'" + AWKWARD, "-1.5", "200.0")
     assert [row["id"] for row in table(api, **where, chemical="Beta")] == [made[1]["id"]]
     assert [row["id"] for row in table(api, id=[made[2]["id"], made[0]["id"]])] == [made[0]["id"], made[2]["id"]]
