@@ -10,8 +10,8 @@ from scipy.optimize import least_squares
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.errors import InputError
-from fewphoton_designer.poisson.axis import centres, rebin
-from fewphoton_designer.poisson.library.binning import Spectrum
+from fewphoton_designer.poisson.axis import centres, moved, rebin
+from fewphoton_designer.poisson.library.spectrum import Spectrum
 
 THROUGHPUT_LOG_SD = np.array([30, 2, 0.7, 0.3, 0.15, 0.08])  # of its Legendre terms, so that it is smooth between bands
 SHAPE_ERROR = 0.02
@@ -25,6 +25,7 @@ LARGEST_SHIFT_CHANNELS, LARGEST_SHIFT_CM1 = 0.5, 4.0  # whichever is wider
 class ResponseFit:
     throughput: Floats  # as `Channels` takes it; it turns the library's units into photons a second
     blur_channels: float
+    shift_cm1: float  # of the scans' bands from the library's
     explained: Floats  # for each scan, the share of its variance about a smooth background
     brightness: Floats  # for each scan; their geometric mean is 1
 
@@ -68,7 +69,7 @@ def fit_response(
             f"The scans' bands lie {abs(shift_cm1):.0f} cm-1 from the library's. "
             "Calibrate the axis first. If that is done, the library's own axis is off."
         )
-    return ResponseFit(throughput, blur, explained, brightness)
+    return ResponseFit(throughput, blur, shift_cm1, explained, brightness)
 
 
 class _Pair:
@@ -105,5 +106,8 @@ class _Pair:
         return np.asarray(values_hz - self._background @ (self._to_background @ values_hz))
 
     def _binned(self, shift_cm1: float) -> Floats:
-        rows = [rebin(each.shift_cm1 + shift_cm1, each.intensity, self._edges_cm1) for each in self._imported]
+        rows = [
+            rebin(each.shift_cm1, moved(each.shift_cm1, each.intensity, shift_cm1), self._edges_cm1)
+            for each in self._imported
+        ]
         return np.asarray(np.mean(rows, axis=0))

@@ -5,7 +5,7 @@ from fewphoton_designer.poisson.design.plan import ConfusedPair, Design, Reduced
 from fewphoton_designer.poisson.design.trials import accuracy_curve, random_accuracy_curve
 from fewphoton_designer.poisson.inference.closed_form import classify
 from fewphoton_designer.poisson.inference.results import Component, Reason, Result, Verdict
-from fewphoton_designer.poisson.library.binning import Spectrum
+from fewphoton_designer.poisson.library.spectrum import Spectrum
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.options import Allowance, Criteria, DesignGoal, Method, Mode, ModelOptions, Task

@@ -3,18 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from fewphoton_designer.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Channels:
-    """Blur and throughput are applied to the library spectra that are not `local`."""
+    """Blur, throughput and shift are applied to the library spectra that are not `local`."""
 
     edges_cm1: Floats
     excluded: tuple[int, ...] = ()
     blur_channels: float = 0.0
-    throughput: Floats | None = None
+    throughput: Floats | None = None  # with it, the response counts as calibrated
+    library_shift_cm1: float = 0.0  # added to their axes
 
 
 def centres(edges_cm1: Floats) -> Floats:
@@ -40,3 +42,9 @@ def rebin(shift_cm1: Floats, intensity: Floats, edges_cm1: Floats) -> Floats:
     area = np.concatenate([[0], np.cumsum(intensity * np.diff(own_edges))])
     binned: Floats = np.diff(np.interp(edges_cm1, own_edges, area)) / widths.mean()
     return binned
+
+
+def moved(shift_cm1: Floats, intensity: Floats, by_cm1: float) -> Floats:
+    """The spectrum with its bands at higher shifts, on its own axis."""
+    distinct_cm1, first = np.unique(shift_cm1, return_index=True)
+    return np.asarray(CubicSpline(distinct_cm1, intensity[first])(np.clip(shift_cm1 - by_cm1, *shift_cm1[[0, -1]])))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fewphoton_designer.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Arrays = Mapping[str, NDArray[Any]]
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fewphoton.schemas.base import Stored
     from fewphoton.schemas.designs import Design, Sweep
     from fewphoton.schemas.libraries import Library, Scan
-    from fewphoton.schemas.models import Model
+    from fewphoton.schemas.models import Model, Report
     from fewphoton.schemas.runs import Run, RunSummary
 
 _MOST_LINES = 10
@@ -63,11 +63,26 @@ def model(model: Model) -> Iterator[str]:
             f"Cross-validated on {check.spectra} spectra at {check.photons:,.0f} photons: {percent(check.accuracy)} "
             f"right, {percent(check.confidently_wrong)} confidently wrong"
         )
+    yield from _use_of_library(model.report)
     pairs = model.report.look_alikes
     yield from _some([f"{p.chemical} and {p.other} {'seem the same' if p.duplicate else 'look alike'}" for p in pairs])
     yield from _some(
         [f"Spectrum {s.index} ({s.chemical}) seems {s.problem}. {s.detail}" for s in model.report.suspects]
     )
+
+
+def _use_of_library(report: Report) -> Iterator[str]:
+    if report.used_range_cm1:
+        limits = "".join(f", limited by spectrum {one.index} ({one.chemical})" for one in report.limited_by)
+        yield "Uses {:.0f} to {:.0f} cm-1".format(*report.used_range_cm1) + limits
+    shares = [one.smooth + one.wing for one in report.set_aside]
+    if max(shares, default=0) >= 0.01:
+        yield f"Set aside as background: {min(shares):.0%} to {max(shares):.0%} of a chemical's light"
+    if saving := report.calibration_saving:
+        yield (
+            f"If the library is from another spectrometer, checking a sample should take about {saving.photons:,.0f} "
+            f"photons, and {saving.calibrated_photons:,.0f} once the response is calibrated"
+        )
 
 
 def design(design: Design) -> Iterator[str]:

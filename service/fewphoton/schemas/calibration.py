@@ -121,6 +121,8 @@ class Calibration(CalibrationSummary):
     """The new axis."""
     throughput: Vector = empty()
     """Photons a second in each channel, for a unit of the library's intensity."""
+    library_shift_cm1: float = 0
+    """What a response adds to the library's axis."""
     bands: list[Band] = Field(default_factory=list)
     matches: list[Match] = Field(default_factory=list)
     readings: list[Reading] = Field(default_factory=list)

@@ -56,10 +56,39 @@ class Suspect(Reply):
     detail: str
 
 
+class Reach(Reply):
+    index: int
+    """Of the spectrum in the library."""
+    chemical: str
+    range_cm1: tuple[float, float]
+
+
+class SetAside(Reply):
+    chemical: str
+    smooth: float
+    """The share of its library spectra's light that was an offset or fluorescence."""
+    wing: float
+    """The share that was the laser's wing."""
+
+
+class CalibrationSaving(Reply):
+    photons: float
+    """Predicted for checking a typical sample, if the library's spectrometer differs from this one as they often do."""
+    calibrated_photons: float
+    """The same once the response is calibrated."""
+
+
 class Report(Reply):
     cross_validation: CrossValidation | None
     look_alikes: list[LookAlike]
     suspects: list[Suspect]
+    used_range_cm1: tuple[float, float] | None = None
+    """The part of the instrument's range that masks may use. Null in a model from version 0.1."""
+    limited_by: list[Reach] = Field(default_factory=list)
+    """A spectrum that ends where that range does, for each end that falls short of the instrument's."""
+    set_aside: list[SetAside] = Field(default_factory=list)
+    calibration_saving: CalibrationSaving | None = None
+    """Null unless the model allows for another spectrometer."""
 
 
 class ChemicalSpectrum(Reply):

@@ -59,6 +59,10 @@ def tiny_model(own_hz, log_sd, backgrounds_hz=(), log_mean=0.0, log_cov=(), dire
         background_log_cov=np.reshape(log_cov, (len(backgrounds_hz),) * 2),
         directions_hz=np.tile(directions_hz, (candidates, 1, 1)),
         roughness_hz=np.full((candidates, channels), 1e-7),
+        wing_count=0,
+        wide_directions_hz=np.zeros((candidates, 0, channels)),
+        wide_roughness_hz=np.zeros((candidates, channels)),
+        scatter_log_sd=0.0,
         bleaching_sd=0.0,
         laser_drift_sd=0.0,
     )

@@ -22,15 +22,17 @@ from fewphoton_designer.poisson.optics import Detector
 MASKS_A_GROUP = 14
 PLAN_MASKS = 28
 GOAL_NATS = 3.5  # about what the default confidence asks
-IMPURITY_OVER_TRACE = 1.4  # the impurity that the masks are shaped against
+IMPURITY_OVER_TRACE = 1.8  # the impurity that the masks are shaped against
 MOST_IMPURITIES = 12  # the other chemicals that are hardest to see
 IMPURITY_RATE = 0.15
+WIDE_SHARE = 0.05  # of the wide kind's variance, which the masks are shaped to withstand
 MOST_BINS = 256
 MOST_CANDIDATES = 96  # to shape masks on; more only get dwell times
 STEPS = 160
 STEP_RATE = 0.08
 EVEN_SHARE = 0.03  # of the exposure, shared equally so that no mask dies out
 DWELL_STEPS = 50
+TYPICAL_CANDIDATES = 6
 LONGEST_PHOTONS = 3e5  # past this a chemical is limited by its own scatter
 
 
@@ -59,7 +61,7 @@ def _impurities_hz(model: Model, chemical: int) -> Floats:
 class _Contrast:
     """Some chemicals against their relatives and impurities, on bins of channels."""
 
-    def __init__(self, model: Model, detector: Detector, candidates: Ints) -> None:
+    def __init__(self, model: Model, detector: Detector, candidates: Ints, wide: float = WIDE_SHARE) -> None:
         self.detector = detector
         self.bin_of = np.arange(model.channels) * min(model.channels, MOST_BINS) // model.channels
         starts = np.unique(self.bin_of, return_index=True)[1]
@@ -72,7 +74,7 @@ class _Contrast:
         alone = (candidates[:, None] == np.arange(len(model.chemicals))).astype(float)
         for index, candidate in enumerate(candidates):
             for kind, misfit in enumerate(
-                [usual_variation(model, alone[index]), relative_difference(model, candidate)]
+                [usual_variation(model, alone[index], wide), relative_difference(model, candidate)]
             ):
                 features = np.add.reduceat(misfit.on_channels(), starts) / self.total_hz[index]
                 self.covariances[kind, index] = features @ features.T
@@ -170,6 +172,16 @@ def own_checks(model: Model, detector: Detector, most: int, rng: np.random.Gener
     assert masks is not None
     binary = (masks > 0.5).reshape(groups * count, -1)[:, contrast.bin_of]
     return Checks(binary, group[:, None] * count + np.arange(count), dwell_s)
+
+
+def typical_check_photons(model: Model, wide: float) -> float:
+    """What a typical chemical sends while its own masks check it, for samples with this chance of the wide kind."""
+    candidates = np.unique(np.linspace(0, len(model.chemicals) - 1, TYPICAL_CANDIDATES).astype(int))
+    shaped_for, group = _Contrast(model, Detector(), candidates), np.arange(len(candidates))
+    masks = _first_masks(shaped_for, len(group), MASKS_A_GROUP, np.random.default_rng(0))
+    masks = _climb(shaped_for, masks, group, STEPS // 2, STEP_RATE)[0]
+    dwell_s = _climb(_Contrast(model, Detector(), candidates, wide), masks, group, DWELL_STEPS, 0.0)[1]
+    return float(np.exp(np.log(dwell_s.sum(1) * model.mean_hz[candidates].sum(1)).mean()))
 
 
 def shared_checks(model: Model, detector: Detector, count: int, rng: np.random.Generator) -> tuple[Bools, Floats]:

@@ -56,7 +56,7 @@ class Projection:
         elif searching:
             self.rough = (sensing_s * white[:, None]) @ sensing_s.T
         else:
-            features = np.array([model.rough(each).through(sensing_s) for each in model.roughness_hz[:-1]])
+            features = np.array([model.rough(each).through(sensing_s) for each in model.mean_roughness_hz[:-1]])
             self.rough = features @ features.mT
         self.covariance = self.loadings @ self.loadings.mT + self.rough
         if self.has_spread:

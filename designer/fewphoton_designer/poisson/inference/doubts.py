@@ -41,6 +41,7 @@ class Doubts:
     chances: Floats  # (rivals,)
     strangers: Strangers
     stranger: float  # their chance
+    wide: float  # the chance that the sample is of the wide kind
 
     @property
     def fractions(self) -> Floats:
@@ -59,7 +60,7 @@ class Doubts:
 
     def _nats(self, passed: Floats, dark_rate_hz: float, dwell_s: Floats, stretches: Sequence[float]) -> Floats:
         """(stretches, rivals + 1): the evidence against each rival and the strangers, if the best fit is the truth."""
-        covariances = rate_covariances(self.model, self.fractions, self.strangers, passed)
+        covariances = rate_covariances(self.model, self.fractions, self.wide, self.strangers, passed)
         shot, offsets_hz = self.shot_variance_s(passed, dark_rate_hz) / dwell_s, self.offsets_hz(passed)
         floor = 1e-9 * np.diag(covariances[0])
         usual, strange = covariances[:, None] + np.array([np.diag(shot / each + floor) for each in stretches])
@@ -89,12 +90,12 @@ class Doubts:
         return floor_of(self.model, self.fractions) if is_hopeless(by_spectrometer[0]) else "too_few_masks"
 
 
-def rate_covariances(model: Model, fractions: Floats, strangers: Strangers, passed: Floats) -> Floats:
+def rate_covariances(model: Model, fractions: Floats, wide: float, strangers: Strangers, passed: Floats) -> Floats:
     """(2, masks, masks) at unit brightness: for samples of these fractions, and for the strangers."""
     differs = blend_relatives(model, np.array(strangers.relatives))
     if strangers.foreign_share:
         differs = foreign_bands(model, strangers.foreign_share * fractions @ model.own_hz[:-1].sum(1))
-    usual, extra = usual_variation(model, fractions).through(passed), differs.through(passed)
+    usual, extra = usual_variation(model, fractions, wide).through(passed), differs.through(passed)
     return np.cumsum([usual @ usual.T, extra @ extra.T], axis=0)
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson.inference import laplace
-from fewphoton_designer.poisson.inference.counts import MaskCounts
+from fewphoton_designer.poisson.inference.counts import MaskCounts, deviance_residuals
 from fewphoton_designer.poisson.inference.masked import DARK_RATE_SD, Centres, MaskedModel, shared_covariance
+from fewphoton_designer.poisson.inference.scaling import fitted_scales
 from fewphoton_designer.poisson.inference.whitening import FullWhitening, LowRankWhitening, Whitening
-from fewphoton_designer.poisson.model.prior import TAIL_SCALES
+from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
 
 SAMPLED_NATS = 7.0  # behind the best, Laplace's error of a fraction of a nat is under 0.1% of the posterior
 
@@ -50,7 +51,7 @@ def _problems(
 
 
 def rough_fit(masked: MaskedModel, summed: MaskCounts, row: Ints, centres: Centres) -> laplace.Fit:
-    """Each pair at the wider scale of its misfit, whose roughness is taken as independent.
+    """Each pair as the wide kind, whose roughness is taken as independent.
 
     The directions stay whole: a contaminant that shows in many masks must count as one surprise, not many.
     """
@@ -59,7 +60,7 @@ def rough_fit(masked: MaskedModel, summed: MaskCounts, row: Ints, centres: Centr
     # The median backgrounds, at a brightness that matches the counts.
     brightness = (np.maximum(summed.counts.sum(1) - summed.dark_counts, 0)[row] + 1) / (signal.sum(1) + 1)
     signal, dark = signal * brightness[:, None], summed.dark_rate_hz * live_s
-    reach = TAIL_SCALES[-1] * brightness[:, None] * live_s / np.sqrt(signal + dark)
+    reach = brightness[:, None] * live_s / np.sqrt(signal + dark)
     unsteady = (masked.model.bleaching_sd / 4 * summed.lateness * signal) ** 2 + (DARK_RATE_SD * dark) ** 2
     variances = reach**2 * centres.white_variance + unsteady / (signal + dark)
     whitening = LowRankWhitening(variances, reach[:, None] * centres.directions_hz)
@@ -88,10 +89,24 @@ def full_fit(
     misfit_scale = np.repeat(amounts[:, :1], kinds, axis=1)
     if last_is_alien:  # its light may all have been taken for background
         misfit_scale[:, -1] = np.sqrt(amounts[:, 0] * signal_hz.sum(1) / centres.own_hz.sum(1))
-    covariance *= misfit_scale[..., None, None] ** 2
-    covariance += shared_covariance(masked, summed, own_hz, baseline_hz, amounts[:, 1:])[:, None]
-    covariance *= (to_residuals[:, :, None] * to_residuals[:, None])[:, None]
+    both_ways = to_residuals[:, :, None] * to_residuals[:, None]
+    covariance *= misfit_scale[..., None, None] ** 2 * both_ways[:, None]
+    shared = shared_covariance(masked, summed, own_hz, baseline_hz, amounts[:, 1:]) * both_ways
+    log_other_scales = np.zeros(misfit_scale.shape)
+    if log_sd := masked.model.scatter_log_sd:
+        backgrounds = (
+            np.linalg.cholesky(masked.model.background_log_cov).T * amounts[:, None, 1:] @ masked.backgrounds_hz
+        )
+        free = np.concatenate([signal_hz[:, None], backgrounds], axis=1) * to_residuals[:, None]
+        residuals = deviance_residuals(summed.counts[row], (signal_hz + summed.dark_rate_hz) * summed.live_s[row])
+        rest = np.eye(len(masked.passed)) + shared + free.mT @ free
+        least = np.where(np.arange(kinds) < LIBRARY_KINDS, 0, 1)  # a stranger is never nearer than its kind says
+        scales, log_other_scales = fitted_scales(covariance, rest, residuals, log_sd, least)
+        misfit_scale *= scales
+        covariance *= scales[..., None, None] ** 2
+    covariance += shared[:, None]
     whitening = FullWhitening(covariance.reshape(-1, *covariance.shape[2:]))
+    whitening.log_determinant += log_other_scales.ravel()
     problems = _problems(masked, summed, row, centres, whitening, kinds)
     mode = laplace.fit(problems, scores.repeat(kinds, axis=0))
     log_weights, best = mode.log_evidence.reshape(-1, kinds) + log_priors, np.full(len(summed.counts), -np.inf)

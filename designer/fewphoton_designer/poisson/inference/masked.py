@@ -20,7 +20,7 @@ class Centres(NamedTuple):
 
     own_hz: Floats  # (centres, masks)
     baseline_hz: Floats
-    white_variance: Floats
+    white_variance: Floats  # this and the directions are the wide kind's
     directions_hz: Floats  # (centres, directions, masks)
     brightness_log_sd: Floats  # (centres,)
     background_log_mean: Floats  # (centres, backgrounds)
@@ -39,7 +39,8 @@ class MaskedModel:
     @cached_property
     def _candidates(self) -> Centres:
         model, passed = self.model, self.passed
-        spreads = model.white_variance @ passed.T**2, model.directions_hz @ passed.T
+        directions_hz, white_variance = model.widest
+        spreads = white_variance @ passed.T**2, directions_hz @ passed.T
         return Centres(self.own_hz, self.baseline_hz, *spreads, model.brightness_log_sd, model.background_log_mean)
 
     def pure(self, candidates: Ints) -> Centres:
@@ -54,6 +55,11 @@ class MaskedModel:
     def misfit_features(self) -> Floats:
         """(candidates, masks, features)."""
         return np.array([self.model.misfit(candidate).through(self.passed) for candidate in range(len(self.own_hz))])
+
+    @cached_property
+    def wide_features(self) -> Floats:
+        """The same for what only the wide kind has."""
+        return np.array([self.model.wide_misfit(each).through(self.passed) for each in range(len(self.own_hz))])
 
     def covariances_of(self, shares: Floats, parts: Sequence[Misfit]) -> Floats:
         """(kinds, masks, masks), for (kinds, parts) of each part's variance."""

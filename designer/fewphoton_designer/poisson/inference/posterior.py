@@ -168,7 +168,7 @@ def posterior(masked: MaskedModel, summed: MaskCounts, kinds: Kinds) -> Posterio
     scores = first.scores[listed.ravel()]
     pair_priors = log_priors[candidate, None] + np.log(kinds.weights)
     if kinds.foreign_share:
-        pair_priors[candidate != kinds.foreign_in, LIBRARY_KINDS] = -np.inf
+        pair_priors[candidate != kinds.foreign_in, LIBRARY_KINDS : 2 * LIBRARY_KINDS] = -np.inf
     fits = full_fit(
         masked, summed, row, masked.pure(candidate), scores, covariance, pair_priors, last_is_alien=not closed_set
     )

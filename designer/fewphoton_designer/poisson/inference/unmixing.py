@@ -26,6 +26,10 @@ FOREIGN_PRIOR = 0.1  # a judgement, like the prior of strangers
 FOREIGN_SHARE = 0.25  # of the library chemicals' light
 # Set by trial so that eight masks cover the errors of fluorescent sugar mixtures, in `tests.benchmarks.trust`.
 ERROR_BAR_GLOW_WEIGHTS = np.array([0.2, 0.25, 0.55])
+# The same for samples of the wide kind, which are taken to have at least a faint background.
+WIDE_GLOW_SHARES = GLOW_SHARES[1:]
+WIDE_WEIGHTS = np.array([0.005, 0.005])
+ERROR_BAR_WIDE_WEIGHTS = np.array([0.05, 0.05])
 # With these the moments and the evidence agree with quadrature in the tests.
 SWEEPS = 25
 DAMPING = 0.5
@@ -110,7 +114,7 @@ def propagate(precision: Floats, pull: Floats, present: Floats) -> tuple[Floats,
 
 
 def _unmix_given(
-    masked: MaskedModel, summed: MaskCounts, glow_share: float, foreign_share: float
+    masked: MaskedModel, summed: MaskCounts, glow_share: float, is_wide: bool, foreign_share: float
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """Amounts, their covariance, the fit's chi-square, the log evidence, and the amounts' shares of shot noise."""
     model, count = masked.model, len(masked.model.chemicals)
@@ -129,6 +133,9 @@ def _unmix_given(
         features = TAIL_SCALES[0] * np.tensordot(own, masked.misfit_features[:count], 1)
         noise = shared_covariance(masked, summed, own @ masked.own_hz[:-1], np.zeros_like(rate_hz), backgrounds)
         noise += features @ features.mT + (rate_hz / summed.live_s)[..., None] * np.eye(len(summed.passed))
+        if is_wide:
+            features = np.tensordot(own, masked.wide_features[:count], 1)
+            noise += features @ features.mT
         noise += light_hz[:, None, None] ** 2 * (foreign @ foreign.T)
         whitening = np.linalg.inv(np.linalg.cholesky(noise))
         design, target = whitening @ (response_hz * units[..., None]).mT, (whitening @ signal_hz[..., None])
@@ -144,15 +151,22 @@ def _unmix_given(
 
 
 def unmix(masked: MaskedModel, summed: MaskCounts) -> Mixture:
-    """Each level of fluorescence, weighed by its evidence."""
-    cases = (_unmix_given(masked, summed, share, 0) for share in GLOW_SHARES)
-    amounts, covariances, chi_squares, log_evidence, shot_shares = map(np.array, zip(*cases, strict=True))
+    """Each level of fluorescence, with and without the wide misfit, weighed by its evidence."""
+    cases = [(share, False) for share in GLOW_SHARES]
+    if masked.model.wide_directions_hz.size:
+        cases += [(share, True) for share in WIDE_GLOW_SHARES]
+    log_priors, log_open_priors = (
+        np.log(np.concatenate(each)[: len(cases), None])
+        for each in [(GLOW_WEIGHTS, WIDE_WEIGHTS), (ERROR_BAR_GLOW_WEIGHTS, ERROR_BAR_WIDE_WEIGHTS)]
+    )
+    fits = (_unmix_given(masked, summed, *case, 0) for case in cases)
+    amounts, covariances, chi_squares, log_evidence, shot_shares = map(np.array, zip(*fits, strict=True))
     # Most samples are clean, which serves the estimate. Its error bars allow for whatever the counts cannot rule out.
-    open_minded = softmax(log_evidence + np.log(ERROR_BAR_GLOW_WEIGHTS)[:, None], axis=0)
-    log_evidence += np.log(GLOW_WEIGHTS)[:, None]
+    open_minded = softmax(log_evidence + log_open_priors, axis=0)
+    log_evidence += log_priors
     weights = softmax(log_evidence, axis=0)
-    with_foreign = [_unmix_given(masked, summed, share, FOREIGN_SHARE)[3] for share in GLOW_SHARES]
-    foreign_odds = np.logaddexp.reduce(with_foreign + np.log(GLOW_WEIGHTS)[:, None]) - np.logaddexp.reduce(log_evidence)
+    with_foreign = [_unmix_given(masked, summed, *case, FOREIGN_SHARE)[3] for case in cases]
+    foreign_odds = np.logaddexp.reduce(with_foreign + log_priors) - np.logaddexp.reduce(log_evidence)
     mean = (weights[..., None] * amounts).sum(0)
     apart = amounts - mean
     squares = covariances + apart[..., None] * apart[:, :, None]

@@ -1,48 +1,70 @@
 """Library spectra, brought onto the instrument's channels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.errors import InputError
-from fewphoton_designer.poisson.axis import Channels, centres, point_edges, rebin
+from fewphoton_designer.poisson.axis import Channels, centres, moved, rebin
+from fewphoton_designer.poisson.library.backgrounds import parted
+from fewphoton_designer.poisson.library.continuum import white_noise
+from fewphoton_designer.poisson.library.coverage import by_owner, coverage, filled
+from fewphoton_designer.poisson.library.spectrum import Spectrum
 from fewphoton_designer.poisson.library.spikes import lone_spikes, replicate_spikes
 from fewphoton_designer.poisson.options import ModelOptions
 
-LEAST_COVERED_SHARE = 0.1  # of the channels; less is likelier a wrong axis than a narrow library
-
-
-@dataclass(frozen=True, eq=False)
-class Spectrum:
-    """One library spectrum on its own axis, in any unit of intensity. Replicates share a label."""
-
-    label: str
-    shift_cm1: Floats  # ascending
-    intensity: Floats
-    sd: Floats | None = None  # its own noise, where known
-    local: bool = False  # it already has this instrument's line shape and throughput
+MOST_BACKGROUND = 3.0  # times the bands' light; no more of a library's is expected of its samples
+# How far what is taken from under the bands may be off, as a share of it.
+SMOOTH_ERROR = 0.003
+WING_ERROR = 0.015
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """Spectra in photons a second per channel, free of negative values and of the spikes that replicates expose."""
+    """Spectra in photons a second per channel, free of the spikes that replicates expose.
+
+    Arrays of rates are (spectra, channels).
+    """
 
     chemicals: tuple[str, ...]
     priors: Floats
     edges_cm1: Floats
-    usable: Bools  # channels that every spectrum covers and the instrument does not exclude
-    rows_hz: Floats  # (spectra, channels)
-    noise_hz: Floats  # known standard deviation of each value
+    usable: Bools  # the channels that masks may open
+    calibrated: bool  # whether the imported spectra were corrected by a measured response
+    bandless: Bools  # (chemicals,): those that keep their continuum, having nothing else
+    rows_hz: Floats  # as a sample is expected to be: with its background up to `MOST_BACKGROUND`, and never negative
+    bands_hz: Floats  # without any background; noise may leave a little below zero
+    smooth_hz: Floats  # the offset and fluorescence that were under them
+    wing_hz: Floats
+    noise_hz: Floats  # standard deviation of each value
+    covered: Bools  # (spectra, channels): where each has data of its own, usable or not
+    imported: Bools  # (spectra,): not scanned by this instrument
+    spectrometer: Ints  # (spectra,): equal for this instrument's scans, and for imports on one axis
     owner: Ints  # index into the chemicals, and past them into the blanks
     source: Ints  # index into the spectra as they were given
     spike_cm1: Floats  # where each has its worst spike, or NaN
 
-    def rows_of(self, owner: int) -> Floats:
-        rows: Floats = self.rows_hz[self.owner == owner]
-        return rows
+    def means(self, values: Floats) -> Floats:
+        """For each owner, from values for each spectrum."""
+        return np.array([values[self.owner == owner].mean(0) for owner in range(self.owner.max() + 1)])
+
+    def only(self, spectra: Bools) -> Self:
+        """Every owner must keep one."""
+        each = ("rows_hz", "bands_hz", "smooth_hz", "wing_hz", "noise_hz", "covered", "imported", "spectrometer")
+        return replace(self, **{name: getattr(self, name)[spectra] for name in (*each, "owner", "source", "spike_cm1")})
+
+
+class _Chosen(NamedTuple):
+    chemicals: tuple[str, ...]
+    priors: Floats
+    source: list[int]
+    owner: Ints
+    covered: Bools
+    usable: Bools
 
 
 def _kept(spectra: Sequence[Spectrum], options: ModelOptions) -> tuple[tuple[str, ...], Floats, list[int]]:
@@ -62,29 +84,10 @@ def _kept(spectra: Sequence[Spectrum], options: ModelOptions) -> tuple[tuple[str
     return chemicals, priors / priors.sum(), [i for i, spectrum in enumerate(spectra) if spectrum.label in wanted]
 
 
-def _usable(spectra: Sequence[Spectrum], channels: Channels) -> Bools:
-    edges = channels.edges_cm1
-    slack = 0.1 * np.diff(edges)
-    usable = np.ones(len(edges) - 1, bool)
-    usable[list(channels.excluded)] = False
-    least = max(2, LEAST_COVERED_SHARE * usable.sum())
-    for spectrum in spectra:
-        if len(spectrum.shift_cm1) < 2 or not np.isfinite(spectrum.intensity).all():
-            raise InputError(f"The spectrum of {spectrum.label!r} needs two or more points, all finite numbers.")
-        low, high = point_edges(spectrum.shift_cm1)[[0, -1]]
-        if np.abs(centres(edges)[[0, -1]] - spectrum.shift_cm1[[0, -1]]).max() > slack.min():
-            usable &= (edges[:-1] >= low - slack) & (edges[1:] <= high + slack)
-        if usable.sum() < least:
-            raise InputError(
-                f"The spectrum of {spectrum.label!r} runs from {low:.0f} to {high:.0f} cm-1, outside most of the "
-                f"instrument's range of {edges[0]:.0f} to {edges[-1]:.0f} cm-1 or of the other spectra's. "
-                f"All must share at least {LEAST_COVERED_SHARE:.0%} of the channels. Check the axis and its unit."
-            )
-    return usable
-
-
 def _as_seen(spectrum: Spectrum, values: Floats, channels: Channels) -> Floats:
     """Values on the spectrum's axis, as this instrument's channels would see them."""
+    if channels.library_shift_cm1 and not spectrum.local:
+        values = moved(spectrum.shift_cm1, values, channels.library_shift_cm1)
     binned = rebin(spectrum.shift_cm1, values, channels.edges_cm1)
     if spectrum.local:
         return binned
@@ -93,48 +96,78 @@ def _as_seen(spectrum: Spectrum, values: Floats, channels: Channels) -> Floats:
     return binned if channels.throughput is None else binned * channels.throughput
 
 
+def _chosen(spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> _Chosen:
+    chemicals, priors, source = _kept(spectra, options)
+    kept = [spectra[index] for index in source]
+    index_of = {name: index for index, name in enumerate(dict.fromkeys([*chemicals, *options.blanks]))}
+    owner = np.array([index_of[spectrum.label] for spectrum in kept])
+    covered, usable = coverage(kept, owner, len(chemicals), channels)
+    for spectrum, span in zip(kept, covered & usable, strict=True):
+        if not np.any(rebin(spectrum.shift_cm1, spectrum.intensity, channels.edges_cm1)[span] > 0):
+            raise InputError(f"A spectrum of {spectrum.label!r} has no light in the instrument's range. Remove it.")
+    return _Chosen(chemicals, priors, source, owner, covered, usable)
+
+
 def checked_chemicals(spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> tuple[str, ...]:
     """Those that a model would have. Raises `InputError` if these spectra cannot be brought onto the channels."""
-    chemicals, _, source = _kept(spectra, options)
-    kept = [spectra[index] for index in source]
-    usable = _usable(kept, channels)
-    for spectrum in kept:
-        if not np.any(rebin(spectrum.shift_cm1, spectrum.intensity, channels.edges_cm1)[usable] > 0):
-            raise InputError(f"A spectrum of {spectrum.label!r} has no light in the instrument's range. Remove it.")
-    return chemicals
+    return _chosen(spectra, channels, options).chemicals
+
+
+def _spikes(spectra: Sequence[Spectrum], rows: Floats, owner: Ints, channels: Channels) -> tuple[Floats, Bools]:
+    """The light of each spectrum's spikes, and which spectra have replicates enough to be sure of them."""
+    spikes, is_sure = np.zeros_like(rows), np.bincount(owner)[owner] >= 3
+    for each in np.unique(owner[is_sure]):
+        spikes[owner == each] = replicate_spikes(np.maximum(rows[owner == each], 0))
+    for row in np.flatnonzero(~is_sure).tolist():
+        spectrum = spectra[row]
+        spikes[row] = _as_seen(spectrum, lone_spikes(spectrum.shift_cm1, spectrum.intensity), channels)
+    return spikes, is_sure
 
 
 def bin_library(spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> Library:
     """The spectra as this instrument's channels would see them. Raises `InputError` if they cannot make a model."""
-    checked_chemicals(spectra, channels, options)
-    chemicals, priors, source = _kept(spectra, options)
+    chemicals, priors, source, owner, covered, usable = _chosen(spectra, channels, options)
     kept, edges = [spectra[index] for index in source], channels.edges_cm1
-    usable = _usable(kept, channels)
-    index_of = {name: index for index, name in enumerate(dict.fromkeys([*chemicals, *options.blanks]))}
-    owner = np.array([index_of[spectrum.label] for spectrum in kept])
-    rows = np.array([_as_seen(s, s.intensity, channels) for s in kept])
-    noise = np.array([np.zeros(len(usable)) if s.sd is None else _as_seen(s, s.sd, channels) for s in kept])
+    known = (by_owner(covered, owner) & usable)[owner]
+    rows = filled(np.array([_as_seen(s, s.intensity, channels) for s in kept]), covered & usable, owner)
+    spikes, is_sure = _spikes(kept, rows, owner, channels)
+    spikes *= known
+    rows -= spikes * is_sure[:, None]
+    parts, bandless = parted(rows, known, owner, len(chemicals), edges, "fluorescence" in options.allow_for)
 
-    spikes = np.zeros_like(rows)
-    for members in (np.flatnonzero(owner == index) for index in index_of.values()):
-        if len(members) >= 3:
-            spikes[members] = replicate_spikes(np.maximum(rows[members], 0))
-            rows[members] -= spikes[members]
-            continue
-        # Without replicates a spike might be a very sharp band, so the model allows for both.
-        for member in members:
-            spectrum = kept[member]
-            spikes[member] = _as_seen(spectrum, lone_spikes(spectrum.shift_cm1, spectrum.intensity), channels)
-            noise[member] = np.hypot(noise[member], spikes[member])
-    spikes *= usable
-    spike_cm1 = np.where(spikes.max(1) > 0, centres(edges)[spikes.argmax(1)], np.nan)
+    stated = [
+        np.full(len(usable), level) if spectrum.sd is None else _as_seen(spectrum, spectrum.sd, channels)
+        for spectrum, level in zip(kept, white_noise(parts.bands, known), strict=True)
+    ]
+    # Without replicates a spike might be a very sharp band, so the model allows for both.
+    unsure = [stated, spikes * ~is_sure[:, None], SMOOTH_ERROR * parts.smooth, WING_ERROR * parts.wing]
+    noise = np.linalg.norm(unsure, axis=0) * known
 
-    rows, noise = rows * usable, noise * usable
-    # What dips below zero shows how noisy the spectrum is there.
-    rows, noise = np.maximum(rows, 0), np.hypot(noise, np.minimum(rows, 0))
+    bands, under = np.maximum(parts.bands, 0), parts.smooth + parts.wing
+    most = MOST_BACKGROUND * bands.sum(1, keepdims=True)
+    rows = np.maximum(rows - under * (1 - most / np.maximum(under.sum(1, keepdims=True), most + 1e-300)), 0)
     rows += 1e-5 * (rows.mean(1, keepdims=True) + 1e-9 * rows.mean())
+    scale = 1.0
     if options.photon_rate_hz is not None:
         totals = np.bincount(owner, rows.sum(1)) / np.bincount(owner)
-        scale = options.photon_rate_hz / np.median(totals[: len(chemicals)])
-        rows, noise = rows * scale, noise * scale
-    return Library(chemicals, priors, edges, usable, rows, noise, owner, np.array(source), spike_cm1)
+        scale = options.photon_rate_hz / float(np.median(totals[: len(chemicals)]))
+    axes = [(0, 0, 0) if s.is_scan else (len(s.shift_cm1), *s.shift_cm1[[0, -1]]) for s in kept]
+    return Library(
+        chemicals=chemicals,
+        priors=priors,
+        edges_cm1=edges,
+        usable=usable,
+        bandless=bandless,
+        rows_hz=scale * rows,
+        bands_hz=scale * parts.bands,
+        smooth_hz=scale * parts.smooth,
+        wing_hz=scale * parts.wing,
+        noise_hz=scale * noise,
+        covered=covered,
+        imported=np.array([not spectrum.is_scan for spectrum in kept]),
+        calibrated=channels.throughput is not None,
+        spectrometer=np.unique(axes, axis=0, return_inverse=True)[1],
+        owner=owner,
+        source=np.array(source),
+        spike_cm1=np.where(spikes.max(1) > 0, centres(edges)[spikes.argmax(1)], np.nan),
+    )

@@ -1,47 +1,72 @@
 """What several spectra of one chemical teach: its typical spectrum, and how samples of it differ."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.sparse.linalg import svds
 
-from fewphoton_designer.arrays import Floats
+from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson.library.binning import Library
 from fewphoton_designer.poisson.library.shapes import bernstein, position
 
-# Set by trial on the sugars and polymers, whose replicates are the only measured ones at hand.
+# Set by trial on the sugars, polymers and plastics, whose replicates are the only measured ones at hand.
 SHARED_DIRECTIONS = 8
 OWN_DIRECTIONS = 4
+STRAY_DIRECTIONS = 16
 POOL_WEIGHT = 6  # the other chemicals' variation counts as this many replicates of one's own
 FOLDS = 5
+USUAL_WITHIN = 2.0  # times the median replicate's squared distance from the typical spectrum
+STRAY_FROM = 4.0
+STRAY_INFLATION = 2.0  # of their directions, since the next sample may have more of the same dye
+STRAY_SHARE = 0.15  # of the samples, at least
+ANYWHERE_SHARE = 0.5  # of the strays' unexplained variance, since the next dye's bands may be anywhere
+
+
+class Variation(NamedTuple):
+    directions: Floats  # (owners, directions, channels), each one standard deviation
+    scatter: Floats  # (owners, channels): what the directions leave unexplained in unseen spectra
 
 
 @dataclass(frozen=True, eq=False)
 class Replicates:
-    """One entry for each chemical, then for each blank."""
+    """One entry for each chemical, then for each blank. Variations are in photons a second."""
 
-    mean_hz: Floats  # (owners, channels)
+    typical_hz: Floats  # (owners, channels)
     brightness_log_sd: Floats  # (owners,)
-    directions_hz: Floats  # (owners, directions, channels), each one standard deviation
-    scatter_hz: Floats  # (owners, channels): what the directions leave unexplained in unseen spectra
+    usual: Variation
+    stray: Variation  # what the odd dyed, filled or fouled sample adds; any chemical's may, so it favours none
 
 
-def _brightness(rows: Floats, smooth: Floats) -> Floats:
-    """Each row's scale against their mean, judged on the bands, so that a background or a contaminant is not."""
-    mean = rows.mean(0)
-    by_total = rows.sum(1) / mean.sum()
-    basis = np.vstack([mean, smooth * mean.mean()])
+def _brightness(rows: Floats, typical: Floats, smooth: Floats) -> Floats:
+    """Each row's scale against the typical one, judged on the bands, so that a background or a contaminant is not."""
+    lit = np.maximum(typical, 0)
+    by_total = np.maximum(rows, 0).sum(1) / lit.sum() + 1e-9
+    basis = np.vstack([typical, smooth * lit.mean()])
     # A featureless spectrum has no bands to judge by; the ridge leaves its scale with the total.
-    ridge = np.diag(np.r_[0, np.full(len(smooth), 1e-2 * mean.sum() / len(smooth))])
-    weights = np.tile(1 / (mean + mean.mean()), (len(rows), 1))
+    ridge = np.diag(np.r_[0, np.full(len(smooth), 1e-2 * lit.sum() / len(smooth))])
+    weights = np.tile(1 / (lit + lit.mean()), (len(rows), 1))
     for _ in range(4):
         weighted = basis * weights[:, None]
         fit = np.linalg.solve(weighted @ basis.T + ridge, weighted @ rows[..., None])[..., 0]
-        misfit = (rows - fit @ basis) ** 2 / (mean + mean.mean())
-        weights = 1 / (mean + mean.mean()) / (1 + misfit / (4 * misfit.mean(1, keepdims=True) + 1e-300))
-    scale: Floats = np.clip(fit[:, 0], by_total / 3, by_total * 3)
+        misfit = (rows - fit @ basis) ** 2 / (lit + lit.mean())
+        weights = 1 / (lit + lit.mean()) / (1 + misfit / (4 * misfit.mean(1, keepdims=True) + 1e-300))
+    scale: Floats = np.clip(fit[:, 0], by_total / 5, by_total * 3)
     return scale
+
+
+def _typical(rows: Floats, smooth: Floats) -> tuple[Floats, Floats, Floats]:
+    """Their mean, in which strays count for little; each row's scale against it; and how far each strays."""
+    typical = rows.mean(0)
+    for _ in range(3):
+        scale = _brightness(rows, typical, smooth)
+        scale /= scale.mean()
+        distance = ((rows / scale[:, None] - typical) ** 2).sum(1) + 1e-300
+        distance /= np.median(distance)
+        weights = np.minimum(USUAL_WITHIN / distance, 1)
+        typical = weights @ rows / (weights @ scale)
+    return typical, scale, distance
 
 
 def _leading(residuals: Floats, count: int) -> tuple[Floats, Floats]:
@@ -55,36 +80,23 @@ def _leading(residuals: Floats, count: int) -> tuple[Floats, Floats]:
     return np.pad(values[:count] * real, (0, missing)), np.pad(vectors[:count] * real[:, None], ((0, missing), (0, 0)))
 
 
-def learn_replicates(library: Library) -> Replicates:
-    sizes = np.bincount(library.owner)
-    smooth = bernstein(position(library.edges_cm1, library.usable), 3) * library.usable
-    mean_hz = np.array([library.rows_of(owner).mean(0) for owner in range(len(sizes))])
-    totals_hz = mean_hz.sum(1, keepdims=True)
-    log_sd = np.zeros(len(sizes))
-    if sizes.max() == 1:
-        return Replicates(mean_hz, log_sd, np.zeros((len(sizes), 0, mean_hz.shape[1])), np.zeros_like(mean_hz))
-
-    residuals = np.zeros_like(library.rows_hz)
-    for owner in np.flatnonzero(sizes > 1).tolist():
-        rows = library.rows_of(owner)
-        scale = _brightness(rows, smooth)
-        log_sd[owner] = np.log(scale).std(ddof=1)
-        # A new sample differs from the mean of n by more than those n do.
-        inflation = np.sqrt((len(rows) + 1) / (len(rows) - 1))
-        residuals[library.owner == owner] = (rows / scale[:, None] - mean_hz[owner]) / totals_hz[owner] * inflation
-    owners, residuals = library.owner[sizes[library.owner] > 1], residuals[sizes[library.owner] > 1]
-
-    values, shared = _leading(residuals, SHARED_DIRECTIONS)
-    unseen = residuals.copy()
+def _unseen(residuals: Floats, owners: Ints, count: int) -> Floats:
+    """What so many directions, learned without it, leave of each residual."""
+    unseen, sizes = residuals.copy(), np.bincount(owners)
     for fold in range(min(FOLDS, len(residuals))):
         held = np.arange(len(residuals)) % FOLDS == fold
         # Few spectra of one chemical would give away the held one, as their residuals sum to zero.
         told = np.isin(owners, owners[held]) & (sizes[owners] < FOLDS)
-        known = _leading(residuals * ~(held | told)[:, None], SHARED_DIRECTIONS)[1]
+        known = _leading(residuals * ~(held | told)[:, None], count)[1]
         unseen[held] -= residuals[held] @ known.T @ known
+    return unseen
 
-    directions = np.zeros((len(sizes), SHARED_DIRECTIONS + OWN_DIRECTIONS, mean_hz.shape[1]))
-    scatter, pooled_scatter = np.zeros_like(mean_hz), (unseen**2).mean(0)
+
+def _usual(residuals: Floats, owners: Ints, sizes: Ints) -> Variation:
+    """Each owner's own, leaning on the others' where it has few replicates."""
+    (values, shared), unseen = _leading(residuals, SHARED_DIRECTIONS), _unseen(residuals, owners, SHARED_DIRECTIONS)
+    directions = np.zeros((len(sizes), SHARED_DIRECTIONS + OWN_DIRECTIONS, residuals.shape[1]))
+    scatter, pooled_scatter = np.zeros_like(directions[:, 0]), (unseen**2).mean(0)
     for owner, size in enumerate(sizes):
         own, trust = residuals[owners == owner], (size - 1) / (size - 1 + POOL_WEIGHT)
         scores = own @ shared.T
@@ -94,5 +106,45 @@ def learn_replicates(library: Library) -> Replicates:
             own_values, own_vectors = _leading(own - scores @ shared, OWN_DIRECTIONS)
             directions[owner, SHARED_DIRECTIONS:] = np.sqrt(trust / size) * own_values[:, None] * own_vectors
         scatter[owner] = trust * (unseen[owners == owner] ** 2).sum(0) / size + (1 - trust) * pooled_scatter
-    scatter_hz = np.sqrt(gaussian_filter1d(scatter, 1.0)) * totals_hz * library.usable
-    return Replicates(mean_hz, log_sd, directions * totals_hz[:, None], scatter_hz)
+    return Variation(directions, np.sqrt(gaussian_filter1d(scatter, 1.0)))
+
+
+def _stray(excess: Floats, owners: Ints) -> Variation:
+    """One for all owners."""
+    strays = excess.any(1)
+    if not strays.any():
+        return Variation(np.zeros((1, 0, excess.shape[1])), np.zeros_like(excess[:1]))
+    count, excess = max(strays.sum(), STRAY_SHARE * len(excess)), excess[strays]
+    values, vectors = _leading(excess, STRAY_DIRECTIONS)
+    scatter = gaussian_filter1d((_unseen(excess, owners[strays], STRAY_DIRECTIONS) ** 2).sum(0) / count, 1.0)
+    scatter += ANYWHERE_SHARE * (scatter.mean() - scatter)
+    return Variation(STRAY_INFLATION * (values[:, None] * vectors)[None] / np.sqrt(count), np.sqrt(scatter)[None])
+
+
+def learn_replicates(library: Library, rows_hz: Floats) -> Replicates:
+    """From a row for each of the library's spectra."""
+    sizes, typical_hz = np.bincount(library.owner), library.means(rows_hz)
+    log_sd = np.zeros(len(sizes))
+    if sizes.max() == 1:
+        none = Variation(np.zeros((len(sizes), 0, rows_hz.shape[1])), np.zeros_like(typical_hz))
+        return Replicates(typical_hz, log_sd, none, none)
+
+    smooth = bernstein(position(library.edges_cm1, library.usable), 3) * library.usable
+    residuals, distances = np.zeros_like(rows_hz), np.ones((len(rows_hz), 1))
+    for owner in np.flatnonzero(sizes > 1).tolist():
+        members = library.owner == owner
+        typical_hz[owner], scale, distances[members, 0] = _typical(rows_hz[members], smooth)
+        log_sd[owner] = np.log(scale).std(ddof=1)
+        # A new sample differs from the mean of n by more than those n do.
+        inflation = np.sqrt((sizes[owner] + 1) / (sizes[owner] - 1))
+        residuals[members] = (rows_hz[members] / scale[:, None] - typical_hz[owner]) * inflation
+    totals_hz, repeated = np.maximum(typical_hz, 0).sum(1, keepdims=True), sizes[library.owner] > 1
+    owners, distances = library.owner[repeated], distances[repeated]
+    residuals = residuals[repeated] / totals_hz[owners]
+
+    def in_hz(shares: Variation) -> Variation:
+        return Variation(shares.directions * totals_hz[:, None], shares.scatter * totals_hz * library.usable)
+
+    usual = _usual(residuals * np.sqrt(np.minimum(USUAL_WITHIN / distances, 1)), owners, sizes)
+    stray = _stray(residuals * np.sqrt(np.maximum(1 - STRAY_FROM / distances, 0)), owners)
+    return Replicates(typical_hz, log_sd, in_hz(usual), in_hz(stray))

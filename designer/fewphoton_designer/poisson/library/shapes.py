@@ -8,6 +8,7 @@ from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.axis import centres
 
 BASELINE_WINDOW_CM1 = 250.0  # wider than a cluster of bands
+WING_REACH_CM1 = 600.0
 
 
 def position(edges_cm1: Floats, usable: Bools) -> Floats:
@@ -40,3 +41,9 @@ def baseline(spectra: Floats, edges_cm1: Floats) -> Floats:
     under = gaussian_filter1d(grey_opening(spectra, (1, window), mode="nearest"), window / 6, mode="nearest")
     below: Floats = np.minimum(under, spectra)
     return below
+
+
+def wings(shift_cm1: Floats, lengths_cm1: Floats) -> Floats:
+    """(lengths, shifts): falls from 1 at the first shift. There are none if that is far from the laser line."""
+    falls: Floats = np.exp(-np.maximum(shift_cm1 - shift_cm1[0], 0) / lengths_cm1[:, None])
+    return falls[: len(falls) * int(shift_cm1[0] < WING_REACH_CM1)]

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson.model.learning import has_scatter
-from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS, Misfit, Model, per_candidate
+from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_SHARES, TAIL_WEIGHTS, Misfit, Model, per_candidate
 from fewphoton_designer.poisson.model.strangers import relative_difference
 
 # Judgements, on the scale on which the pure chemicals and their strangers sum to one.
@@ -17,7 +17,7 @@ SIZE_WEIGHTS = np.array([0.55, 0.24, 0.11, 0.05, 0.025, 0.015, 0.01])  # from tw
 MOST_COMPONENTS = len(SIZE_WEIGHTS) + 1
 # The kinds: a plain sum; components that shift each other's bands; relatives of all of them; and of the lesser ones.
 # Set by trial on the measured mixtures and the left-out solvents of `tests.benchmarks.trust`.
-BLEND_KIND_WEIGHTS = np.array([*TAIL_WEIGHTS, 0.12, 0.03])
+BLEND_KIND_WEIGHTS = np.array([*TAIL_WEIGHTS, 0.09, 0.02])
 INTERACTION_SD = 0.12  # of a band's height, for a component that is wholly among other molecules
 # Up to this share, or to what a spectrometer would miss with this many photons, the rest of a sample is a trace.
 TRACE_SHARE = 0.2
@@ -38,16 +38,25 @@ def log_size_priors(model: Model) -> Floats:
     return np.concatenate([[-np.inf, 0], np.log(weights / sums[sizes]) + gammaln(sizes)])
 
 
-def blend_misfit(model: Model, fractions: Floats) -> Misfit:
-    """The misfit of a plain sum of these (chemicals,). Drift moves all components alike, so they add up."""
+def blend_misfits(model: Model, fractions: Floats) -> list[Misfit]:
+    """The usual and the wide one of a plain sum of these (chemicals,). An instrument moves all components alike."""
     there = np.flatnonzero(fractions)
-    directions_hz = np.tensordot(fractions[there], model.directions_hz[there], 1)
-    return Misfit(directions_hz, fractions[there] @ model.roughness_hz[there], model.bumps)
+    parts = (model.directions_hz, model.roughness_hz), (model.wide_directions_hz, model.wide_roughness_hz)
+    return [
+        Misfit(
+            np.tensordot(fractions[there], directions_hz[there], 1), fractions[there] @ roughness_hz[there], model.bumps
+        )
+        for directions_hz, roughness_hz in parts
+    ]
 
 
-def usual_variation(model: Model, fractions: Floats) -> Misfit:
-    """All that a true sample of these (chemicals,) may do: its misfit, its backgrounds and any brightness."""
-    there, misfit = np.flatnonzero(fractions), blend_misfit(model, fractions)
+def usual_variation(model: Model, fractions: Floats, wide: float) -> Misfit:
+    """All that a true sample of these (chemicals,) may do: its misfit, its backgrounds and any brightness.
+
+    `wide` is the chance that it is of the wide kind.
+    """
+    there, (usual, wider) = np.flatnonzero(fractions), blend_misfits(model, fractions)
+    misfit = usual.plus(wider, wide)
     backgrounds_hz = np.tensordot(fractions[there], model.loadings_hz[there, : len(model.backgrounds_hz)], 1)
     directions_hz = np.vstack([fractions @ model.own_hz[:-1], backgrounds_hz, misfit.directions_hz])
     return replace(misfit, directions_hz=directions_hz)
@@ -73,9 +82,9 @@ def blend_kinds(model: Model, fractions: Floats) -> tuple[Floats, list[Misfit]]:
         model.bumps,
     )
     relatives = [blend_relatives(model, fractions * part) for part in (main, ~main)]
-    tight, wide = TAIL_SCALES**2
-    shares = np.array([[tight, 0, 0, 0], [wide, 1, 0, 0], [1, 0, 1, 1], [1, 0, 0, 1]])
-    return shares, [blend_misfit(model, fractions), interaction, *relatives]
+    tight, wide = TAIL_SHARES
+    shares = np.array([[*tight, 0, 0, 0], [*wide, 1, 0, 0], [1, 1, 0, 1, 1], [1, 0, 0, 0, 1]])
+    return shares, [*blend_misfits(model, fractions), interaction, *relatives]
 
 
 def _least_seen(model: Model, chemical: int, photons: float) -> Floats:
@@ -83,9 +92,10 @@ def _least_seen(model: Model, chemical: int, photons: float) -> Floats:
     own_hz = model.own_hz[chemical]
     shot = model.mean_hz[chemical] * own_hz.sum() / photons
     scale = SCATTER_SCALE if has_scatter(model, np.arange(len(model.chemicals)) == chemical) else TAIL_SCALES[-1]
-    noise = np.sqrt(shot + scale**2 * model.white_variance[chemical])
+    wide = model.wide_misfit(chemical)
+    noise = np.sqrt(shot + scale**2 * model.white(model.roughness_hz[chemical]) + model.white(wide.roughness_hz))
     backgrounds_hz = model.loadings_hz[chemical, : len(model.backgrounds_hz)]
-    free = np.vstack([own_hz, backgrounds_hz, scale * model.directions_hz[chemical]]) / noise
+    free = np.vstack([own_hz, backgrounds_hz, scale * model.directions_hz[chemical], wide.directions_hz]) / noise
     others = model.own_hz[:-1] / noise
     along = others @ free.T
     explained = (along * np.linalg.solve(np.eye(len(free)) + free @ free.T, along.T).T).sum(1)

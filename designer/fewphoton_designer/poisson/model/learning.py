@@ -3,35 +3,34 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.ndimage import gaussian_filter1d
 
 from fewphoton_designer.arrays import Bools, Floats
-from fewphoton_designer.poisson.axis import centres
 from fewphoton_designer.poisson.library import shapes
-from fewphoton_designer.poisson.library.binning import Library
+from fewphoton_designer.poisson.library.binning import MOST_BACKGROUND, Library
 from fewphoton_designer.poisson.library.replicates import learn_replicates
+from fewphoton_designer.poisson.model import instruments
+from fewphoton_designer.poisson.model.backgrounds import backgrounds_of
 from fewphoton_designer.poisson.model.prior import Model
+from fewphoton_designer.poisson.model.twins import Recordings, with_twins_alike
 from fewphoton_designer.poisson.options import ModelOptions
 
 # No sample matches its library spectrum better than this, relative to each channel and to the mean channel.
 LEAST_ROUGHNESS = 0.015
 LEAST_ROUGHNESS_OF_MEAN = 0.01
 UNCOVERED_ROUGHNESS = 5.0  # light may leak in from where the library says nothing
+UNKNOWN_ROUGHNESS = 2.0  # the same where only this chemical has no data, and may have bands
 LEAST_BRIGHTNESS_LOG_SD = 0.02
+NO_SAMPLE_SHARE = 0.02  # of a typical chemical's light
 
-# Backgrounds and drift, set by trial so that the changed conditions of `tests.benchmarks.trust` keep their names.
-GLOW_DEGREE = 4
-GLOW_MEDIAN_SHARE = 0.008  # of the chemical's own light, for each polynomial
-GLOW_COMMON_LOG_SD = 1.4
-GLOW_OWN_LOG_SD = 0.9
+# Set by trial so that the changed conditions of `tests.benchmarks.trust` keep their names.
 GLOW_SWELL = 0.3
 BACKGROUND_ROUGHNESS = 0.02
-BLANK_LOG_SD = 0.9
 BLEACHING_SD = 0.5
-DRIFT_STEP_CM1 = 8.0  # or one channel if that is wider
-DRIFT_SD_STEPS = 0.17
-THROUGHPUT_TILT_SD = 0.04  # from the middle of the range to its ends
+SCATTER_LOG_SD = 0.5  # where replicates scatter by more than the least roughness
+
+# What a calibrated response leaves of another spectrometer, as on the two of `tests.benchmarks.transfer`: shares of its
+# directions in any sample and in the wide kind, and a multiple of its roughness in any sample.
+CALIBRATED_USUAL, CALIBRATED_WIDE, CALIBRATED_ROUGHNESS = 0.2, 0.5, 1.5
 
 
 @dataclass(frozen=True)
@@ -40,29 +39,8 @@ class Tolerances:
 
     drift_scale: float  # of the shifts and the tilt
     laser_drift_sd: float  # relative, in the course of a run
-    baseline_sd: float  # the library's own background may be weaker in the sample
-
-
-def _drift_directions(own_hz: Floats, library: Library) -> list[Floats]:
-    """Copies shifted left and right, which between them also broaden or sharpen, and a tilt of the throughput."""
-    shift_cm1, usable = centres(library.edges_cm1), library.usable
-    step_cm1 = np.maximum(DRIFT_STEP_CM1, np.diff(library.edges_cm1))
-    shifted = [
-        np.array([np.interp(shift_cm1 + sign * step_cm1, shift_cm1[usable], row[usable]) for row in own_hz])
-        for sign in (-1, 1)
-    ]
-    tilt = THROUGHPUT_TILT_SD * (2 * shapes.position(library.edges_cm1, usable) - 1)
-    return [*(DRIFT_SD_STEPS * (copy - own_hz) * usable for copy in shifted), tilt * own_hz]
-
-
-def _without_blanks(spectra_hz: Floats, blanks_hz: Floats) -> Floats:
-    """Take out as much of each blank as fits under the spectrum: it may or may not have been measured with it."""
-    own_hz = spectra_hz
-    for blank in gaussian_filter1d(blanks_hz, 1.0):
-        lit = blank > 0.5 * blank.mean()
-        share = np.quantile(gaussian_filter1d(own_hz, 1.0)[:, lit] / blank[lit], 0.02, axis=1, keepdims=True)
-        own_hz = own_hz - 0.95 * np.minimum(share, 1) * blank
-    return np.maximum(own_hz, 1e-3 * spectra_hz)
+    baseline_sd: float  # the broad light that is left under the bands may be weaker in the sample
+    keeps_continuum: bool  # a modest one counts as the chemical's own light, unless the counts say otherwise
 
 
 def _least_roughness_hz(spectra_hz: Floats, usable: Bools) -> Floats:
@@ -79,63 +57,87 @@ def has_scatter(model: Model, fractions: Floats | Bools) -> bool:
     return bool(np.median((learned_hz / least_hz)[model.usable]) > np.sqrt(2))
 
 
+def kept_continuum(library: Library, tolerances: Tolerances) -> Bools:
+    """(owners,): those whose smooth background stays in their spectrum."""
+    smooth_hz, bands_hz = (library.means(each).sum(1) for each in (library.smooth_hz, np.maximum(library.bands_hz, 0)))
+    kept: Bools = (smooth_hz > 0) & (smooth_hz <= MOST_BACKGROUND * bands_hz) & tolerances.keeps_continuum
+    return kept
+
+
+def _with_last(values: Floats, count: int) -> Floats:
+    """The chemicals' entries, then the first blank's or zeros for the candidate with no sample."""
+    return np.concatenate([values, np.zeros_like(values[:1])])[: count + 1]
+
+
+def _stacked(allowances: list[Floats], learned: Floats) -> Floats:
+    directions = np.concatenate([*(each[:, None] for each in allowances), learned], axis=1)
+    return directions[:, directions.any(axis=(0, 2))]
+
+
 def model_of(library: Library, options: ModelOptions, tolerances: Tolerances) -> Model:
     """What the replicates show, with the allowances that `options` asks for."""
-    learned, usable, count = learn_replicates(library), library.usable, len(library.chemicals)
-    spectra_hz, blanks_hz = learned.mean_hz[:count], learned.mean_hz[count:]
+    edges_cm1, usable, count = library.edges_cm1, library.usable, len(library.chemicals)
     fluorescence, drift = "fluorescence" in options.allow_for, "drift" in options.allow_for
+    kept_hz = library.smooth_hz * kept_continuum(library, tolerances)[library.owner, None]
+    learned = learn_replicates(library, library.bands_hz + kept_hz)
 
-    glow = shapes.bernstein(shapes.position(library.edges_cm1, usable), GLOW_DEGREE) * usable
-    glow = glow[: len(glow) * fluorescence] + 1e-9
-    glow /= glow.sum(1, keepdims=True)
-    typical_hz = np.median(spectra_hz.sum(1))
-    # The last candidate is the first blank, or with no blank a featureless glow.
-    no_sample_hz = blanks_hz[0] if len(blanks_hz) else (usable + 1e-5) / usable.sum() * typical_hz * 0.02
-    own_hz = np.vstack([_without_blanks(spectra_hz, blanks_hz), no_sample_hz])
-    glow_hz = np.append(spectra_hz.sum(1), typical_hz * (1 if len(blanks_hz) else 8)) * GLOW_MEDIAN_SHARE
-    log_mean = np.hstack([np.log(glow_hz)[:, None] * np.ones(len(glow)), np.zeros((count + 1, len(blanks_hz)))])
-    log_mean[count, len(glow) :] = -2.0
-    log_cov = block_diag(
-        GLOW_COMMON_LOG_SD**2 + GLOW_OWN_LOG_SD**2 * np.eye(len(glow)), BLANK_LOG_SD**2 * np.eye(len(blanks_hz))
-    )
+    # Where a chemical has no data it gets its mean level, and may have any bands.
+    gaps, typical_hz = usable & (library.means(library.covered * 1.0) == 0), np.maximum(learned.typical_hz, 0)
+    level_hz = typical_hz.sum(1, keepdims=True) / (usable & ~gaps).sum(1, keepdims=True)
+    chemicals_hz, blanks_hz = np.split(typical_hz + (gaps + 1e-5) * level_hz, [count])
+    spectra_hz = (library.means(library.rows_hz) + gaps * level_hz)[:count]
+    featureless_hz = (usable + 1e-5) / usable.sum() * np.median(chemicals_hz.sum(1)) * NO_SAMPLE_SHARE
+    own_hz = np.vstack([chemicals_hz, blanks_hz[0] if len(blanks_hz) else featureless_hz])
+    aside_hz = library.means(library.smooth_hz - kept_hz)[:count]
+    backgrounds = backgrounds_of(chemicals_hz, aside_hz, blanks_hz, edges_cm1, usable, fluorescence)
 
-    def for_candidates(learned_values: Floats) -> Floats:
-        return np.concatenate([learned_values, np.zeros_like(learned_values[:1])])[: count + 1]
+    usual = [tolerances.drift_scale * each for each in instruments.drift_directions(own_hz, edges_cm1, usable) if drift]
+    usual.append(fluorescence * tolerances.baseline_sd * shapes.baseline(own_hz, edges_cm1))
+    sizes = np.bincount(library.owner)[:, None]
+    noise = library.means(library.noise_hz**2) / sizes + (UNKNOWN_ROUGHNESS * gaps * level_hz) ** 2
+    variance = _with_last(noise + learned.usual.scatter**2, count)
+    least_hz = _least_roughness_hz(np.vstack([spectra_hz, own_hz[-1]]), usable)
+    variance += least_hz**2
 
-    allowances = [tolerances.drift_scale * each for each in _drift_directions(own_hz, library) if drift]
-    if fluorescence:
-        allowances.append(tolerances.baseline_sd * shapes.baseline(own_hz, library.edges_cm1))
-    directions = np.concatenate(
-        [*(each[:, None] for each in allowances), for_candidates(learned.directions_hz)], axis=1
-    )
-
-    noise_hz = np.array(
-        [np.linalg.norm(library.noise_hz[library.owner == o], axis=0) for o in range(len(learned.mean_hz))]
-    )
-    noise_hz /= np.bincount(library.owner)[:, None]
-    whole_hz = np.vstack([spectra_hz, no_sample_hz])
-    roughness = np.sqrt(
-        for_candidates(learned.scatter_hz**2 + noise_hz**2) + _least_roughness_hz(whole_hz, usable) ** 2
-    )
+    imported = _with_last(library.means(library.imported * 1.0)[:count, None] > 0, count) * drift
+    optics, optics_roughness_hz = instruments.other_spectrometer(own_hz, edges_cm1, usable)
+    left = CALIBRATED_WIDE if library.calibrated else 1.0
+    if library.calibrated:
+        usual += [CALIBRATED_USUAL * imported * each for each in optics]
+        variance += (CALIBRATED_ROUGHNESS * imported * optics_roughness_hz) ** 2
+    wide = [*(left * imported * each for each in optics), _with_last(library.means(kept_hz)[:count], count)]
 
     stated_log_sd = max(np.sqrt(np.log1p(options.brightness_spread**2)), LEAST_BRIGHTNESS_LOG_SD)
-    return Model(
+    model = Model(
         task=options.task,
         chemicals=library.chemicals,
         priors=library.priors,
-        edges_cm1=library.edges_cm1,
+        edges_cm1=edges_cm1,
         usable=usable,
         spectra_hz=spectra_hz,
         own_hz=own_hz,
-        backgrounds_hz=np.vstack([glow, blanks_hz]),
+        backgrounds_hz=backgrounds.shapes_hz,
         blank_count=len(blanks_hz),
+        wing_count=backgrounds.wing_count,
         background_roughness=BACKGROUND_ROUGHNESS,
         glow_swell=GLOW_SWELL,
-        brightness_log_sd=np.maximum(for_candidates(learned.brightness_log_sd), stated_log_sd),
-        background_log_mean=log_mean,
-        background_log_cov=log_cov,
-        directions_hz=directions[:, directions.any(axis=(0, 2))],
-        roughness_hz=roughness,
+        brightness_log_sd=np.maximum(_with_last(learned.brightness_log_sd, count), stated_log_sd),
+        background_log_mean=backgrounds.log_mean,
+        background_log_cov=backgrounds.log_cov,
+        directions_hz=_stacked(usual, _with_last(learned.usual.directions, count)),
+        roughness_hz=np.sqrt(variance),
+        wide_directions_hz=_stacked(wide, _with_last(learned.stray.directions, count)),
+        wide_roughness_hz=np.hypot(imported * optics_roughness_hz, _with_last(learned.stray.scatter, count)),
+        scatter_log_sd=SCATTER_LOG_SD
+        * bool(np.median((learned.usual.scatter[:count] / least_hz[:count])[:, usable]) > 1),
         bleaching_sd=BLEACHING_SD * fluorescence,
         laser_drift_sd=tolerances.laser_drift_sd * drift,
     )
+    known = Recordings(
+        error_hz=np.sqrt((noise + learned.usual.scatter**2 / sizes)[:count] + least_hz[:count] ** 2),
+        directions_hz=_stacked(usual, _with_last(learned.usual.directions / np.sqrt(sizes)[..., None], count)),
+        optics_hz=np.stack(optics, axis=1),
+        spectrometer=library.spectrometer[np.unique(library.owner, return_index=True)[1]],
+        replicates=sizes[:, 0],
+    )
+    return with_twins_alike(model, known)

@@ -12,10 +12,9 @@ NATS_TO_PART = 4.6  # odds of 99 to 1
 def inseparable(model: Model, candidate: int, other: int) -> bool:
     """Whether they differ by less than their own samples do, so that no exposure would tell them apart."""
     scale = model.own_hz[candidate].sum() / model.own_hz[other].sum()
-    noise = np.sqrt((model.white_variance[candidate] + scale**2 * model.white_variance[other]) / 2)
-    loadings = (
-        np.vstack([model.own_hz[candidate], model.loadings_hz[candidate], scale * model.loadings_hz[other]]) / noise
-    )
+    noise = np.sqrt(model.white(np.hypot(model.roughness_hz[candidate], scale * model.roughness_hz[other])) / 2)
+    usual = model.loadings_hz[:, : len(model.backgrounds_hz) + model.directions_hz.shape[1]]
+    loadings = np.vstack([model.own_hz[candidate], usual[candidate], scale * usual[other]]) / noise
     loadings /= np.sqrt(2)
     gap = (model.own_hz[candidate] - scale * model.own_hz[other]) / noise
     along = loadings @ gap

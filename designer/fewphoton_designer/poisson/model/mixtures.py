@@ -9,6 +9,8 @@ from fewphoton_designer.poisson.model.prior import TAIL_SCALES, Model
 TYPICAL_COMPONENTS = 4
 MOST_PRESENCE = 0.8
 GLOW_PRESENCE = 0.7  # of each fluorescence polynomial
+WING_PRESENCE = 0.05
+BLANK_PRESENCE = 0.95
 # Clean, faintly and strongly fluorescent samples: how common, and a polynomial's mean share of the light.
 GLOW_WEIGHTS = np.array([0.94, 0.04, 0.02])
 GLOW_SHARES = np.array([1e-4, 0.025, 0.2])
@@ -22,8 +24,9 @@ def mixture_prior(model: Model, glow_share: float) -> tuple[Floats, Floats]:
     # Each chemical is expected to give as much light, as the library's exposures may have differed.
     unit = 1 / own_hz / (present / own_hz).sum()
     glow_hz = glow_share * (present * unit) @ own_hz
+    counts = [glows - model.wing_count, model.wing_count, model.blank_count]
     return (
-        np.concatenate([present, np.full(glows, GLOW_PRESENCE), np.full(model.blank_count, 0.95)]),
+        np.concatenate([present, np.repeat([GLOW_PRESENCE, WING_PRESENCE, BLANK_PRESENCE], counts)]),
         np.concatenate([unit, np.full(glows, glow_hz), np.ones(model.blank_count)]),
     )
 

@@ -2,7 +2,8 @@
 
 A sample of chemical c has the spectrum y = Ψ exp(z) + exp(z₀) ε. The factors Ψ are its own spectrum and the shared
 backgrounds. z₀ is the log brightness, and the backgrounds' scores are Gaussian about it. ε is Gaussian and signed:
-a few named directions, and roughness on the scale of a band.
+a few named directions, and roughness on the scale of a band. A sample of the *wide* kind has more of it, and a second
+such term as well: it is dyed or fouled, or the library is from another spectrometer.
 """
 
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.polynomial import laguerre
 from numpy.typing import NDArray
 
 from fewphoton_designer.arrays import Bools, Floats, Ints
@@ -24,10 +26,19 @@ ROUGHNESS_WIDTH_CM1 = 10.0  # about that of a liquid's band
 # Heavy tails: most samples vary less than ε says, and a few much more. Set by trial on replicates.
 TAIL_SCALES = np.array([0.7, 1.9])
 TAIL_WEIGHTS = np.array([0.85, 0.15])
+TAIL_SHARES = np.column_stack(
+    [TAIL_SCALES**2, [0, 1]]
+)  # (kinds, 2): of the usual misfit's variance, and the wide one's
 LIBRARY_KINDS = len(TAIL_SCALES)  # among a hypothesis's kinds these come first, and then the strangers
 # Now and then the light level is nothing like the library's. That must not count for or against any chemical.
 ODD_BRIGHTNESS_SHARE = 0.01
 ODD_BRIGHTNESS_LOG_SD = 2.5
+# A Gaussian stands in for a background's log-normal amount without its far tail. Its mean and its standard deviation
+# are at most so many medians, plus this share of the candidate's own light.
+MOST_BACKGROUND_MEAN = (1.5, 0.02)
+MOST_BACKGROUND_SD = (1.7, 0.1)
+WING_DIRECTIONS = 2
+WING_SHAPE_SD = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +52,11 @@ class Misfit:
     def through(self, passed: Floats) -> Floats:
         """(masks, features), whose Gram matrix is the covariance of the masks' rates."""
         return np.hstack([passed @ self.directions_hz.T, (passed * self.roughness_hz) @ self.bumps])
+
+    def plus(self, other: "Misfit", share: float) -> "Misfit":
+        """With this share of an independent one's variance."""
+        directions_hz = np.vstack([self.directions_hz, np.sqrt(share) * other.directions_hz])
+        return Misfit(directions_hz, np.sqrt(self.roughness_hz**2 + share * other.roughness_hz**2), self.bumps)
 
     def on_channels(self) -> Floats:
         """The same features, (channels, features)."""
@@ -61,8 +77,9 @@ class Model:
     usable: Bools  # (channels,); masks keep the others off
     spectra_hz: Floats  # (chemicals, channels), as in the library
     own_hz: Floats  # (candidates, channels), without the blanks
-    backgrounds_hz: Floats  # (backgrounds, channels): fluorescence shapes, then blanks
+    backgrounds_hz: Floats  # (backgrounds, channels): fluorescence shapes, the wing, then blanks
     blank_count: int
+    wing_count: int
     background_roughness: float  # relative
     glow_swell: float  # relative size of the broad humps that real fluorescence has and the shapes lack
     brightness_log_sd: Floats  # (candidates,); the mean brightness is 1
@@ -70,6 +87,9 @@ class Model:
     background_log_cov: Floats  # (backgrounds, backgrounds)
     directions_hz: Floats  # (candidates, directions, channels), each one standard deviation of ε
     roughness_hz: Floats  # (candidates, channels)
+    wide_directions_hz: Floats  # like those two, for what only the wide kind has
+    wide_roughness_hz: Floats
+    scatter_log_sd: float  # how much the size of ε varies from sample to sample, beyond the two kinds
     bleaching_sd: float  # relative change of the background in the course of a run
     laser_drift_sd: float  # and of all the light
 
@@ -79,6 +99,9 @@ class Model:
     @classmethod
     def from_arrays(cls, arrays: packing.Arrays) -> Self:
         values = packing.from_arrays(arrays)
+        if "wing_count" not in values:  # format 1
+            none = {"wide_directions_hz": values["directions_hz"][:, :0], "wide_roughness_hz": 0 * values["own_hz"]}
+            values |= {"wing_count": 0, "scatter_log_sd": 0.0, **none}
         return cls(**{**values, "chemicals": tuple(values["chemicals"])})
 
     @property
@@ -98,10 +121,15 @@ class Model:
     def baseline_hz(self) -> Floats:
         return shapes.baseline(self.own_hz, self.edges_cm1)
 
+    def _at_most(self, amounts: Floats, medians: float, share: float) -> Floats:
+        of_own = self.own_hz.sum(1, keepdims=True) / self.backgrounds_hz.sum(1)
+        return np.minimum(amounts, medians * np.exp(self.background_log_mean) + share * of_own)
+
     @cached_property
     def background_mean(self) -> Floats:
-        mean: Floats = np.exp(self.background_log_mean + np.diag(self.background_log_cov) / 2)
-        return mean
+        return self._at_most(
+            np.exp(self.background_log_mean + np.diag(self.background_log_cov) / 2), *MOST_BACKGROUND_MEAN
+        )
 
     @cached_property
     def mean_hz(self) -> Floats:
@@ -110,24 +138,49 @@ class Model:
 
     @cached_property
     def loadings_hz(self) -> Floats:
-        """(candidates, loadings, channels) with the covariance of backgrounds and directions, at unit brightness."""
-        root = np.linalg.cholesky(np.expm1(self.background_log_cov))
-        backgrounds = (root.T * self.background_mean[:, None, :]) @ self.backgrounds_hz
-        return np.concatenate([backgrounds, self.directions_hz], axis=1)
+        """(candidates, loadings, channels) with the covariance of backgrounds, then directions, at unit brightness."""
+        covariance, log_variance = np.expm1(self.background_log_cov), np.diag(self.background_log_cov)
+        relative_sd = np.sqrt(np.diag(covariance))
+        sd = self._at_most(relative_sd * np.exp(self.background_log_mean + log_variance / 2), *MOST_BACKGROUND_SD)
+        backgrounds = (np.linalg.cholesky(covariance).T / relative_sd * sd[:, None, :]) @ self.backgrounds_hz
+        wide_hz = np.sqrt(TAIL_WEIGHTS[-1]) * self.wide_directions_hz
+        return np.concatenate([backgrounds, self.directions_hz, wide_hz], axis=1)
+
+    def white(self, roughness_hz: Floats) -> Floats:
+        """Variances, independent between channels, that match a roughness under a wide mask."""
+        variance: Floats = roughness_hz**2 * (self.bumps.sum(0) ** 2).sum() / self.channels
+        return variance
+
+    @cached_property
+    def mean_roughness_hz(self) -> Floats:
+        """(candidates, channels): over both kinds, as it goes with the loadings."""
+        roughness_hz: Floats = np.sqrt(self.roughness_hz**2 + TAIL_WEIGHTS[-1] * self.wide_roughness_hz**2)
+        return roughness_hz
 
     @cached_property
     def white_variance(self) -> Floats:
-        """(candidates, channels): variances independent between channels that match the roughness under a wide mask."""
-        variance: Floats = self.roughness_hz**2 * (self.bumps.sum(0) ** 2).sum() / self.channels
-        return variance
+        """(candidates, channels)."""
+        return self.white(self.mean_roughness_hz)
+
+    @cached_property
+    def widest(self) -> tuple[Floats, Floats]:
+        """All the wide kind's directions, (candidates, directions, channels), and its white variance."""
+        directions_hz = np.concatenate([TAIL_SCALES[-1] * self.directions_hz, self.wide_directions_hz], axis=1)
+        return directions_hz, self.white(np.hypot(TAIL_SCALES[-1] * self.roughness_hz, self.wide_roughness_hz))
 
     def misfit(self, candidate: int) -> Misfit:
         return Misfit(self.directions_hz[candidate], self.roughness_hz[candidate], self.bumps)
 
+    def wide_misfit(self, candidate: int) -> Misfit:
+        return Misfit(self.wide_directions_hz[candidate], self.wide_roughness_hz[candidate], self.bumps)
+
     def background_misfit(self, index: int) -> Misfit:
-        background_hz, is_glow = self.backgrounds_hz[index], index < len(self.backgrounds_hz) - self.blank_count
-        swells_hz = is_glow * self.glow_swell * self.swells.T * background_hz
-        return Misfit(swells_hz, self.background_roughness * background_hz, self.bumps)
+        background_hz, blanks_from = self.backgrounds_hz[index], len(self.backgrounds_hz) - self.blank_count
+        changes = (index < blanks_from) * self.glow_swell * self.swells.T
+        if blanks_from - self.wing_count <= index < blanks_from:  # it may fall faster or slower, with the same light
+            lengths = np.log(background_hz.max() / background_hz)
+            changes = WING_SHAPE_SD * laguerre.lagvander(lengths, WING_DIRECTIONS).T[1:]
+        return Misfit(changes * background_hz, self.background_roughness * background_hz, self.bumps)
 
     def rough(self, roughness_hz: Floats) -> Misfit:
         return Misfit(np.zeros((0, self.channels)), roughness_hz, self.bumps)
@@ -144,12 +197,14 @@ class Model:
     def draw_spectra(self, candidates: Ints, rng: np.random.Generator) -> Floats:
         """One sample's spectrum for each entry of `candidates`."""
         brightness, backgrounds = self.draw_scores(candidates, rng)
-        misfit = (
-            rng.standard_normal((len(candidates), self.bumps.shape[1])) @ self.bumps.T * self.roughness_hz[candidates]
-        )
-        for direction in self.directions_hz.swapaxes(0, 1):
-            misfit += rng.standard_normal((len(candidates), 1)) * direction[candidates]
-        misfit *= rng.choice(TAIL_SCALES, (len(candidates), 1), p=TAIL_WEIGHTS)
+        scales = np.sqrt(rng.choice(TAIL_SHARES, len(candidates), p=TAIL_WEIGHTS)).T[..., None]
+        parts = (self.directions_hz, self.roughness_hz), (self.wide_directions_hz, self.wide_roughness_hz)
+        misfit = np.zeros((len(candidates), self.channels))
+        for scale, (directions_hz, roughness_hz) in zip(scales, parts, strict=True):
+            rough = rng.standard_normal((len(candidates), self.bumps.shape[1])) @ self.bumps.T
+            misfit += scale * rough * roughness_hz[candidates]
+            for direction in directions_hz.swapaxes(0, 1):
+                misfit += scale * rng.standard_normal((len(candidates), 1)) * direction[candidates]
         return brightness[:, None] * np.maximum(
             self.own_hz[candidates] + misfit + backgrounds @ self.backgrounds_hz, 1e-12
         )

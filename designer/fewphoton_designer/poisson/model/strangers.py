@@ -15,7 +15,7 @@ from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.library import shapes
 from fewphoton_designer.poisson.model.prior import (
     LIBRARY_KINDS,
-    TAIL_SCALES,
+    TAIL_SHARES,
     TAIL_WEIGHTS,
     Misfit,
     Model,
@@ -26,25 +26,32 @@ from fewphoton_designer.poisson.model.prior import (
 # and library samples should take few photons.
 COUSIN_SCALE = 2.5
 # Rows: relatives, whose samples vary as much as the chemical's own; cousins; aliens.
-# Columns: the chemical's own misfit, a relative's difference, other optics, and bands anywhere.
-STRANGER_SCALES = np.array(
+# Columns: the variances of the chemical's two misfits, a relative's difference, other optics, and bands anywhere.
+STRANGER_SHARES = np.array(
     [
-        *([scale, 1, 0, 0] for scale in TAIL_SCALES),
-        [TAIL_SCALES[-1], COUSIN_SCALE, 1, 0],
-        [TAIL_SCALES[-1], COUSIN_SCALE, 1, 1],
+        *([*own, 1, 0, 0] for own in TAIL_SHARES),
+        [*TAIL_SHARES[-1], COUSIN_SCALE**2, 1, 0],
+        [*TAIL_SHARES[-1], COUSIN_SCALE**2, 1, 1],
     ]
 )
 STRANGER_WEIGHTS = np.array([*(0.1 * TAIL_WEIGHTS), 0.1, 0.1])  # the library has the rest of the prior
-_OPEN_SHARES = np.vstack([np.pad(TAIL_SCALES[:, None], ((0, 0), (0, 3))), STRANGER_SCALES]) ** 2
+_OPEN_SHARES = np.vstack([np.pad(TAIL_SHARES, ((0, 0), (0, 3))), STRANGER_SHARES])
 FOREIGN_WEIGHT = 0.05
 FOREIGN_CONTRAST = 2.0  # a spectrum's standard deviation over its mean, about as in the measured libraries
 RELATIVE_DISTANCE = 0.46  # root mean square relative change of the bands, weighted by their light
 NEW_BANDS_DISTANCE = 0.8  # the same for a chemical that is known by its lack of bands
+# Only crowded spectra have close relatives: among 87 measured ones, none whose light spreads over less than 330 cm-1
+# has a neighbour within 0.7.
+CROWDED_CM1 = 1000.0
+SPARSE_POWER = 0.55
+MOST_SPARSE = 1.7
 CLOSE_FAMILY_POWER = 0.6
 NEIGHBOURS = 4
 NEAR_DISTANCE = 1.0  # neighbours that are much further off say nothing of where relatives differ
-PROFILE_SHARE = 0.9
+PROFILE_SHARE = 0.6
+BEYOND_SCATTER = 5.0  # times the replicates' scatter; a nearer substance passes for one more sample
 LEAST_BAND_SHARE = 0.05
+VALLEY_SHARE = 0.1  # of the mean band, which is how much a relative may have where the chemical has none
 COUSIN_THROUGHPUT_SD = 0.3
 ALIEN_SD = 1.5
 PROFILE_WIDTH_CM1 = 25.0
@@ -78,11 +85,18 @@ def relative_difference(model: Model, candidate: int) -> Misfit:
     share = max(shares[candidate], np.median(shares[:-1]), LEAST_BAND_SHARE)
     distance = RELATIVE_DISTANCE + (NEW_BANDS_DISTANCE - RELATIVE_DISTANCE) * (1 - shares[candidate] / share) ** 2
     floor_hz = (share * model.usable + 1e-9) * model.baseline_hz[candidate]
+    floor_hz += VALLEY_SHARE * model.usable * bands_hz[candidate].sum() / model.usable.sum()
     telling_hz = bands_hz[candidate] + floor_hz
     # Relatives differ where the library's own near neighbours do, and somewhat everywhere.
     profile, nearest = _where_neighbours_differ(model, candidate, bands_hz, floor_hz)
+    spread_cm1 = np.diff(model.edges_cm1).mean() * telling_hz.sum() ** 2 / (telling_hz**2).sum()
+    distance *= np.clip((CROWDED_CM1 / spread_cm1) ** SPARSE_POWER, 1, MOST_SPARSE)
     # A chemical with a close neighbour in the library belongs to a family with more of them.
     distance *= min(nearest / RELATIVE_DISTANCE, 1) ** CLOSE_FAMILY_POWER
+    if model.scatter_log_sd:
+        # One figure for the library, or a class with wide scatter would be the easiest to name.
+        scatter = np.sqrt((model.roughness_hz**2 * bands_hz).sum(1) / ((bands_hz**3).sum(1) + 1e-300))
+        distance = np.hypot(distance, BEYOND_SCATTER * np.median(scatter[:-1]))
     profile *= PROFILE_SHARE
     profile += (1 - profile.sum()) * telling_hz / telling_hz.sum()
     return model.rough(distance * np.sqrt(telling_hz * telling_hz.sum() * profile))
@@ -90,12 +104,18 @@ def relative_difference(model: Model, candidate: int) -> Misfit:
 
 @per_candidate
 def _misfit_parts(model: Model, candidate: int) -> list[Misfit]:
-    """The parts that `STRANGER_SCALES` weighs."""
+    """The parts that `STRANGER_SHARES` weighs."""
     own_hz = model.own_hz[candidate]
     throughput = shapes.bernstein(shapes.position(model.edges_cm1, model.usable), 2)
     optics = Misfit(COUSIN_THROUGHPUT_SD * throughput * own_hz, 0 * own_hz, model.bumps[:, :0])
     anywhere = model.rough(ALIEN_SD * np.hypot(own_hz, 1.5 * own_hz.mean()))
-    return [model.misfit(candidate), relative_difference(model, candidate), optics, anywhere]
+    return [
+        model.misfit(candidate),
+        model.wide_misfit(candidate),
+        relative_difference(model, candidate),
+        optics,
+        anywhere,
+    ]
 
 
 def foreign_bands(model: Model, light_hz: float) -> Misfit:
@@ -108,7 +128,7 @@ class Kinds:
     """The ways in which a sample may be like a candidate: as itself, and as strangers. Aliens come last."""
 
     closed_set: bool = False
-    foreign_share: float = 0.0  # of the light; above zero, an impurity that the library lacks is the first stranger
+    foreign_share: float = 0.0  # of the light; above zero, the first strangers are each kind with a foreign impurity
     foreign_in: int = 0  # the one chemical that may have it
 
     @cached_property
@@ -116,15 +136,16 @@ class Kinds:
         """(kinds,)."""
         if self.closed_set:
             return TAIL_WEIGHTS
-        foreign = [FOREIGN_WEIGHT] * bool(self.foreign_share)
+        foreign = FOREIGN_WEIGHT * TAIL_WEIGHTS if self.foreign_share else np.zeros(0)
         return np.concatenate([TAIL_WEIGHTS * (1 - STRANGER_WEIGHTS.sum()), foreign, STRANGER_WEIGHTS])
 
     def misfits(self, model: Model, candidate: int) -> tuple[Floats, list[Misfit]]:
         """Independent parts of the misfit, and how much of each one's variance each kind has: (kinds, parts)."""
         if self.closed_set:
-            return TAIL_SCALES[:, None] ** 2, [model.misfit(candidate)]
+            return TAIL_SHARES, [model.misfit(candidate), model.wide_misfit(candidate)]
         shares, parts = _OPEN_SHARES, _misfit_parts(model, candidate)
         if not self.foreign_share:
             return shares, parts
         impurity = foreign_bands(model, self.foreign_share * model.own_hz[candidate].sum())
-        return np.insert(np.pad(shares, ((0, 0), (0, 1))), LIBRARY_KINDS, [1, 0, 0, 0, 1], axis=0), [*parts, impurity]
+        impure = np.column_stack([shares[:LIBRARY_KINDS], np.ones(LIBRARY_KINDS)])
+        return np.insert(np.pad(shares, ((0, 0), (0, 1))), LIBRARY_KINDS, impure, axis=0), [*parts, impurity]

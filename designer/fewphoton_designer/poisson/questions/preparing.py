@@ -10,7 +10,8 @@ from fewphoton_designer.poisson.axis import Channels
 from fewphoton_designer.poisson.design.plan import Design, Score
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.inference.counts import check_plan
-from fewphoton_designer.poisson.library.binning import Spectrum, bin_library, checked_chemicals
+from fewphoton_designer.poisson.library.binning import bin_library, checked_chemicals
+from fewphoton_designer.poisson.library.spectrum import Spectrum
 from fewphoton_designer.poisson.model.learning import model_of
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector

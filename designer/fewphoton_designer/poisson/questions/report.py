@@ -9,11 +9,15 @@ import numpy as np
 from fewphoton_designer.arrays import Floats, Progress, no_progress
 from fewphoton_designer.poisson.axis import Channels
 from fewphoton_designer.poisson.inference.counts import sum_by_mask
-from fewphoton_designer.poisson.library.binning import Library, Spectrum, bin_library
+from fewphoton_designer.poisson.library.binning import Library, bin_library
+from fewphoton_designer.poisson.library.coverage import open_channels
+from fewphoton_designer.poisson.library.spectrum import Spectrum
 from fewphoton_designer.poisson.model.learning import model_of
 from fewphoton_designer.poisson.model.likeness import inseparable, photons_to_part
+from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.options import Criteria, ModelOptions
+from fewphoton_designer.poisson.questions import library_use
 from fewphoton_designer.poisson.questions.identify.judging import judge
 from fewphoton_designer.poisson.questions.identify.question import Identify
 from fewphoton_designer.poisson.questions.registry import question_of
@@ -53,7 +57,7 @@ class LookAlike:
 class Suspect:
     index: int  # among the spectra as given
     chemical: str
-    problem: Literal["mislabelled", "saturated", "spiked"]
+    problem: Literal["mislabelled", "saturated", "spiked", "short", "bandless"]
     detail: str
 
 
@@ -62,6 +66,10 @@ class LibraryReport:
     cross_validation: CrossValidation | None
     look_alikes: tuple[LookAlike, ...]
     suspects: tuple[Suspect, ...]
+    used_range_cm1: tuple[float, float]
+    limited_by: tuple[library_use.Reach, ...]  # empty where the instrument's own range is the limit
+    set_aside: tuple[library_use.SetAside, ...]  # one for each chemical
+    calibration_saving: library_use.CalibrationSaving | None
 
 
 def _cross_validation(library: Library, options: ModelOptions, progress: Progress) -> CrossValidation | None:
@@ -74,7 +82,7 @@ def _cross_validation(library: Library, options: ModelOptions, progress: Progres
     right, confidence = [], []
     for number in np.unique(fold[testable]):
         held = testable & (fold == number)
-        rest = replace(library, rows_hz=library.rows_hz[~held], noise_hz=library.noise_hz[~held], owner=owner[~held])
+        rest = library.only(~held)
         model = model_of(rest, options, Identify.tolerances)
         tested = rng.permutation(np.flatnonzero(held))[: MOST_HELD_OUT // FOLDS]
         bands = usable_bands(model.usable, VALIDATION_BANDS, "raster")
@@ -92,9 +100,8 @@ def _cross_validation(library: Library, options: ModelOptions, progress: Progres
     return CrossValidation(len(right), VALIDATION_PHOTONS, *means)
 
 
-def _look_alikes(library: Library, options: ModelOptions) -> Iterator[LookAlike]:
-    model = model_of(library, options, question_of(options.task).tolerances)
-    photons = np.triu(photons_to_part(model.spectra_hz), 1)
+def _look_alikes(model: Model) -> Iterator[LookAlike]:
+    photons = np.triu(photons_to_part(model.mean_hz[:-1]), 1)
     for flat in np.argsort(-photons, axis=None)[:MOST_LOOK_ALIKES]:
         one, other = divmod(int(flat), len(photons))
         if one < other and ((duplicate := inseparable(model, one, other)) or photons[one, other] > LOOK_ALIKE_PHOTONS):
@@ -114,11 +121,18 @@ def _mislabelled(library: Library, bands: Floats) -> Iterator[tuple[int, str]]:
 
 
 def _suspects(spectra: Sequence[Spectrum], library: Library) -> Iterator[Suspect]:
-    for row, name in _mislabelled(library, library.rows_hz):
+    for row, name in _mislabelled(library, np.maximum(library.bands_hz, 0) + 1e-300):
         index = int(library.source[row])
         yield Suspect(
             index, spectra[index].label, "mislabelled", f"It is much more like {name} than like its replicates."
         )
+    for reach in library_use.short(spectra, library):
+        low, high = reach.range_cm1
+        detail = f"It has data only from {low:.0f} to {high:.0f} cm-1, and is used only there."
+        yield Suspect(reach.index, reach.chemical, "short", detail)
+    for owner in np.flatnonzero(library.bandless).tolist():
+        detail = "It has almost no bands here, so it is known by its smooth shape, which fluorescence can mimic."
+        yield Suspect(int(library.source[library.owner == owner][0]), library.chemicals[owner], "bandless", detail)
     for index, spike_cm1 in zip(library.source.tolist(), library.spike_cm1, strict=True):
         spectrum = spectra[index]
         top = spectrum.intensity >= spectrum.intensity.max() - 1e-4 * np.ptp(spectrum.intensity)
@@ -138,9 +152,14 @@ def report_library(
     spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions, progress: Progress = no_progress
 ) -> LibraryReport:
     """For the same arguments as `learn_model`."""
-    library = bin_library(spectra, channels, options)
+    library, tolerances = bin_library(spectra, channels, options), question_of(options.task).tolerances
+    model = model_of(library, options, tolerances)
     return LibraryReport(
         _cross_validation(library, options, progress),
-        tuple(_look_alikes(library, options)),
+        tuple(_look_alikes(model)),
         tuple(_suspects(spectra, library)),
+        library_use.used_range_cm1(library),
+        library_use.limiting(spectra, library, open_channels(channels)),
+        tuple(library_use.set_aside(library, tolerances)),
+        library_use.calibration_saving(library, model, options, tolerances),
     )

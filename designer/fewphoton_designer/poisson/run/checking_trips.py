@@ -10,7 +10,7 @@ from fewphoton_designer.poisson.design.checking import GOAL_NATS
 from fewphoton_designer.poisson.design.plan import Design
 from fewphoton_designer.poisson.inference.doubts import Strangers, rate_covariances
 from fewphoton_designer.poisson.inference.judgement import PosteriorJudgement
-from fewphoton_designer.poisson.model.prior import Model
+from fewphoton_designer.poisson.model.prior import TAIL_WEIGHTS, Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.run.recording import Recording
 from fewphoton_designer.poisson.run.trips import trip_length_s
@@ -30,9 +30,9 @@ FRACTION_STEP = 0.05  # of the blends whose covariances are kept
 
 @lru_cache(maxsize=8)
 def _covariances(
-    model: Model, design: Design, detector: Detector, fractions: tuple[float, ...], strangers: Strangers
+    model: Model, design: Design, detector: Detector, fractions: tuple[float, ...], wide: float, strangers: Strangers
 ) -> Floats:
-    return rate_covariances(model, np.array(fractions), strangers, detector.passed(design.bank))
+    return rate_covariances(model, np.array(fractions), wide, strangers, detector.passed(design.bank))
 
 
 def _rounded(fractions: Floats) -> tuple[float, ...]:
@@ -100,7 +100,8 @@ def checking_trip(run: Recording[PosteriorJudgement]) -> Exposures | None:
 
     length_s = max(length_s, elapsed_s * (GROWTH if within_plan and is_pure else LATE_GROWTH))
     near = doubts.strangers._replace(relatives=_rounded(np.array(doubts.strangers.relatives)))
-    covariances = _covariances(run.model, design, run.detector, _rounded(doubts.fractions), near)
+    wide = 1.0 if doubts.wide > 0.5 else TAIL_WEIGHTS[-1]
+    covariances = _covariances(run.model, design, run.detector, _rounded(doubts.fractions), wide, near)
     fresh, nats = fresh_masks(covariances, doubts.offsets_hz(passed), chances, noise, played_s, length_s / FRESH_MASKS)
     if nats < FRUITLESS_NATS and run.judgement().limit(0):
         return None

@@ -25,6 +25,8 @@ _SHAPES = {
     "background_log_cov": "float64 backgrounds backgrounds",
     "directions_hz": "float64 candidates directions channels",
     "roughness_hz": "float64 candidates channels",
+    "wide_directions_hz": "float64 candidates wide_directions channels",
+    "wide_roughness_hz": "float64 candidates channels",
     "bank": "bool bank channels",
     "dwell_s": "float64 plan",
     "sorting_dwell_s": "float64 sorting",
@@ -65,6 +67,7 @@ def check(
     require((np.diff(model.edges_cm1) > 0).all(), "the order of edges_cm1")
     require(set(about_model.excluded_channels) <= set(np.flatnonzero(~model.usable)), "excluded_channels")
     require(0 <= model.blank_count <= len(model.backgrounds_hz), "blank_count")
+    require(0 <= model.wing_count <= len(model.backgrounds_hz) - model.blank_count, "wing_count")
     require(0 < plan <= len(design.bank) and (design.dwell_s > 0).all(), "a value of dwell_s")
     require(np.isclose(design.dwell_s.sum(), about_design.exposure_s, atol=0), "exposure_s")
     require(about_design.exposure_s <= limits.EXPOSURE_S * (1 + 1e-9), "exposure_s")

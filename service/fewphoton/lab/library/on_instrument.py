@@ -50,6 +50,7 @@ class LibraryOnInstrument:
         response = self._response(library_id) if same_axis(channels.edges_cm1, self._instrument.edges_cm1) else None
         if response:
             channels = replace(channels, blur_channels=response.blur_channels or 0, throughput=response.throughput)
+            channels = replace(channels, library_shift_cm1=response.library_shift_cm1)
             spectra = [replace(spectrum, local=spectrum.sd is not None) for spectrum in spectra]
         poisson.check_library(spectra, channels, options)
         scans = sum(spectrum.sd is not None for spectrum in spectra)

@@ -118,11 +118,12 @@ class Calibrations:
         ]
         outcome = (
             f"Against the library, the throughput varies {fit.throughput.max() / fit.throughput.min():.1f}-fold, "
-            f"and lines are blurred by {fit.blur_channels:.2f} channels."
+            f"lines are blurred by {fit.blur_channels:.2f} channels, and bands lie {fit.shift_cm1:+.1f} cm-1 off."
         )
         with job.editing() as record:
             record.outcome, record.matches = outcome, matches
             record.blur_channels, record.throughput = float(fit.blur_channels), fit.throughput
+            record.library_shift_cm1 = fit.shift_cm1
 
     def _check(self, job: _Job, request: schema.CalibrationRequest) -> None:
         detector, fit = self._instrument.detector, self._fit_standard(job, request)

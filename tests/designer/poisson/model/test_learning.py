@@ -40,9 +40,10 @@ def test_priors_weigh_and_exclude():
 def test_replicates_teach_how_samples_vary():
     rng = np.random.default_rng(0)
     rows = [(name, row + rng.normal(0.2, 0.05) * ALIEN) for name, row in SPECTRA.items() for _ in range(200)]
-    directions_hz = learn(rows, allow_for=()).directions_hz[0]
-    along_alien = np.linalg.norm(directions_hz @ ALIEN) / (ALIEN @ ALIEN)
-    assert along_alien == pytest.approx(0.05, rel=0.15)
+    model = learn(rows, allow_for=(), brightness_spread=0)
+    drawn = np.linalg.lstsq(np.c_[SPECTRA["a"], ALIEN], model.draw_spectra(np.zeros(4000, int), rng).T)[0]
+    shares = drawn[1] / drawn[0]
+    assert (shares.mean(), shares.std()) == pytest.approx((0.2, 0.05), rel=0.25)
 
 
 def test_models_and_designs_survive_storage(model, design):

@@ -100,7 +100,7 @@ def test_too_little_light_decides_nothing(model, design):
     assert run(model, design, A, max_exposure_s=1e-3, expect="a", max_impurity=0.01)[0].outcome == "undecided"
 
 
-@pytest.mark.parametrize("goal", [{}, {"n_masks": 12, "exposure_s": 0.5}])
+@pytest.mark.parametrize("goal", [{}, {"n_masks": 24, "exposure_s": 0.5}])
 def test_a_library_of_one_chemical_verifies(goal):
     model, design = designed(learn({"a": A}), **goal)
     for mode in ("sequential", "adaptive"):

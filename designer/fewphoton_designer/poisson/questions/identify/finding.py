@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, softmax
 
 from fewphoton_designer.arrays import Bools
 from fewphoton_designer.poisson.inference.blends.impurity import Impurity, resolutions
@@ -26,7 +26,7 @@ NO_LIGHT_PATIENCE_PHOTONS = 2e4  # that a typical chemical would have sent; the 
 LOOK_ALIKES_ABOVE = 0.9  # the chance of one or the other, which neither has alone
 # What a run works to unless it is told otherwise. Set by trial on `tests.benchmarks.purity`.
 USUAL_IMPURITY = 0.25
-USUAL_IMPURITY_PHOTONS = 20_000  # from the sample; if that limit would take more, a looser one is stated
+USUAL_IMPURITY_PHOTONS = 11_000  # from the sample's bands; if that limit would take more, a looser one is stated
 USUAL_PRECISION = 0.05  # of a mixture's fractions
 MOST_UNLISTED = 0.03  # the share of a mixture that its components may leave over
 MOST_RIVALS = 24
@@ -217,7 +217,7 @@ class Finding:
         if (
             found.kinds.foreign_share
             and not is_blend
-            and found.log_weights[row, self.best, LIBRARY_KINDS:].argmax() == 0
+            and found.log_weights[row, self.best, LIBRARY_KINDS:].argmax() < LIBRARY_KINDS
         ):
             strangers = strangers._replace(foreign_share=found.kinds.foreign_share)
         if blends := self._blends:
@@ -233,4 +233,8 @@ class Finding:
         others, chances = (np.concatenate(part) for part in zip(*rivals, strict=True))
         kept = np.argsort(-chances)[:MOST_RIVALS]
         stranger = 0.0 if self.is_answered else self.stranger
-        return Doubts(self.model, amounts, backgrounds, others[kept] - fractions, chances[kept], strangers, stranger)
+        own_kinds = (
+            found.blends[row].kind_weights if is_blend else softmax(found.log_weights[row, self.best, :LIBRARY_KINDS])
+        )
+        rest = strangers, stranger, float(own_kinds[-1])
+        return Doubts(self.model, amounts, backgrounds, others[kept] - fractions, chances[kept], *rest)

@@ -20,9 +20,13 @@ from fewphoton_designer.poisson.questions.question import Question
 from fewphoton_designer.poisson.run.policies import FixedPolicy, Policy
 from fewphoton_designer.poisson.run.recording import Recording
 from fewphoton_designer.poisson.run.steering import AdaptivePolicy, SequentialPolicy
+from fewphoton_designer.poisson.scans import usable_bands
 
 LARGEST_BANK = 400  # what a DLPC900 holds; 2,000 saved no photons
 CHECKING_SHARE_OF_BANK = 0.55
+# Single bands serve any blend or dyed sample, which no mask was shaped for. They get what room sorting can spare.
+MOST_BANDS, FEWEST_BANDS = 128, 48
+SORTING_MASKS = (40, 2)  # that are kept for it: so many, and so many more for each chemical
 # About the sampling errors of a score.
 ACCURACY_SLACK = 0.003
 IDENTIFIED_SLACK = 0.1
@@ -35,7 +39,7 @@ _POLICIES: dict[Mode, type[Policy[Any]]] = {
 
 class Identify(Question):
     # A generous allowance costs an identification little.
-    tolerances = Tolerances(drift_scale=1.0, laser_drift_sd=0.1, baseline_sd=0.2)
+    tolerances = Tolerances(drift_scale=1.0, laser_drift_sd=0.1, baseline_sd=0.2, keeps_continuum=False)
     judge = staticmethod(judging.judge)
     score = staticmethod(scoring.score)
 
@@ -67,8 +71,11 @@ class Identify(Question):
         checks = own_checks(model, detector, int(room * CHECKING_SHARE_OF_BANK), problem.rng)
         problem.progress(0.8)
         bank = np.vstack([masks, checks.masks])
+        bands = min(MOST_BANDS, room - len(checks.masks) - SORTING_MASKS[0] - SORTING_MASKS[1] * len(model.chemicals))
+        if bands >= FEWEST_BANDS:
+            bank = np.vstack([bank, usable_bands(model.usable, bands)])
         if room:
-            bank = np.vstack([bank, sorting_masks(model, detector, room - len(checks.masks), problem.rng)])
+            bank = np.vstack([bank, sorting_masks(model, detector, room + len(masks) - len(bank), problem.rng)])
         problem.progress(0.9)
         score = self.score(model, detector, masks, dwell_s, goal.seed + 1, model)
         met = (score.accuracy or 0) >= goal.target_accuracy - ACCURACY_SLACK

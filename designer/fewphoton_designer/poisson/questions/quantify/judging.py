@@ -21,7 +21,7 @@ from fewphoton_designer.poisson.inference.masked import MaskedModel, log_no_ligh
 from fewphoton_designer.poisson.inference.results import Component, Limit, Reason, Result, components_of
 from fewphoton_designer.poisson.inference.stability import sample_changed
 from fewphoton_designer.poisson.inference.unmixing import Mixture, unmix
-from fewphoton_designer.poisson.model.prior import Model
+from fewphoton_designer.poisson.model.prior import TAIL_SCALES, Model
 from fewphoton_designer.poisson.options import Criteria
 
 LOOSEST_PRECISION = 0.1  # a fraction that is less sure than this says little more than the prior
@@ -118,6 +118,9 @@ class Quantification(Judgement):
             return ()
         fraction, sd = self.fraction[row], self.fraction_sd[row]
         sigmas = -ndtri((1 - self.criteria.confidence) / len(fraction))
+        # Shot noise is Gaussian, but a misfit has heavy tails.
+        shot_share = self.mixture.shot_share[row, : len(fraction)]
+        sigmas *= np.sqrt(shot_share + (1 - shot_share) * TAIL_SCALES[-1] ** 2)
         return components_of(self.model.chemicals, fraction > sigmas * sd, fraction, sd)
 
     def belief(self, row: int) -> Floats:

@@ -26,7 +26,7 @@ PRECISION_SLACK = 1.05  # about the sampling error of a score
 
 class Quantify(Question):
     # An allowance goes straight into a fraction's error, and a free baseline would hide a solvent that is all baseline.
-    tolerances = Tolerances(drift_scale=0.5, laser_drift_sd=0.005, baseline_sd=0.0)
+    tolerances = Tolerances(drift_scale=0.5, laser_drift_sd=0.005, baseline_sd=0.0, keeps_continuum=True)
     estimates_fractions = True
     fewest_chemicals = 2
     judge = staticmethod(judging.judge)

@@ -57,13 +57,13 @@ const READINGS = {
   dark_change: ["Change in dark rate", change],
 };
 
-async function responseFields() {
+async function responseFields(libraryId) {
   const [libraries, scans] = await Promise.all([
     api.list("/libraries"),
     api.list("/scans", { status: "done", limit: 20 }),
   ]);
   return [
-    forms.selectField("Library", "library_id", words.named(libraries), { required: true }),
+    forms.selectField("Library", "library_id", words.named(libraries), { required: true, value: libraryId }),
     scans.length
       ? scans.map((scan) => forms.checkField(scan.sample || scan.id, scan.id, { help: words.when(scan.created_at) }))
       : hint("Nothing is recorded yet."),
@@ -115,7 +115,7 @@ export async function newCalibration({ query }) {
           forms.numberField("Time limit", "max_exposure_s", { unit: "s", placeholder: "300" }),
         ),
       ),
-    kind === "response" && (await responseFields()),
+    kind === "response" && (await responseFields(query.library)),
   );
   return h(
     "div.narrow",

@@ -34,6 +34,49 @@ function crossValidation(check) {
   ];
 }
 
+const LEAST_SET_ASIDE = 0.01;
+
+function usedRange({ report, range_cm1 }, toChemical) {
+  const limits = report.limited_by.map(({ index, chemical, range_cm1: own }) =>
+    hint(toChemical(chemical, `No. ${index + 1}, ${chemical}`), ` runs from ${words.range(...own)}.`),
+  );
+  return [
+    figures([["Used", words.range(...report.used_range_cm1)]]),
+    limits.length
+      ? [hint(`The instrument covers ${words.range(...range_cm1)}. The library sets the limit:`), limits]
+      : hint("That is all that the instrument covers."),
+  ];
+}
+
+function setAside({ report, allow_for }, toChemical) {
+  const layout = {
+    Chemical: (one) => toChemical(one.chemical),
+    "#Offset and fluorescence": (one) => words.share(one.smooth),
+    "#Laser's wing": (one) => words.share(one.wing),
+  };
+  const total = (one) => one.smooth + one.wing;
+  const listed = report.set_aside.filter((one) => total(one) >= LEAST_SET_ASIDE).sort((a, b) => total(b) - total(a));
+  const none = allow_for.includes("fluorescence") ? "Nothing was set aside." : "The spectra are taken as they are.";
+  return [
+    listed.length > 0 && hint("These shares of each spectrum's light are not bands, and count neither for nor against it."),
+    table(listed, layout, none),
+  ];
+}
+
+function calibrating({ library_id, report: { calibration_saving: saving } }) {
+  if (!saving) return null;
+  const [now, then] = [saving.photons, saving.calibrated_photons].map((photons) => words.number(photons, 2));
+  return card(
+    "Another spectrometer",
+    figures([["Calibrating would save about", `${words.number(saving.photons - saving.calibrated_photons, 2)} photons`]]),
+    hint(
+      `The model allows for the library's own throughput, line width and axis. If they differ from this instrument's, ` +
+        `checking a typical sample is predicted to take ${now} photons, and ${then} once the response is calibrated.`,
+    ),
+    row(linkButton(address("/calibrations/new", { kind: "response", library: library_id }), "Calibrate the response")),
+  );
+}
+
 function report(model) {
   const { cross_validation, look_alikes, suspects } = model.report;
   const toChemical = (chemical, text = chemical) => link(addressOf(model.library_id, { chemical }), text);
@@ -70,6 +113,10 @@ function report(model) {
       stack(
         card("Test on unseen spectra", crossValidation(cross_validation)),
         card("Suspect spectra", table(suspects, doubts, "No spectrum looks wrong.")),
+        model.report.used_range_cm1 && [
+          card("Range", usedRange(model, toChemical)),
+          card("Background set aside", setAside(model, toChemical)),
+        ],
         card(
           "Look-alikes",
           look_alikes.length > 0 && hint("The more photons a pair needs, the longer it takes to measure."),
@@ -82,6 +129,7 @@ function report(model) {
           hint("Masks choose the bands that the instrument looks at."),
           row(linkButton(address("/designs/new", { model: model.id }), "Design masks", "primary")),
         ),
+        calibrating(model),
         card("Settings", settings),
       ),
     ),
