@@ -7,15 +7,14 @@ brightness, and their shape. With no spread of shape it is the exact gamma-Poiss
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from fewphoton_designer.arrays import Bools, Floats, Ints
+from fewphoton_designer.arrays import Bools, Floats, Ints, Singles
 from fewphoton_designer.poisson.inference.counts import checked_counts
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS, Model
 from fewphoton_designer.poisson.optics import Detector
 
-Singles = NDArray[np.float32]
 NEGLIGIBLE_SPREAD = 0.5  # summed variance of shape, in units of the shot noise
 CHUNK_VALUES = 60_000  # stays in the processor's cache
 

@@ -51,7 +51,7 @@ def parted(
     rows: Floats, covered: Bools, owner: Ints, chemicals: int, edges_cm1: Floats, with_continuum: bool
 ) -> tuple[Parts, Bools]:
     """The parts, and which chemicals have no bands. Owners past the chemicals are blanks, which stay whole."""
-    means, spans = _means(rows, owner), _means(covered * 1.0, owner) > 0
+    means, spans = _means(rows, owner), _means(covered.astype(float), owner) > 0
     blank = np.zeros_like(means)
     blank[:chemicals] = _blanks_in(means[:chemicals], np.maximum(means[chemicals:], 0), spans[:chemicals])
     blank, (smooth, wing) = blank[owner] * covered, np.zeros((2, *rows.shape))

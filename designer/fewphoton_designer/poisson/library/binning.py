@@ -48,7 +48,7 @@ class Library:
     source: Ints  # index into the spectra as they were given
     spike_cm1: Floats  # where each has its worst spike, or NaN
 
-    def means(self, values: Floats) -> Floats:
+    def means(self, values: Floats | Bools) -> Floats:
         """For each owner, from values for each spectrum."""
         return np.array([values[self.owner == owner].mean(0) for owner in range(self.owner.max() + 1)])
 
@@ -140,7 +140,7 @@ def bin_library(spectra: Sequence[Spectrum], channels: Channels, options: ModelO
         for spectrum, level in zip(kept, white_noise(parts.bands, known), strict=True)
     ]
     # Without replicates a spike might be a very sharp band, so the model allows for both.
-    unsure = [stated, spikes * ~is_sure[:, None], SMOOTH_ERROR * parts.smooth, WING_ERROR * parts.wing]
+    unsure = np.array([stated, spikes * ~is_sure[:, None], SMOOTH_ERROR * parts.smooth, WING_ERROR * parts.wing])
     noise = np.linalg.norm(unsure, axis=0) * known
 
     bands, under = np.maximum(parts.bands, 0), parts.smooth + parts.wing

@@ -13,12 +13,14 @@ from fewphoton_designer.poisson.library.shapes import bernstein, position
 
 # Set by trial on the sugars, polymers and plastics, whose replicates are the only measured ones at hand.
 SHARED_DIRECTIONS = 8
-OWN_DIRECTIONS = 4
+OWN_DIRECTIONS = 1
 STRAY_DIRECTIONS = 16
-POOL_WEIGHT = 6  # the other chemicals' variation counts as this many replicates of one's own
+# The other chemicals' variation counts as this many replicates of one's own. Few libraries have as many, so
+# a class whose few samples happened to scatter widely does not take in the others'.
+POOL_WEIGHT = 60
 FOLDS = 5
-USUAL_WITHIN = 2.0  # times the median replicate's squared distance from the typical spectrum
-STRAY_FROM = 4.0
+USUAL_WITHIN = 1.6  # times the median replicate's squared distance from the typical spectrum
+STRAY_FROM = 3.0
 STRAY_INFLATION = 2.0  # of their directions, since the next sample may have more of the same dye
 STRAY_SHARE = 0.15  # of the samples, at least
 ANYWHERE_SHARE = 0.5  # of the strays' unexplained variance, since the next dye's bands may be anywhere

@@ -30,7 +30,7 @@ LINE_SHAPE_SD = 0.2  # of the blur, band by band
 
 def _shifted(spectra: Floats, edges_cm1: Floats, usable: Bools, by_cm1: Floats) -> Floats:
     shift_cm1 = centres(edges_cm1)
-    return np.array([np.interp(shift_cm1 + by_cm1, shift_cm1[usable], row[usable]) for row in spectra]) * usable
+    return np.where(usable, [np.interp(shift_cm1 + by_cm1, shift_cm1[usable], row[usable]) for row in spectra], 0)
 
 
 def drift_directions(spectra_hz: Floats, edges_cm1: Floats, usable: Bools) -> list[Floats]:

@@ -82,7 +82,7 @@ def model_of(library: Library, options: ModelOptions, tolerances: Tolerances) ->
     learned = learn_replicates(library, library.bands_hz + kept_hz)
 
     # Where a chemical has no data it gets its mean level, and may have any bands.
-    gaps, typical_hz = usable & (library.means(library.covered * 1.0) == 0), np.maximum(learned.typical_hz, 0)
+    gaps, typical_hz = usable & (library.means(library.covered) == 0), np.maximum(learned.typical_hz, 0)
     level_hz = typical_hz.sum(1, keepdims=True) / (usable & ~gaps).sum(1, keepdims=True)
     chemicals_hz, blanks_hz = np.split(typical_hz + (gaps + 1e-5) * level_hz, [count])
     spectra_hz = (library.means(library.rows_hz) + gaps * level_hz)[:count]
@@ -99,7 +99,7 @@ def model_of(library: Library, options: ModelOptions, tolerances: Tolerances) ->
     least_hz = _least_roughness_hz(np.vstack([spectra_hz, own_hz[-1]]), usable)
     variance += least_hz**2
 
-    imported = _with_last(library.means(library.imported * 1.0)[:count, None] > 0, count) * drift
+    imported = _with_last(np.ceil(library.means(library.imported))[:count, None], count) * drift
     optics, optics_roughness_hz = instruments.other_spectrometer(own_hz, edges_cm1, usable)
     left = CALIBRATED_WIDE if library.calibrated else 1.0
     if library.calibrated:

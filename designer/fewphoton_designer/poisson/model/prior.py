@@ -123,7 +123,7 @@ class Model:
 
     def _at_most(self, amounts: Floats, medians: float, share: float) -> Floats:
         of_own = self.own_hz.sum(1, keepdims=True) / self.backgrounds_hz.sum(1)
-        return np.minimum(amounts, medians * np.exp(self.background_log_mean) + share * of_own)
+        return np.asarray(np.minimum(amounts, medians * np.exp(self.background_log_mean) + share * of_own))
 
     @cached_property
     def background_mean(self) -> Floats:

@@ -40,7 +40,7 @@ def _log_density(gap: Floats, variance: Floats, directions: Floats) -> float:
 
 def _scale(model: Model, better: int, other: int) -> float:
     """The other's brightness against the better's, by their bands."""
-    one, two = (model.own_hz - model.baseline_hz)[np.ix_([better, other], model.usable)]
+    one, two = ((model.own_hz[each] - model.baseline_hz[each])[model.usable] for each in (better, other))
     one -= one.mean()
     return max(float(one @ two / (one @ one + 1e-300)), 1e-6)
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.design.plan import Design, Score
 from fewphoton_designer.poisson.design.problem import DesignProblem
+from fewphoton_designer.poisson.imaging.mapper import Mapper
 from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.judgement import Judgement
 from fewphoton_designer.poisson.model.learning import Tolerances
@@ -18,9 +19,10 @@ from fewphoton_designer.poisson.run.recording import Recording
 
 
 class Question(ABC):
-    """Says how to learn, design, judge, go on and score. `registry` has one for each `Task`."""
+    """Says how to learn, design, judge, go on, score and map. `registry` has one for each `Task`."""
 
     tolerances: ClassVar[Tolerances]
+    mapper: ClassVar[type[Mapper]]
     estimates_fractions: ClassVar[bool] = False
     fewest_chemicals: ClassVar[int] = 1
 

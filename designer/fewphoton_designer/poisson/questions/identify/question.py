@@ -12,6 +12,7 @@ from fewphoton_designer.poisson.design.checking import own_checks
 from fewphoton_designer.poisson.design.methods import COMPARISONS
 from fewphoton_designer.poisson.design.plan import Design
 from fewphoton_designer.poisson.design.problem import DesignProblem
+from fewphoton_designer.poisson.imaging.names.mapper import NameMapper
 from fewphoton_designer.poisson.model.learning import Tolerances
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.options import Criteria, Mode
@@ -40,6 +41,7 @@ _POLICIES: dict[Mode, type[Policy[Any]]] = {
 class Identify(Question):
     # A generous allowance costs an identification little.
     tolerances = Tolerances(drift_scale=1.0, laser_drift_sd=0.1, baseline_sd=0.2, keeps_continuum=False)
+    mapper = NameMapper
     judge = staticmethod(judging.judge)
     score = staticmethod(scoring.score)
 

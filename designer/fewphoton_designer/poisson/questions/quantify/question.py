@@ -11,6 +11,7 @@ from fewphoton_designer.poisson.design.methods import COMPARISONS
 from fewphoton_designer.poisson.design.plan import Design, Score
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.design.trials import drawn_counts, full_draws, same_in, spectrum_error
+from fewphoton_designer.poisson.imaging.amounts.mapper import AmountMapper
 from fewphoton_designer.poisson.model.learning import Tolerances
 from fewphoton_designer.poisson.model.mixtures import draw_mixtures
 from fewphoton_designer.poisson.model.prior import Model
@@ -29,6 +30,7 @@ class Quantify(Question):
     tolerances = Tolerances(drift_scale=0.5, laser_drift_sd=0.005, baseline_sd=0.0, keeps_continuum=True)
     estimates_fractions = True
     fewest_chemicals = 2
+    mapper = AmountMapper
     judge = staticmethod(judging.judge)
 
     def check_goal(self, goal: DesignGoal) -> None:

@@ -1,0 +1,1 @@
+"""An amount of each chemical for each pixel."""

@@ -1,0 +1,147 @@
+"""The posterior over a map's pixels, kept up to date as counts come in."""
+
+import numpy as np
+
+from fewphoton_designer.arrays import Ints, Singles
+from fewphoton_designer.poisson.imaging.mapper import MapProblem
+from fewphoton_designer.poisson.imaging.names import evidence, learning
+from fewphoton_designer.poisson.imaging.names.field import Field
+from fewphoton_designer.poisson.imaging.names.palette import Palette
+from fewphoton_designer.poisson.imaging.names.regions import RegionCheck, Regions
+from fewphoton_designer.poisson.imaging.pixels import Pixels, states_of
+from fewphoton_designer.poisson.imaging.tally import Tally
+
+# Beside the chemicals' priors, which sum to 1.
+DARK_PRIOR, GLOW_PRIOR, STRANGER_PRIOR = 0.03, 0.01, 0.03
+UNCHECKED = 0.2  # the chance of a stranger, in a picture from before any check
+RELEARN_GROWTH = 1.5  # of the counts, after which every pixel is weighed again
+FIRST_LESSONS = 4
+ROUNDS = 2  # of belief propagation, after each pass
+EXPOSURES_AT_A_TIME = 2**20  # keeps memory flat
+MOST_STRANGERS = 6
+MOST_TRIED = 6  # regions at a time
+SAME_STRANGER = 0.5  # the distance within which another grain is taken for one that is known
+ADOPT_FROM = 0.99  # the chance that a region is a plain stranger
+LEAST_DISTANCE = 0.25  # from a chemical, for single pixels to tell a glow or a stranger from it
+
+
+class Picture:
+    def __init__(self, problem: MapProblem, tally: Tally) -> None:
+        self._criteria, self._tally, self._grid = problem.criteria, tally, problem.clock.grid
+        self.palette = Palette(problem)
+        self.field = Field(self._grid, np.append(problem.model.priors, [DARK_PRIOR, GLOW_PRIOR]))
+        self._check = RegionCheck(self._grid, tally, self.palette)
+        self._log_rates, self._expected = np.zeros((2, self._grid.size, self.palette.entries), np.float32)
+        self._around_hz = np.zeros(0, np.float32)  # for each exposure that has been weighed
+        self._learned_counts = 0.0
+        self._regions: Regions | None = None
+        self._stranger = np.full(self._grid.size, 0 if problem.criteria.closed_set else UNCHECKED, np.float32)
+
+    @property
+    def belief(self) -> Singles:
+        """(pixels, entries)."""
+        return self.field.belief[:-1]
+
+    def update(self) -> None:
+        """Take in the tally's new exposures."""
+        tally, weighed = self._tally, len(self._around_hz)
+        if weighed == len(tally.pixel):
+            return None
+        self._around_hz, counts = np.pad(self._around_hz, (0, len(tally.pixel) - weighed)), tally.pixel_counts.sum()
+        if counts <= RELEARN_GROWTH * self._learned_counts:
+            return self._weigh(weighed)
+        is_new = counts > 10 * self._learned_counts and not (weighed and tally.pixel_s.all())
+        if is_new:
+            learning.first_guess(tally, self.palette, self.field)
+        for _ in range(FIRST_LESSONS if is_new else 1):
+            if is_new:
+                self._weigh()
+            self._learn()
+        self._learned_counts = counts
+        return self._weigh()
+
+    def _learn(self) -> None:
+        palette, field = self.palette, self.field
+        if learning.light_counts(self._tally, palette):
+            learning.learn(self._tally, palette, field)
+        for entry in range(palette.glow, palette.entries):
+            if (
+                palette.distances(palette.light_hz[:, entry])[: palette.chemicals].min() < LEAST_DISTANCE
+            ):  # such as water, which is all glow
+                field.priors[entry] = 0
+
+    def _weigh(self, since: int = 0) -> None:
+        """The tally's exposures from this one on. The spill into earlier ones stays as it seemed then."""
+        tally, palette, field = self._tally, self.palette, self.field
+        pixels, moved = np.flatnonzero(np.bincount(tally.pixel[since:])), [np.zeros(0, int)]
+        if not since:
+            self._log_rates, self._expected = np.zeros((2, self._grid.size, palette.entries), np.float32)
+        for part in np.array_split(pixels, 1 + (len(tally.pixel) - since) // EXPOSURES_AT_A_TIME):
+            exposed = evidence.exposures_of(tally, part, since)
+            around_hz = self._around_hz[exposed.exposures] = evidence.spilled_hz(
+                tally, palette, exposed, field.around(part)
+            )
+            new = evidence.sums_of(tally, palette, exposed, around_hz, palette.spill)
+            sums = evidence.Sums(
+                new.counts, new.log_rates + self._log_rates.take(part, 0), new.expected + self._expected.take(part, 0)
+            )
+            self._log_rates[part], self._expected[part] = sums.log_rates, sums.expected
+            moved.append(field.take_in(part, evidence.likelihoods(sums, palette)))
+        field.spread(self._grid.widened(np.concatenate(moved) if since else pixels), ROUNDS)
+        self._regions = None
+
+    def _brightness(self, entries: Ints) -> Singles:
+        """(pixels,): of each as this entry, against the entry's mean."""
+        shape = self.palette.shapes[entries]
+        expected = self._expected[np.arange(len(entries)), entries]
+        return np.asarray((self._tally.pixel_counts + shape) / (expected + shape), np.float32)
+
+    def regions(self) -> Regions:
+        """A plain stranger joins the palette, so that its pixels, here and elsewhere, are found one by one."""
+        while self._regions is None:
+            labels = self.belief.argmax(1)
+            self._regions = found = self._check(labels, self._brightness(labels), self._around_hz)
+            plain = np.flatnonzero(found.is_plain > ADOPT_FROM)
+            tried = plain[np.argsort(-found.exposure_s[plain])][:MOST_TRIED]
+            if any([self._adopt(np.flatnonzero(found.of_pixel == each), found.entry[each]) for each in tried]):  # noqa: C419
+                self._weigh()
+        self._stranger = self._regions.stranger[self._regions.of_pixel].astype(np.float32)
+        return self._regions
+
+    def _adopt(self, pixels: Ints, taken_for: int) -> bool:
+        tally, palette, field = self._tally, self.palette, self.field
+        if palette.entries - palette.first_stranger >= MOST_STRANGERS:
+            return False
+        exposed, entry = evidence.exposures_of(tally, pixels), palette.entries
+        around_hz = self._around_hz[exposed.exposures]
+        sums = evidence.sums_of(tally, palette, exposed, around_hz, palette.spill)
+        chances = np.tile(np.arange(entry) == taken_for, (len(pixels), 1)).astype(np.float32)
+        seen_hz, weights = learning.seen_rates(tally, palette, exposed, sums, around_hz, chances)
+        stranger_hz = palette.stranger_hz(seen_hz[:, taken_for], weights[:, taken_for])
+        distances = palette.distances(stranger_hz)
+        if (
+            distances[: palette.first_stranger].min() < LEAST_DISTANCE
+            or (distances[palette.first_stranger :] < SAME_STRANGER).any()
+        ):
+            return False
+        palette.add(stranger_hz)
+        field.add_entry(STRANGER_PRIOR)
+        field.belief[pixels] = np.arange(entry + 1) == entry
+        return True
+
+    def chances(self) -> tuple[Ints, Singles, Singles, Singles]:
+        """Each pixel's best match, and its chances of that, of being empty and of being a known stranger."""
+        belief, palette = self.belief, self.palette
+        best = belief[:, : palette.chemicals].argmax(1)
+        empty, unknown = belief[:, palette.dark] + belief[:, palette.glow], belief[:, palette.first_stranger :].sum(1)
+        return best, belief[np.arange(len(best)), best], empty, unknown
+
+    def pixels(self) -> Pixels:
+        """As of the last update, and of the last check of the regions."""
+        best, named, empty, unknown = self.chances()
+        labels, believed = self.belief.argmax(1), ~self._tally.saturated
+        stranger = self._stranger * (labels != self.palette.dark) * (labels < self.palette.first_stranger)
+        named, empty, unknown = named * (1 - stranger), empty * (1 - stranger), unknown + (1 - unknown) * stranger
+        state, confidence = states_of(named * believed, empty * believed, unknown * believed, self._criteria.confidence)
+        brightness_hz = self._brightness(labels) * self.palette.light_hz[-1, labels].astype(np.float32)
+        return Pixels(state, best.astype(np.int16), confidence, brightness_hz)

@@ -1,0 +1,36 @@
+"""Every exposure of a map so far, corrected for the detector."""
+
+import numpy as np
+
+from fewphoton_designer.arrays import Floats, Ints, Singles
+from fewphoton_designer.poisson.imaging.passes import Pass
+from fewphoton_designer.poisson.optics import Detector, is_saturated
+
+_COLUMNS = {"pixel": np.int32, "mask": np.int16, "counts": np.float32, "live_s": np.float32}
+
+
+class Tally:
+    """Its first four arrays have one entry an exposure, and the others one a pixel."""
+
+    def __init__(self, pixels: int, detector: Detector) -> None:
+        self._detector, self._room = detector, {name: np.zeros(0, kind) for name, kind in _COLUMNS.items()}
+        self.pixel, self.mask = np.zeros(0, np.int32), np.zeros(0, np.int16)
+        self.counts, self.live_s = np.zeros(0, np.float32), np.zeros(0, np.float32)
+        self.pixel_counts, self.pixel_s = np.zeros((2, pixels))
+        self.saturated = np.zeros(pixels, bool)
+
+    def of(self, exposures: Ints) -> tuple[Ints, Singles, Singles]:
+        """Their masks, counts and live times."""
+        return self.mask.take(exposures).astype(np.int64), self.counts.take(exposures), self.live_s.take(exposures)
+
+    def add(self, played: Pass, raw_counts: Floats) -> None:
+        counts, live_s = self._detector.corrected(raw_counts, played.dwell_s)
+        start, end = len(self.pixel), len(self.pixel) + len(played)
+        for name, values in zip(_COLUMNS, (played.pixel, played.mask, counts, live_s), strict=True):
+            if end > len(self._room[name]):
+                self._room[name] = np.pad(self._room[name][:start], (0, end - start + end // 2))
+            self._room[name][start:end] = values
+            setattr(self, name, self._room[name][:end])
+        np.add.at(self.pixel_counts, played.pixel, counts)
+        np.add.at(self.pixel_s, played.pixel, live_s)
+        self.saturated[played.pixel[is_saturated(self._detector, raw_counts[:, None], played.dwell_s[:, None])]] = True
