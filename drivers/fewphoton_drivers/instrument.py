@@ -1,4 +1,7 @@
-"""The one seam to the hardware: load masks, then play a list of (mask, dwell) and get one count each."""
+"""The one seam to the hardware: load masks, then play a list of (mask, dwell) and get one count each.
+
+With a scanner, each entry of a list may also have a position.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -10,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fewphoton_drivers.detector import Detector
 from fewphoton_drivers.errors import ConfigurationError, LimitError
+from fewphoton_drivers.scanning import Path, Piece, Scanner
 
 Checkpoint = Callable[[], object]
 """Called wherever long work can be given up. It raises to do so."""
@@ -135,6 +139,11 @@ class Instrument(ABC):
     def connected(self) -> bool:
         return self._loaded is not None
 
+    @property
+    def scanner(self) -> Scanner | None:
+        """None if the focus cannot be moved. An instrument that has one overrides this, `_scan` and `_move_to`."""
+        return None
+
     def picture(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """(rows, columns), true for an "on" mirror. With no chip of its own, channels share out 1920 × 1080."""
         columns = max(1920, len(mask))
@@ -159,18 +168,42 @@ class Instrument(ABC):
         `playback.play_all` takes any list and splits it into such ones.
         """
         limits = self.description.limits
-        if self._loaded is None:
-            raise LimitError("No masks are loaded.")
         if not 0 < len(mask) == len(dwell_s) <= limits.max_list_length:
             raise LimitError(f"A list has 1 to {limits.max_list_length} entries, each a mask and a dwell.")
+        self._require_playable(mask, dwell_s, limits.min_dwell_s, limits.shared_dwell)
+        return self._play(mask, dwell_s)
+
+    def scan(self, path: Path) -> Iterator[Piece]:
+        """Play a path of any length. The focus then returns to rest, as it does when the iterator is closed."""
+        scanner, limits = self._require_scanner(), self.description.limits
+        path.require_playable_by(scanner)
+        least_s = (path.line_length and scanner.min_sweep_dwell_s) or limits.min_dwell_s
+        self._require_playable(path.mask, path.dwell_s, least_s, limits.shared_dwell and not path.line_length)
+        return self._scan(path)
+
+    def move_to(self, x_um: float, y_um: float) -> None:
+        """Hold the focus there, for the lists that follow."""
+        self._require_scanner().require_within(np.array([x_um]), np.array([y_um]))
+        self._move_to(x_um, y_um)
+
+    def _require_scanner(self) -> Scanner:
+        if self.scanner is None:
+            raise LimitError(f"{self.description.name} has no scanner.")
+        return self.scanner
+
+    def _require_playable(
+        self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64], least_s: float, shared: bool
+    ) -> None:
+        limits = self.description.limits
+        if self._loaded is None:
+            raise LimitError("No masks are loaded.")
         if mask.min() < 0 or mask.max() >= len(self._loaded):
             raise LimitError(f"The list names a mask outside the {len(self._loaded)} that are loaded.")
         slack_s = limits.time_step_s / 2
-        if not limits.min_dwell_s - slack_s <= dwell_s.min() <= dwell_s.max() <= limits.max_dwell_s + slack_s:
-            raise LimitError(f"A dwell must be between {limits.min_dwell_s:g} s and {limits.max_dwell_s:g} s.")
-        if limits.shared_dwell and np.ptp(dwell_s) > slack_s:
+        if not least_s - slack_s <= dwell_s.min() <= dwell_s.max() <= limits.max_dwell_s + slack_s:
+            raise LimitError(f"A dwell must be between {least_s:g} s and {limits.max_dwell_s:g} s.")
+        if shared and np.ptp(dwell_s) > slack_s:
             raise LimitError("This instrument plays a whole list with one dwell.")
-        return self._play(mask, dwell_s)
 
     def close(self) -> None:
         """Stop the mirrors and release the ports. A second call does nothing; `load` opens them again."""
@@ -185,3 +218,9 @@ class Instrument(ABC):
 
     @abstractmethod
     def _close(self) -> None: ...
+
+    def _scan(self, path: Path) -> Iterator[Piece]:
+        raise NotImplementedError
+
+    def _move_to(self, x_um: float, y_um: float) -> None:
+        raise NotImplementedError

@@ -11,17 +11,20 @@ from numpy.typing import ArrayLike, NDArray
 from fewphoton_drivers.detector import Detector, require_range
 from fewphoton_drivers.errors import ConfigurationError, DeviceError
 from fewphoton_drivers.instrument import Batch, Checkpoint, Description, Instrument, Limits
+from fewphoton_drivers.scanning import Path, Piece, Scanner
 from fewphoton_drivers.simulation.physics import Light, blurred, checked_sample, detected, rebinned
+from fewphoton_drivers.simulation.scene import Scene
 
 MAX_DWELL_S = 60.0
 REALTIME_MAX_DWELL_S = 0.2  # an exposure cannot be cancelled halfway
 REALTIME_BATCH_S = 0.05
 FLOOD_HZ = 1e10
+PIECE_LENGTH = 2**16
 
 
 @dataclass(frozen=True)
 class SimulatorSettings(Detector):
-    """The defaults are a DLPC900 with a silicon photon-counting module."""
+    """The defaults are a DLPC900 with a silicon photon-counting module, and galvanometers."""
 
     channels: int = 256
     range_cm1: tuple[float, float] = (200.0, 3200.0)
@@ -30,6 +33,11 @@ class SimulatorSettings(Detector):
     min_dwell_s: float = 105e-6
     time_step_s: float = 1e-6
     mask_capacity: int = 400
+    field_um: tuple[float, float] = (1024.0, 1024.0)
+    focus_um: float = 4.0  # how far off the light that spills into the focus comes from
+    move_time_s: float = 300e-6
+    flyback_s: float = 500e-6
+    min_sweep_dwell_s: float = 1e-6  # 0 is a stage, which cannot count while it moves
     realtime: bool = False
     seed: int | None = None  # None draws other photons every time
 
@@ -43,6 +51,10 @@ class SimulatorSettings(Detector):
             ("blur_channels", 0, self.channels),
             ("switch_time_s", 0, 1),
             ("round_trip_s", 0, 10),
+            ("focus_um", 0, 1e6),
+            ("move_time_s", 0, 10),
+            ("flyback_s", 0, 10),
+            ("min_sweep_dwell_s", 0, REALTIME_MAX_DWELL_S / 4),
             ("min_dwell_s", 1e-9, REALTIME_MAX_DWELL_S / 4),
             ("time_step_s", 1e-9, REALTIME_MAX_DWELL_S / 4),
         ]:
@@ -51,7 +63,12 @@ class SimulatorSettings(Detector):
             raise ConfigurationError("range_cm1 must be two edges, the lower first.")
         require_range("The lower edge of range_cm1", self.range_cm1[0], -1e5, 1e5)
         require_range("The upper edge of range_cm1", self.range_cm1[1], self.range_cm1[0] + 1e-3, 1e5)
-        object.__setattr__(self, "range_cm1", tuple(map(float, self.range_cm1)))
+        if len(self.field_um) != 2:
+            raise ConfigurationError("field_um must be a width and a height.")
+        for side_um in self.field_um:
+            require_range("Each side of field_um", side_um, 1e-3, 1e6)
+        for name in ("range_cm1", "field_um"):
+            object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
 
 
 @dataclass(frozen=True)
@@ -69,7 +86,7 @@ class SimulatorFaults:
 
 
 class Simulator(Instrument):
-    """Dark until `set_sample`. Any thread may call that, or assign to `faults`."""
+    """Dark until `set_sample` or `set_scene`. Any thread may call those, or assign to `faults`."""
 
     def __init__(self, settings: SimulatorSettings | None = None) -> None:
         self.settings = settings = settings or SimulatorSettings()
@@ -77,7 +94,11 @@ class Simulator(Instrument):
         self._rng = np.random.default_rng(settings.seed)
         self._virtual_s = 0.0
         self._edges_cm1 = np.linspace(*settings.range_cm1, settings.channels + 1)
-        self._light = Light(np.zeros((2, settings.channels)))
+        self._light: Light | Scene = Light(np.zeros((2, settings.channels)))
+        self._scanner = Scanner(
+            settings.field_um, settings.move_time_s, settings.flyback_s, settings.min_sweep_dwell_s or None
+        )
+        self._at_um = self._scanner.rest_um
         self._transmission = np.zeros((0, settings.channels))
         self._description = Description(
             name="Simulator",
@@ -104,6 +125,10 @@ class Simulator(Instrument):
         return self._description
 
     @property
+    def scanner(self) -> Scanner:
+        return self._scanner
+
+    @property
     def clock_s(self) -> float:
         return time.perf_counter() if self.settings.realtime else self._virtual_s
 
@@ -124,34 +149,61 @@ class Simulator(Instrument):
             rates_hz = rebinned(rates_hz, edges, self._edges_cm1)
         self._light = Light(blurred(rates_hz, self.settings.blur_channels * blur), half_life_s, self.clock_s)
 
+    def set_scene(self, scene: Scene, edges_cm1: ArrayLike) -> None:
+        """Replace the sample by one that fills the field. Its spectra, on these bins, have the line shape already."""
+        edges = checked_sample(scene.spectra_hz[0], None, 1.0, edges_cm1)[1]
+        self._light = replace(scene, spectra_hz=rebinned(scene.spectra_hz, edges, self._edges_cm1))
+
     def _load(self, masks: NDArray[np.bool_], checkpoint: Checkpoint) -> None:
         self._require_plugged_in()
         self._transmission = np.where(masks, 1.0, self.settings.leakage)
 
     def _play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]:
-        settings = self.settings
-        dwell_s = np.maximum(np.rint(dwell_s / settings.time_step_s), 1) * settings.time_step_s
-        end_s = self.clock_s + self.description.limits.ends_s(dwell_s)
-        first = 0
-        while first < len(mask):
+        step_s, (x_um, y_um) = self.settings.time_step_s, np.array(self._at_um)[:, None].repeat(len(mask), axis=1)
+        path = Path(x_um, y_um, mask, np.maximum(np.rint(dwell_s / step_s), 1) * step_s)
+        for part, counts in self._counted(path, self.description.limits.ends_s(path.dwell_s)):
+            yield Batch(mask[part], path.dwell_s[part], counts)
+
+    def _scan(self, path: Path) -> Iterator[Piece]:
+        settings, self._at_um = self.settings, self._scanner.rest_um
+        ends_s = settings.round_trip_s + np.cumsum(
+            path.dwell_s + path.overheads_s(self._scanner, settings.switch_time_s)
+        )
+        for number, (part, counts) in enumerate(self._counted(path, ends_s)):
+            yield Piece(number, part.start, path.dwell_s[part], counts)
+
+    def _move_to(self, x_um: float, y_um: float) -> None:
+        self._at_um = x_um, y_um
+
+    def _counted(self, path: Path, ends_s: NDArray[np.float64]) -> Iterator[tuple[slice, NDArray[np.int64]]]:
+        """`ends_s` is when each exposure has ended, from now."""
+        end_s, first = self.clock_s + ends_s, 0
+        while first < len(path):
             self._require_plugged_in()
-            last = len(mask)
-            if settings.realtime:
-                last = int(np.searchsorted(end_s, end_s[first] + REALTIME_BATCH_S))
+            last = min(len(path), first + PIECE_LENGTH)
+            if self.settings.realtime:
+                last = min(last, int(np.searchsorted(end_s, end_s[first] + REALTIME_BATCH_S)))
             last = first + self._replies_kept(last - first)
-            if settings.realtime:
+            if self.settings.realtime:
                 time.sleep(max(0.0, end_s[last - 1] - self.clock_s))
             self._virtual_s = float(end_s[last - 1])
-            yield self._expose(mask[first:last], dwell_s[first:last], end_s[first:last])
+            yield (part := slice(first, last)), self._expose(path, part, end_s[part])
             first = last
 
-    def _expose(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64], end_s: NDArray[np.float64]) -> Batch:
+    def _expose(self, path: Path, part: slice, end_s: NDArray[np.float64]) -> NDArray[np.int64]:
         settings, light, faults = self.settings, self._light, self.faults
-        rate_hz, bleaching_hz = light.rates_hz @ self._transmission[mask].T
-        if bleaching_hz.any():
-            rate_hz += bleaching_hz * light.unbleached(end_s - dwell_s, dwell_s)
+        dwell_s, (shown, mask) = path.dwell_s[part], np.unique(path.mask[part], return_inverse=True)
+        if isinstance(light, Scene):
+            width_um, height_um = settings.field_um
+            focus = settings.focus_um / width_um, settings.focus_um / height_um
+            substance, weight = light.seen(path.x_um[part] / width_um, path.y_um[part] / height_um, focus)
+            rate_hz = ((light.spectra_hz @ self._transmission[shown].T)[substance, mask] * weight).sum(0)
+        else:
+            rate_hz, bleaching_hz = (light.rates_hz @ self._transmission[shown].T)[:, mask]
+            if bleaching_hz.any():
+                rate_hz += bleaching_hz * light.unbleached(end_s - dwell_s, dwell_s)
         rate_hz = rate_hz * (not faults.laser_off) + (settings.dark_rate_hz + FLOOD_HZ * faults.saturated)
-        return Batch(mask, dwell_s, detected(rate_hz, dwell_s, settings.dead_time_s, settings.afterpulsing, self._rng))
+        return detected(rate_hz, dwell_s, settings.dead_time_s, settings.afterpulsing, self._rng)
 
     def _replies_kept(self, wanted: int) -> int:
         left = self.faults.lose_reply_after
