@@ -13,6 +13,7 @@ from fewphoton.api.exports import exports
 from fewphoton.api.guard import Access, Guard
 from fewphoton.api.instrument import instrument
 from fewphoton.api.libraries import libraries, scans
+from fewphoton.api.maps import maps
 from fewphoton.api.problems import MEDIA_TYPE, answer_with_problems
 from fewphoton.api.runs import audits, monitors, runs
 from fewphoton.api.service import service
@@ -41,7 +42,7 @@ def create_app(lab: Lab, *, tokens_required: bool = False) -> FastAPI:
         "description": "A problem",
         "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
     }
-    resources = (runs, libraries, models, designs, monitors, scans, scores, sweeps, audits)
+    resources = (runs, maps, libraries, models, designs, monitors, scans, scores, sweeps, audits)
     for router in (exports, *resources, instrument, calibration, service):
         app.include_router(router, prefix=API, responses={"4XX": problem, "5XX": problem})
     add_page(app)

@@ -17,9 +17,9 @@ from fewphoton.api.common import TheLab
 from fewphoton.api.runs import RunSearch
 from fewphoton.lab.exchange.exports import marks
 from fewphoton.schemas.base import Id, Request
-from fewphoton.schemas.choices import MasksFormat, RunsFormat
+from fewphoton.schemas.choices import MapFormat, MasksFormat, RunsFormat
 from fewphoton.schemas.designs import Design
-from fewphoton.store import DesignRecord, Record, RunRecord, ScanRecord
+from fewphoton.store import DesignRecord, MapRecord, Record, RunRecord, ScanRecord
 
 exports = APIRouter(tags=["files"])
 _MEDIA_TYPES = {
@@ -28,6 +28,9 @@ _MEDIA_TYPES = {
     "h5": "application/x-hdf5",
     "jdx": "chemical/x-jcamp-dx",
     "mat": "application/x-matlab-data",
+    "ome.tif": "image/tiff",
+    "png": "image/png",
+    "npz": "application/octet-stream",
     "zip": "application/zip",
     "fewphoton": "application/octet-stream",
 }
@@ -69,6 +72,17 @@ def export_scan_spectrum(lab: TheLab, id: str) -> Response:
     """As JCAMP-DX."""
     scan = lab.jobs.done(ScanRecord, id)
     return Response(lab.exports.scan_spectrum(scan), **_attachment(_stem(scan), "jdx"))
+
+
+@exports.get("/exports/maps/{id}", **_file_of("ome.tif", "h5", "png", "csv", "npz"))
+def export_map(lab: TheLab, id: str, format: MapFormat = "tiff") -> Response:
+    """`csv` has a row for each pixel, and `particles` one for each particle. `hdf5` holds the raw counts too."""
+    record, suffix = (
+        lab.jobs.get(MapRecord, id),
+        {"tiff": "ome.tif", "hdf5": "h5", "particles": "csv"}.get(format, format),
+    )
+    stem = _stem(record) + "-particles" * (format == "particles")
+    return _through_a_file(partial(getattr(lab.map_files, format), record), stem, suffix)
 
 
 @exports.get("/exports/designs/{id}/masks", **_file_of("csv", "mat", "zip"))

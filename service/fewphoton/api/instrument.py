@@ -31,6 +31,7 @@ async def get_instrument(lab: TheLab) -> Any:
         "fault_at": thread.fault_at,
         "current_id": current_id,
         "queued": sum(record.status == "queued" for record in measuring),
+        "scanner": thread.device.scanner and asdict(thread.device.scanner),
         "calibration": lab.calibrations.ages(),
         "reservation": (held := lab.reservations.current) and held.model_dump(exclude={"key"}),
     }

@@ -10,6 +10,7 @@ from pydantic import Field
 from fewphoton.api.common import Admit, ListQuery, Resource, TheLab, Wait, WorkQuery, page_of
 from fewphoton.schemas import libraries as schema
 from fewphoton.schemas.base import Name, Page, Request
+from fewphoton.schemas.choices import Demo
 from fewphoton.store import LibraryRecord, ScanRecord
 
 libraries = APIRouter(prefix="/libraries", tags=["libraries"])
@@ -36,9 +37,9 @@ def import_library(lab: TheLab, upload: Annotated[Upload, File()]) -> schema.Lib
 
 
 @libraries.post("/demo", status_code=201)
-def get_demo_library(lab: TheLab) -> schema.Library:
-    """Ten synthetic solvents, to try things out with. Asking again gives the same library."""
-    return lab.demo_library()
+def get_demo_library(lab: TheLab, of: Demo = "solvents") -> schema.Library:
+    """Synthetic spectra to try things out with. Asking again gives the same library."""
+    return lab.demo_library(of)
 
 
 @libraries.post("/from-scans", status_code=201)

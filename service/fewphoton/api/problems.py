@@ -20,7 +20,7 @@ from fewphoton_drivers.errors import DeviceError
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {NotFoundError: 404, ConflictError: 409, BusyError: 429, UnavailableError: 503, DeviceError: 503}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_UPLOADS = ("/libraries", "/imports")
+_UPLOADS = ("/libraries", "/imports", "/from-stack")
 _ROUTING = {
     404: "Nothing is at {path}. /docs lists what there is.",
     405: "{path} does not take {method}. /docs lists what it takes.",

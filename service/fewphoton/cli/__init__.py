@@ -2,7 +2,7 @@
 
 import typer
 
-from fewphoton.cli import analysis, demo, files, instrument, measuring, preparing, reserving, runs, serve, upkeep
+from fewphoton.cli import analysis, demo, files, instrument, maps, measuring, preparing, reserving, runs, serve, upkeep
 
 app = typer.Typer(
     name="fewphoton",
@@ -11,7 +11,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (demo, serve, preparing, measuring, reserving, instrument, files, upkeep, analysis):
+for module in (demo, serve, preparing, measuring, maps, reserving, instrument, files, upkeep, analysis):
     app.add_typer(module.app)
 app.add_typer(runs.app, name="runs")
 

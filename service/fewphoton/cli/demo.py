@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 _STRANGER = "dioxane"
+_MAP_SIDE = 96
 
 
 @app.command()
@@ -29,14 +30,13 @@ def demo() -> None:
         connected(url) as client,
     ):
         _tour(client)
+        _tablet(client)
     say("\nTo try it yourself: `fewphoton serve --demo`, then `fewphoton measure` in another terminal.")
 
 
 def _tour(client: "Client") -> None:
-    from fewphoton.lab.library.demo_spectra import NAME, demo_csv
-
     client.simulator(seed=0)
-    library = client.import_library(("solvents.csv", demo_csv()), name=NAME, x_unit="cm-1", synthetic=True)
+    library = client.demo_library()
     say(f"\n1. Import a library: {', '.join(library.chemicals)}.")
     model = client.learn(library, priors={name: 1 for name in library.chemicals if name != _STRANGER})
     say(f"\n2. Learn a model on {model.channels} channels. We leave {_STRANGER} out, to meet it as a stranger.")
@@ -57,3 +57,14 @@ def _tour(client: "Client") -> None:
         run = client.measure(design, sample=chemical)
         rows.append([chemical, words.outcome(run), f"{run.photons:,}", words.seconds(run.exposure_s)])
     say("\n".join(f"   {line}" for line in table(["sample", "answer", "photons counted", "exposure"], rows)))
+
+
+def _tablet(client: "Client") -> None:
+    library = client.demo_library("tablet")
+    design = client.design(client.learn(library), n_masks=5, exposure_s=0.01)
+    client.set_sample(library, tablet=True)
+    made = client.map(design, _MAP_SIDE, _MAP_SIDE)
+    say(f"\n5. Map a tablet in {_MAP_SIDE} by {_MAP_SIDE} pixels. A few of its grains are not in the library:\n")
+    rows = [[share.chemical or f"({share.state})", f"{share.share:.1%}"] for share in made.shares]
+    say("\n".join(f"   {line}" for line in table(["answer", "area"], rows)))
+    say(f"\n   That took {made.photons / _MAP_SIDE**2:.0f} counted photons a pixel, and {words.seconds(made.clock_s)}.")

@@ -28,7 +28,10 @@ MaxExposure = Annotated[float | None, Option(help="Give up after this much expos
 
 @app.command()
 def sample(
-    chemicals: Annotated[list[str], typer.Argument(help="One chemical, or a mixture as CHEMICAL=FRACTION ...")],
+    chemicals: Annotated[
+        list[str] | None, typer.Argument(help="One chemical, or a mixture as CHEMICAL=FRACTION ...")
+    ] = None,
+    tablet: Annotated[bool, Option("--tablet", help="A made-up tablet of the library's chemicals, to map.")] = False,
     library: LibraryId = None,
     brightness: Annotated[float, Option(help="Relative to the library.")] = 1,
     photon_rate_hz: Annotated[float | None, Option(help="Of the library's median chemical.")] = None,
@@ -36,11 +39,16 @@ def sample(
     as_json: Json = False,
 ) -> None:
     """Choose what the simulator looks at."""
+    if bool(chemicals := chemicals or []) == tablet:
+        raise typer.BadParameter("Name a chemical or a mixture, or else give --tablet.")
     mixture = {chemicals[0]: 1.0} if len(chemicals) == 1 and "=" not in chemicals[0] else weights(chemicals)
     with connected(url) as client:
         source = library_id(client, library)
-        placed = client.set_sample(source, mixture=mixture, brightness=brightness, photon_rate_hz=photon_rate_hz)
-        show(placed, as_json, lambda _: [f"In place: {', '.join(chemicals)}, {placed.photon_rate_hz:,.0f} photons/s"])
+        placed = client.set_sample(
+            source, mixture=mixture, tablet=tablet, brightness=brightness, photon_rate_hz=photon_rate_hz
+        )
+        named = ", ".join(chemicals) or placed.description
+        show(placed, as_json, lambda _: [f"In place: {named}, {placed.photon_rate_hz:,.0f} photons/s"])
 
 
 @app.command(cls=WithRunOptions)

@@ -1,4 +1,4 @@
-"""A run's options on the command line, made from their one declaration."""
+"""A run's or a map's options on the command line, made from their one declaration."""
 
 from functools import cache
 from inspect import Parameter, Signature
@@ -11,15 +11,18 @@ from fewphoton.cli.common import Metadata, pairs
 
 
 @cache
-def _parameters() -> list[Any]:
+def _parameters(of_map: bool) -> list[Any]:
     """Made only for a command that has them, since the schemas are slow to load."""
+    from fewphoton.schemas.maps import MapOptions
     from fewphoton.schemas.run_options import RunOptions
+
+    options = MapOptions if of_map else RunOptions
 
     def declared() -> None:
         """Stands for a command with these options, from which typer makes them."""
 
-    kinds, listed = get_type_hints(RunOptions), []
-    for name, field in RunOptions.model_fields.items():
+    kinds, listed = get_type_hints(options), []
+    for name, field in options.model_fields.items():
         option = typer.Option(f"--{name.replace('_', '-')}", help=field.description)
         kind, default = (Metadata, None) if name == "metadata" else (Annotated[kinds[name], option], field.default)
         listed.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind))
@@ -32,10 +35,18 @@ def _parameters() -> list[Any]:
 class WithRunOptions(TyperCommand):
     """The command finds them in its context's `obj`, as keywords for `Client.measure` or `monitor`."""
 
+    of_map = False
+
     def get_params(self, ctx: Any) -> list[Any]:
-        return [*_parameters(), *super().get_params(ctx)]
+        return [*_parameters(self.of_map), *super().get_params(ctx)]
 
     def invoke(self, ctx: Any) -> Any:
-        options = {parameter.name: ctx.params.pop(parameter.name) for parameter in _parameters()}
+        options = {parameter.name: ctx.params.pop(parameter.name) for parameter in _parameters(self.of_map)}
         ctx.obj = options | {"metadata": pairs(options["metadata"])}
         return super().invoke(ctx)
+
+
+class WithMapOptions(WithRunOptions):
+    """The same for `Client.map`."""
+
+    of_map = True

@@ -144,13 +144,13 @@ def run(run: Run) -> Iterator[str]:
         names = (part.chemical + " (may be absent)" * (part.chemical not in sure) for part in parts)
         yield from _some([f"{p.fraction:6.1%} +/- {p.sd:.1%}  {name}" for p, name in zip(parts, names, strict=True)])
     yield f"{run.photons:,} photons counted in {seconds(run.exposure_s)}, through {len(run.masks)} masks ({run.mode})"
-    yield f"{run.id} with {run.design_id}, {_when(run)}"
+    yield f"{run.id} with {run.design_id}, {when(run)}"
     labels = [("sample", run.sample), ("notes", run.notes), *((tag.key, tag.value) for tag in run.metadata)]
     yield from (f"  {key}: {value}" for key, value in labels if value)
 
 
 def run_row(run: RunSummary) -> list[str]:
-    return [run.id, _when(run), seconds(run.exposure_s), " ".join(run.sample.split()), outcome(run) + marks(run)]
+    return [run.id, when(run), seconds(run.exposure_s), " ".join(run.sample.split()), outcome(run) + marks(run)]
 
 
 def runs(runs: Sequence[RunSummary]) -> Iterator[str]:
@@ -165,5 +165,5 @@ def scan(scan: Scan) -> Iterator[str]:
         yield "The time ran out before the precision was reached."
 
 
-def _when(record: Stored) -> str:
+def when(record: Stored) -> str:
     return f"{record.created_at.astimezone():%Y-%m-%d %H:%M:%S}"

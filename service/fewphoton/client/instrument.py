@@ -3,14 +3,13 @@
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewphoton.address import RESERVATION_HEADER
+from fewphoton.client.arguments import Ref, id_of, in_path
 from fewphoton.client.connection import Connection, ServiceError
-from fewphoton.schemas.base import Stored
 from fewphoton.schemas.calibration import Alignment, Calibration, CalibrationSummary, Pattern, Play
 from fewphoton.schemas.designs import Design
 from fewphoton.schemas.instrument import CalibrationKind, Diagnosis, Faults, Sample, Standard
@@ -56,19 +55,17 @@ class InstrumentCalls(Connection):
     def calibrate(self, kind: CalibrationKind, *, wait: bool = True, **options: Any) -> Calibration:
         return self._start(Calibration, "/calibrations", {"kind": kind, **options}, wait)
 
-    def calibrate_response(
-        self, library: str | Stored, scans: Mapping[str, str | Stored], *, wait: bool = True
-    ) -> Calibration:
+    def calibrate_response(self, library: Ref, scans: Mapping[str, Ref], *, wait: bool = True) -> Calibration:
         """`scans` maps chemicals of the library to their scans on this instrument."""
-        listed = [{"chemical": chemical, "scan_id": _id(scan)} for chemical, scan in scans.items()]
-        return self.calibrate("response", library_id=_id(library), scans=listed, wait=wait)
+        listed = [{"chemical": chemical, "scan_id": id_of(scan)} for chemical, scan in scans.items()]
+        return self.calibrate("response", library_id=id_of(library), scans=listed, wait=wait)
 
     def calibrations(self, limit: int = 50, **filters: Any) -> list[CalibrationSummary]:
         return self._list(CalibrationSummary, "/calibrations", limit, **filters)
 
-    def rebuild(self, design: str | Stored, *, wait: bool = True) -> Design:
+    def rebuild(self, design: Ref, *, wait: bool = True) -> Design:
         """A new model and design for the instrument as it is now calibrated."""
-        return self._start(Design, f"/designs/{quote(_id(design), safe='')}/rebuild", {}, wait)
+        return self._start(Design, f"/designs/{in_path(design)}/rebuild", {}, wait)
 
     def align(self, pattern: Pattern = "on", **options: Any) -> Generator[Alignment, None, None]:
         """The alignment at each new reading. Closing the generator stops it."""
@@ -101,7 +98,3 @@ class InstrumentCalls(Connection):
     def set_faults(self, **faults: Any) -> Faults:
         """Break the simulator. With no arguments, mend it."""
         return self._send(Faults, "PUT", "/instrument/faults", faults)
-
-
-def _id(record: str | Stored) -> str:
-    return record if isinstance(record, str) else record.id

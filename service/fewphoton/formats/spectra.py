@@ -49,7 +49,7 @@ def naming(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def unpacking(kind: str) -> Iterator[None]:
+def unpacking(kind: str, remedy: str = EXPORT_AGAIN) -> Iterator[None]:
     """Around another project's parser, which may raise anything on a damaged file."""
     try:
         yield
@@ -58,7 +58,7 @@ def unpacking(kind: str) -> Iterator[None]:
     except ImportError as error:
         raise Refusal(f'{kind} files need an extra. Install it with: pip install ".[formats]"') from error
     except Exception as error:
-        raise Refusal(f"this {kind} file is cut short or damaged. {EXPORT_AGAIN}") from error
+        raise Refusal(f"this {kind} file is cut short or damaged. {remedy}") from error
 
 
 def limit(count: float, most: int, things: str) -> None:

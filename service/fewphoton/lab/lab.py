@@ -15,6 +15,11 @@ from fewphoton.lab.design.studies import Studies
 from fewphoton.lab.exchange.design_files import DesignFiles
 from fewphoton.lab.exchange.exports import Exports
 from fewphoton.lab.exchange.history import History
+from fewphoton.lab.exchange.map_files import MapFiles
+from fewphoton.lab.imaging.external import ExternalMaps
+from fewphoton.lab.imaging.maps import Maps
+from fewphoton.lab.imaging.pictures import Pictures
+from fewphoton.lab.imaging.setup import MapSetup
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.control import Control
 from fewphoton.lab.instrument.reservations import Reservations
@@ -32,6 +37,7 @@ from fewphoton.lab.measure.monitors import Monitors
 from fewphoton.lab.measure.runs import Runs
 from fewphoton.lab.upkeep.audits import Audits
 from fewphoton.lab.upkeep.calibrations import Calibrations
+from fewphoton.schemas.choices import Demo
 from fewphoton.schemas.designs import DesignRequest
 from fewphoton.schemas.instrument import SampleRequest
 from fewphoton.schemas.libraries import Library
@@ -41,12 +47,15 @@ from fewphoton.store import (
     AlignmentRecord,
     CalibrationRecord,
     DesignRecord,
+    MapRecord,
     ModelRecord,
     PlayRecord,
     RunRecord,
     ScanRecord,
 )
 from fewphoton_drivers.instrument import Instrument, SampleHolder
+
+_DEMO_PREFERENCES = {"solvents": "demo", "tablet": "demo tablet"}
 
 
 class Lab:
@@ -69,6 +78,11 @@ class Lab:
         self.runs = Runs(database, jobs, lane, instrument, self.models, self.designs)
         self.batches = Batches(pool, self.models, self.designs)
         self.monitors = Monitors(jobs, self.runs)
+        map_store, map_setup = store.MapStore(database), MapSetup(self.runs, instrument, self.models, self.designs)
+        self.pictures = Pictures(map_store, map_setup)
+        self.maps = Maps(jobs, lane, self.thread, map_store, map_setup, self.pictures)
+        self.external_maps = ExternalMaps(jobs, map_store, map_setup, self.pictures)
+        self.map_files = MapFiles(self.pictures)
         self.scans = Scans(jobs, instrument)
         self.calibrations = Calibrations(jobs, instrument, self.libraries, on_instrument, self.scans)
         self.control = Control(jobs, instrument)
@@ -95,24 +109,26 @@ class Lab:
         """The work that has the instrument, or waits for it."""
         runs = [run for run in self.jobs.unfinished(RunRecord) if not run.source_run_id]
         others: tuple[type[store.Record], ...] = (ScanRecord, CalibrationRecord, AlignmentRecord, PlayRecord)
-        return [*runs, *(one for kind in others for one in self.jobs.unfinished(kind))]
+        maps = [one for one in self.jobs.unfinished(MapRecord) if not (one.external or one.source_map_id)]
+        return [*runs, *maps, *(one for kind in others for one in self.jobs.unfinished(kind))]
 
-    def demo_library(self) -> Library:
-        if ids := self.database.preference("demo"):
+    def demo_library(self, demo: Demo = "solvents") -> Library:
+        preference = _DEMO_PREFERENCES[demo]
+        if ids := self.database.preference(preference):
             return self.libraries.get(ids["library"])
-        files = [("solvents.csv", BytesIO(demo_spectra.demo_csv()))]
-        library = self.libraries.import_files(demo_spectra.NAME, files, synthetic=True, x_unit="cm-1")
-        self.database.set_preference("demo", {"library": library.id})
+        files = [(f"{demo}.csv", BytesIO(demo_spectra.demo_csv(demo)))]
+        library = self.libraries.import_files(demo_spectra.NAMES[demo], files, synthetic=True, x_unit="cm-1")
+        self.database.set_preference(preference, {"library": library.id})
         return library
 
     def prepare_demo(self) -> None:
         """Make sure of a demo library, a model and design for the instrument as it is, and a sample in place."""
-        self.demo_library()
+        name = self.demo_library().name
         ids = self.database.preference("demo")
         instrument = self.instrument.describe().model_dump(mode="json")
         if json.loads(ids.get("instrument", "null")) != instrument:
-            model_id = _finished(self.models.start(ModelRequest(name=demo_spectra.NAME, library_id=ids["library"])))
-            _finished(self.designs.start(DesignRequest(name=demo_spectra.NAME, model_id=model_id)))
+            model_id = _finished(self.models.start(ModelRequest(name=name, library_id=ids["library"])))
+            _finished(self.designs.start(DesignRequest(name=name, model_id=model_id)))
             self.database.set_preference("demo", ids | {"instrument": json.dumps(instrument)})
         if isinstance(self.thread.device, SampleHolder) and not self.samples.current().description:
             self.samples.place(SampleRequest(library_id=ids["library"], chemical="acetone")).result()

@@ -15,6 +15,12 @@ Vector = Annotated[
     _LISTED,
     WithJsonSchema({"type": "array", "items": {"type": "number"}}),
 ]
+Indices = Annotated[
+    NDArray[np.int64],
+    PlainValidator(partial(np.asarray, dtype=np.int64), json_schema_input_type=list[int]),
+    _LISTED,
+    WithJsonSchema({"type": "array", "items": {"type": "integer"}}),
+]
 _BITS = {"type": "array", "items": {"type": "integer", "enum": [0, 1]}}
 _Bits = Annotated[NDArray[np.uint8], PlainValidator(partial(np.asarray, dtype=np.uint8)), _LISTED]
 Mask = Annotated[_Bits, WithJsonSchema(_BITS)]

@@ -8,7 +8,21 @@ from pydantic import Field, model_validator
 
 from fewphoton import limits
 from fewphoton.schemas.arrays import Vector
-from fewphoton.schemas.base import Fields, Id, Many, Name, PhotonRate, Rate, Reply, Request, Seconds, Seed, all_optional
+from fewphoton.schemas.base import (
+    Fields,
+    Id,
+    Many,
+    Name,
+    PhotonRate,
+    Rate,
+    Reply,
+    Request,
+    Rows,
+    Seconds,
+    Seed,
+    Text,
+    all_optional,
+)
 from fewphoton.schemas.service import Reservation
 
 Delay = Annotated[float, Field(ge=0, le=60)]
@@ -38,6 +52,20 @@ class Timing(Request):
     readout_time_s: Delay = 0
     round_trip_s: Delay = 0
     reload_time_s: float = Field(default=0, ge=0, le=limits.EXPOSURE_S)
+
+
+class Moves(Fields):
+    move_time_s: Delay = 0
+    """To go to a position and settle."""
+    flyback_s: Delay = 0
+    """From the end of a swept line to the start of the next."""
+    min_sweep_dwell_s: Seconds | None = None
+    """The shortest dwell of a pixel in a swept line. Null if it cannot count while it moves."""
+
+
+class Scanner(Reply, Moves):
+    field_um: tuple[float, float]
+    """Its width and height. Positions are from its top left corner."""
 
 
 class Hardware(Reply):
@@ -80,6 +108,8 @@ class InstrumentState(Instrument):
     """The work that has the instrument, if any."""
     queued: int
     reservation: Reservation | None = None
+    scanner: Scanner | None = None
+    """Null if the focus cannot be moved."""
     calibration: list[CalibrationAge]
     """The newest of each kind, and of `response` one for each library."""
 
@@ -121,6 +151,14 @@ class Simulator(Reply, DetectorFields):
     min_dwell_s: float
     time_step_s: float
     mask_capacity: int
+    field_um: tuple[float, float] = (0, 0)
+    """The scanner's. This and the next four are 0 in a run from version 0.1."""
+    focus_um: float = 0
+    """How far off the light that spills into the focus comes from."""
+    move_time_s: float = 0
+    flyback_s: float = 0
+    min_sweep_dwell_s: float = 0
+    """0 is a stage, which cannot count while it moves."""
     realtime: bool
     seed: Seed | None
     """Null draws other photons every time."""
@@ -141,6 +179,10 @@ class SampleRequest(Request):
     chemical: Name | None = None
     mixture: Many[Part] | None = Field(default=None, min_length=1, max_length=limits.CHEMICALS)
     """Each chemical's spectrum times its fraction, summed."""
+    scene: Rows[Text] | None = Field(default=None, min_length=1)
+    """Rows of chemicals' names, empty for nothing. It fills the simulator's field."""
+    tablet: bool = False
+    """A made-up scene of the library's chemicals: grains, specks, and some grains of a substance that it lacks."""
     standard: Standard | None = None
     """A calibration standard, synthesised from its tabulated shifts."""
     photon_rate_hz: PhotonRate | None = None
@@ -151,12 +193,15 @@ class SampleRequest(Request):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.spectrum_hz, self.chemical, self.mixture, self.standard)) != 1:
-            raise ValueError("Give exactly one of spectrum_hz, chemical, mixture and standard")
+        of_library = [self.chemical, self.mixture, self.scene, self.tablet or None]
+        if sum(source is not None for source in (self.spectrum_hz, self.standard, *of_library)) != 1:
+            raise ValueError("Give exactly one of spectrum_hz, chemical, mixture, scene, tablet and standard")
+        if self.scene and not (self.scene[0] and len(set(map(len, self.scene))) == 1):
+            raise ValueError("Every row of a scene needs the same number of names, and at least one")
         if self.standard and self.library_id:
             raise ValueError("A standard comes from no library: leave out library_id")
-        if (self.chemical or self.mixture) and self.library_id is None:
-            raise ValueError("A chemical or mixture needs the library_id of its library")
+        if any(of_library) and self.library_id is None:
+            raise ValueError("A chemical, mixture, scene or tablet needs the library_id of its library")
         if self.spectrum_hz is not None and (self.library_id or self.photon_rate_hz):
             raise ValueError("spectrum_hz is taken as it is: leave out library_id and photon_rate_hz")
         return self
@@ -164,6 +209,7 @@ class SampleRequest(Request):
 
 class Sample(Reply):
     spectrum_hz: Vector
+    """Of a scene, the mean."""
     photon_rate_hz: float
     """With every mirror on."""
     description: str = ""

@@ -8,7 +8,7 @@ from fewphoton import limits
 from fewphoton.schemas.arrays import Vector, empty
 from fewphoton.schemas.base import Id, Many, Name, Reply, Request, Seconds, Share, Stored, Work
 from fewphoton.schemas.instrument import Instrument
-from fewphoton.schemas.run_options import Labels
+from fewphoton.schemas.run_options import Labels, Position
 
 XUnit = Literal["cm-1", "nm", "pixel"]
 ScanMethod = Literal["raster", "hadamard"]
@@ -91,14 +91,14 @@ class VersionRequest(Request):
     drop: Many[int] = Field(default=[])
 
 
-class ScanRequest(Request, Labels):
+class ScanRequest(Request, Position, Labels):
     method: ScanMethod = "raster"
     precision: Share = 0.01
     """Stop when the noise in a channel is this share of the tallest band."""
     max_exposure_s: Seconds = 300
 
 
-class ScanSummary(Work, Labels):
+class ScanSummary(Work, Position, Labels):
     method: ScanMethod
     precision: float
     max_exposure_s: float

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from fewphoton import limits
-from fewphoton.schemas.base import Fields, Many, Name, Request, Seconds, Share, Text
+from fewphoton.schemas.base import Fields, Many, Micrometres, Name, Request, Seconds, Share, Text
 from fewphoton.schemas.choices import Mode
 
 
@@ -40,7 +40,14 @@ class Criteria(KeptCriteria):
     """How sure a verdict must be. A record keeps it as `target_confidence`."""
 
 
-class KeptOptions(KeptCriteria, Labels):
+class Position(Fields):
+    x_um: Micrometres | None = None
+    """With y_um, where the scanner holds the focus. Default: at rest, in the middle of its field."""
+    y_um: Micrometres | None = None
+    """Down from the top of the scanner's field, as x_um is from its left."""
+
+
+class KeptOptions(KeptCriteria, Position, Labels):
     """Those that a record keeps under their own names."""
 
     mode: Mode = "adaptive"

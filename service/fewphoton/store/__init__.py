@@ -8,6 +8,7 @@ from fewphoton.store.kinds import (
     CalibrationRecord,
     DesignRecord,
     LibraryRecord,
+    MapRecord,
     ModelRecord,
     MonitorRecord,
     PlayRecord,
@@ -16,6 +17,7 @@ from fewphoton.store.kinds import (
     ScoreRecord,
     SweepRecord,
 )
+from fewphoton.store.maps import MapStore, StoredPiece
 from fewphoton.store.record import LOCAL, UNFINISHED, Record, caller, now, stamp
 from fewphoton.store.records import Filter, Records, Ticket, add_record
 from fewphoton.store.spectra import SpectrumStore, StoredSpectrum, add_library
@@ -31,6 +33,8 @@ __all__ = [
     "DesignRecord",
     "Filter",
     "LibraryRecord",
+    "MapRecord",
+    "MapStore",
     "ModelRecord",
     "MonitorRecord",
     "PlayRecord",
@@ -40,6 +44,7 @@ __all__ = [
     "ScanRecord",
     "ScoreRecord",
     "SpectrumStore",
+    "StoredPiece",
     "StoredSpectrum",
     "SweepRecord",
     "Ticket",

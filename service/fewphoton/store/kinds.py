@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field, SkipValidation
 
 from fewphoton import limits
-from fewphoton.schemas import audits, calibration, designs, libraries, models, runs
+from fewphoton.schemas import audits, calibration, designs, libraries, maps, models, runs
 from fewphoton.schemas.arrays import Vector, empty
 from fewphoton.schemas.instrument import Hardware
 from fewphoton.store.record import PackedRecord, Record
@@ -42,6 +42,19 @@ class RunRecord(Record, runs.RunDetails):
     channels: Table = np.empty(0)
     """The result's columns, like `chemicals`."""
     chemicals: Table = np.empty(0)
+
+
+class MapRecord(Record, maps.MapDetails):
+    KIND, SUMMARY = "map", maps.MapSummary
+
+    counts_of: str = ""
+    """The map that has its pieces, if that is another."""
+    masks: Table = np.empty(0)
+    next_pixel: Table = np.empty(0, int)
+    """What an external map waits for, like the next three."""
+    next_mask: Table = np.empty(0, int)
+    next_dwell_s: Table = np.empty(0)
+    next_order: maps.Order = "pixel"
 
 
 class MonitorRecord(Record, runs.Monitor):

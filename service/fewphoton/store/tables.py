@@ -89,6 +89,25 @@ members = Table(
     Column("spectrum", ForeignKey("spectra.number"), nullable=False),
 )
 
+# A map's raw counts, a row for each piece as it arrived. The content is NumPy's .npz.
+pieces = Table(
+    "pieces",
+    schema,
+    Column("map", ForeignKey("records.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("exposure_s", Float, nullable=False),
+    Column("photons", Float, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# An ended map's pixels, likewise.
+pictures = Table(
+    "pictures",
+    schema,
+    Column("map", ForeignKey("records.id"), primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
 preferences = Table(
     "preferences",
     schema,

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewphoton.errors import RefusedError
+from fewphoton.errors import ConflictError, RefusedError
 from fewphoton_designer.arrays import Bools, Floats, Ints
+from fewphoton_designer.poisson import Channels
 
 
 def same_axis(one_cm1: Floats, other_cm1: Floats) -> bool:
@@ -15,6 +16,17 @@ def same_axis(one_cm1: Floats, other_cm1: Floats) -> bool:
 
 def in_words(edges_cm1: Floats) -> str:
     return f"{len(edges_cm1) - 1} channels from {edges_cm1[0]:g} to {edges_cm1[-1]:g} cm-1"
+
+
+def require_same_channels(measured_on: Channels, of_model: Channels, kind: str) -> None:
+    """Refuse to infer a run or a map again under a model that is on other channels."""
+    if not same_axis(of_model.edges_cm1, measured_on.edges_cm1):
+        raise ConflictError(
+            f"The {kind} was measured on {in_words(measured_on.edges_cm1)}, and the model has "
+            f"{in_words(of_model.edges_cm1)}. Choose a model on the {kind}'s channels."
+        )
+    if of_model.excluded != measured_on.excluded:
+        raise ConflictError(f"The model excludes other channels than the {kind} did. Choose one with the same.")
 
 
 def own_masks(rows: Sequence[Sequence[int]], channels: int) -> Bools:

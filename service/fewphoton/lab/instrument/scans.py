@@ -31,9 +31,15 @@ class Scans:
             shift_cm1=centres(instrument.edges_cm1),
             software_version=VERSION,
         )
-        return self._jobs.start(record, self._instrument.thread.lane, lambda job: self.measure(job, request))
+
+        def measure(job: Job[ScanRecord]) -> None:
+            with self._instrument.thread.at(request):
+                self.measure(job, request)
+
+        return self._jobs.start(record, self._instrument.thread.lane, measure)
 
     def check(self, request: ScanRequest) -> None:
+        self._instrument.thread.require_position(request)
         needed_s = 2 * len(scan_masks(self._instrument.description.channels, request.method)) * self._shortest_dwell_s()
         if needed_s > request.max_exposure_s:
             raise RefusedError(f"The shortest scan on this instrument takes {needed_s:.3g} s. Raise max_exposure_s.")

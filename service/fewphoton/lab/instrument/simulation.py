@@ -1,8 +1,8 @@
 """Setting up a simulated instrument: its settings, and the light that it is shown."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fewphoton.schemas.instrument import SimulatorRequest
 from fewphoton.store import Database
 from fewphoton_designer.arrays import Floats
 from fewphoton_drivers.instrument import SampleHolder
-from fewphoton_drivers.simulation import Simulator, SimulatorSettings
+from fewphoton_drivers.simulation import Scene, Simulator, SimulatorSettings
 
 _PREFERENCE = "simulator"
 
@@ -24,7 +24,7 @@ def simulator_as_last_left(database: Database) -> Simulator:
 class SimulatorControl:
     def __init__(self, database: Database, instrument: CalibratedInstrument) -> None:
         self._database, self._instrument, self._thread = database, instrument, instrument.thread
-        self._sample: dict[str, Any] | None = None
+        self._place_again: Callable[[Simulator], None] | None = None
 
     @property
     def simulator(self) -> Simulator:
@@ -44,8 +44,8 @@ class SimulatorControl:
         def apply() -> SimulatorSettings:
             simulator = Simulator(replace(self.simulator.settings, **changes))
             simulator.faults = self.simulator.faults
-            if self._sample:
-                simulator.set_sample(**self._sample)
+            if self._place_again:
+                self._place_again(simulator)
             self._database.set_preference(_PREFERENCE, asdict(simulator.settings))
             self._thread.device = simulator
             self._instrument.follow_device()
@@ -57,4 +57,9 @@ class SimulatorControl:
         """Safe from any thread. The sample stays in place when the simulator's settings change."""
         self.sample_holder.set_sample(spectrum_hz, edges_cm1=edges_cm1, blur=blur)
         edges_cm1 = np.array(self._thread.device.description.edges_cm1) if edges_cm1 is None else edges_cm1
-        self._sample = {"spectrum_hz": spectrum_hz, "edges_cm1": edges_cm1, "blur": blur}
+        self._place_again = lambda simulator: simulator.set_sample(spectrum_hz, edges_cm1=edges_cm1, blur=blur)
+
+    def set_scene(self, scene: Scene, edges_cm1: Floats) -> None:
+        """The same for a sample that fills the scanner's field."""
+        self.simulator.set_scene(scene, edges_cm1)
+        self._place_again = lambda simulator: simulator.set_scene(scene, edges_cm1)

@@ -2,18 +2,21 @@
 
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 
+from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab.jobs.lifecycle import log
+from fewphoton.schemas.run_options import Position
 from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_drivers.doctor import Finding, examine
-from fewphoton_drivers.errors import InstrumentError, LimitError
+from fewphoton_drivers.errors import DeviceError, InstrumentError, LimitError
 from fewphoton_drivers.instrument import Batch, Checkpoint, Instrument, carry_on
 from fewphoton_drivers.playback import play_all
+from fewphoton_drivers.scanning import Path, Piece, Scanner
 
 
 class InstrumentThread:
@@ -51,13 +54,57 @@ class InstrumentThread:
 
         `checkpoint` may raise to give up a long upload.
         """
-        try:
+        with self._closed_on_faults():
             for loaded, part in _loads(len(bank), mask, self.device.description.limits.mask_capacity):
                 self.device.load(bank[loaded], checkpoint)
                 with closing(play_all(self.device, np.searchsorted(loaded, mask[part]), dwell_s[part])) as batches:
                     for batch in batches:
                         self.faulty = False
                         yield replace(batch, mask=loaded[batch.mask])
+
+    def scan(self, masks: Bools, path: Path, checkpoint: Checkpoint) -> Generator[Piece, None, None]:
+        """Play a path from masks that the mirrors hold all at once. Only on `lane`."""
+        with self._closed_on_faults():
+            self.device.load(masks, checkpoint)
+            played = 0
+            for number, piece in enumerate(self.device.scan(path)):
+                if (piece.number, piece.first) != (number, played) or played + len(piece.counts) > len(path):
+                    raise DeviceError("A piece of the map's counts was lost or came twice.", "Make the map again.")
+                played, self.faulty = played + len(piece.counts), False
+                yield piece
+            if played < len(path):
+                raise DeviceError("The scanner stopped before the end of its path.", "Make the map again.")
+
+    def require_position(self, position: Position) -> None:
+        """Refuse one that the focus cannot be moved to."""
+        if (position.x_um is None) != (position.y_um is None):
+            raise RefusedError("Give both x_um and y_um, or neither.")
+        if position.x_um is not None:
+            self.scanner.require_within(np.array([position.x_um]), np.array([position.y_um]))
+
+    @property
+    def scanner(self) -> Scanner:
+        if self.device.scanner is None:
+            raise ConflictError(f"{self.device.description.name} has no scanner. With your own, make an external map.")
+        return self.device.scanner
+
+    @contextmanager
+    def at(self, position: Position) -> Iterator[None]:
+        """Hold the focus there, if a position is given. Only on `lane`."""
+        if position.x_um is None or position.y_um is None:
+            yield
+            return
+        with self._closed_on_faults():
+            self.device.move_to(position.x_um, position.y_um)
+        try:
+            yield
+        finally:
+            self.device.move_to(*self.scanner.rest_um)
+
+    @contextmanager
+    def _closed_on_faults(self) -> Iterator[None]:
+        try:
+            yield
         except BaseException as error:  # a fault, or a caller who stopped early: still the mirrors, close the ports
             if isinstance(error, InstrumentError) and not isinstance(error, LimitError):
                 self._note(error)

@@ -1,13 +1,21 @@
-"""The ten solvents of the measurement-design paper, synthesised. They are for trying things out, not for analysis."""
+"""Synthesised spectra for trying things out, not for analysis.
+
+They are the ten solvents of the measurement-design paper, and the ingredients of a painkiller tablet.
+"""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-NAME = "Ten solvents (synthetic demo)"
+from fewphoton.schemas.choices import Demo
+from fewphoton_designer.arrays import Floats
+
+NAMES: dict[Demo, str] = {"solvents": "Ten solvents (synthetic demo)", "tablet": "A tablet (synthetic demo)"}
 _HALF_WIDTH_CM1 = 7.0
 
 # Approximate Raman shifts in cm-1, each with a rough relative height.
 # fmt: off
-_BANDS = {
+_SOLVENTS = {
     "acetone": {393: 4, 492: 4, 530: 14, 787: 100, 1066: 9, 1222: 9, 1430: 15, 1710: 17, 2924: 90, 2967: 16, 3006: 14},
     "acetonitrile": {379: 25, 919: 35, 1374: 13, 1445: 4, 2253: 100, 2293: 11, 2943: 95, 3003: 7},
     "benzene": {606: 9, 849: 3, 992: 170, 1178: 11, 1586: 8, 1606: 6, 2949: 3, 3047: 14, 3062: 38},
@@ -36,14 +44,42 @@ _BANDS = {
         2920: 15, 2983: 4, 3056: 32,
     },
 }
+_TABLET = {
+    "paracetamol": {
+        329: 22, 391: 45, 465: 15, 504: 18, 651: 48, 711: 18, 797: 62, 834: 30, 858: 100, 968: 14, 1168: 62, 1237: 66,
+        1278: 34, 1324: 96, 1371: 30, 1561: 42, 1611: 74, 1648: 70, 2931: 30, 3065: 34, 3102: 20,
+    },
+    "aspirin": {
+        292: 22, 426: 24, 552: 26, 751: 70, 785: 24, 1045: 62, 1154: 24, 1191: 48, 1293: 42, 1606: 100, 1630: 36,
+        1751: 16, 2940: 44, 3077: 46, 3092: 36,
+    },
+    "caffeine": {
+        444: 22, 483: 26, 555: 100, 643: 18, 741: 34, 801: 14, 928: 10, 1071: 14, 1240: 22, 1284: 36, 1328: 84,
+        1360: 38, 1408: 16, 1600: 36, 1656: 14, 1698: 36, 2957: 48, 3113: 14,
+    },
+    "lactose": {
+        357: 100, 377: 66, 398: 36, 476: 74, 554: 18, 632: 20, 851: 52, 876: 42, 915: 28, 1019: 32, 1086: 78, 1120: 40,
+        1141: 42, 1262: 36, 1326: 36, 1346: 40, 1380: 30, 1470: 24, 2888: 80, 2916: 56, 2978: 54,
+    },
+    "cellulose": {
+        346: 20, 380: 56, 436: 28, 458: 28, 520: 16, 897: 16, 970: 10, 1096: 100, 1121: 76, 1152: 34, 1293: 16,
+        1338: 34, 1379: 42, 1478: 18, 2895: 96, 2940: 40,
+    },
+}
+CHALK = {282: 32, 712: 12, 1086: 100, 1436: 2}
 # fmt: on
 
 
-def demo_csv() -> bytes:
-    """A wide table of Lorentzian bands on a faint flat background."""
+def lorentzians(bands: Mapping[int, int], shift_cm1: Floats) -> Floats:
+    """On a faint flat background."""
+    shapes = 1 / (1 + ((shift_cm1[:, None] - np.array(list(bands))) / _HALF_WIDTH_CM1) ** 2)
+    return np.asarray(0.3 + shapes @ np.array(list(bands.values())))
+
+
+def demo_csv(demo: Demo = "solvents") -> bytes:
+    """A wide table."""
     shift_cm1 = np.arange(0.0, 4001.0, 2.0)
     lines = [",".join(["label", *(f"{x:g}" for x in shift_cm1)])]
-    for chemical, bands in _BANDS.items():
-        shapes = 1 / (1 + ((shift_cm1[:, None] - np.array(list(bands))) / _HALF_WIDTH_CM1) ** 2)
-        lines.append(",".join([chemical, *(f"{y:.5g}" for y in 0.3 + shapes @ np.array(list(bands.values())))]))
+    for chemical, bands in {"solvents": _SOLVENTS, "tablet": _TABLET}[demo].items():
+        lines.append(",".join([chemical, *(f"{y:.5g}" for y in lorentzians(bands, shift_cm1))]))
     return "\n".join(lines).encode()

@@ -2,22 +2,24 @@
 
 from collections import defaultdict
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.simulation import SimulatorControl
+from fewphoton.lab.library import scenes
 from fewphoton.lab.library.libraries import Libraries, spelled
 from fewphoton.lab.library.on_instrument import DEFAULT_PHOTON_RATE_HZ, LibraryOnInstrument, binned, in_photons
 from fewphoton.schemas.instrument import Part, Sample, SampleRequest
+from fewphoton.schemas.libraries import Library
 from fewphoton.store import Database
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.calibration import synthetic_spectrum
 from fewphoton_designer.poisson import Channels
 from fewphoton_drivers.instrument import SampleHolder
-from fewphoton_drivers.simulation import Simulator
+from fewphoton_drivers.simulation import Scene, Simulator
 from fewphoton_drivers.simulation.physics import blurred, rebinned
 
 _FINE_BINS = 4  # in each channel
@@ -31,10 +33,23 @@ class _Light:
     blur: bool = True
     description: str = ""
     synthetic: bool = False
+    scene: Scene | None = None  # if there is one, `spectrum_hz` is its mean
+
+
+def _scene_light(request: SampleRequest, seen_hz: dict[str, Floats], library: Library, edges_cm1: Floats) -> _Light:
+    if request.scene:
+        scene, words = scenes.named(request.scene, seen_hz, library), "a scene"
+    else:
+        scene, words = scenes.tablet(seen_hz, library, edges_cm1), "a made-up tablet"
+    scene = replace(scene, brightness=scene.brightness * request.brightness)
+    shares = (
+        np.bincount(scene.substance.ravel(), scene.brightness.ravel(), len(scene.spectra_hz)) / scene.substance.size
+    )
+    return _Light(shares @ scene.spectra_hz, edges_cm1, False, words, library.synthetic or request.tablet, scene)
 
 
 class Samples:
-    """The sample is kept from one orderly stop to the next start."""
+    """The sample is kept from one orderly stop to the next start, unless it is a scene."""
 
     def __init__(
         self,
@@ -58,7 +73,7 @@ class Samples:
             database.set_preference("sample", {})  # after a crash, no sample is better than an earlier one
 
     def close(self) -> None:
-        if light := self._light:
+        if (light := self._light) and not light.scene:
             listed = {"spectrum_hz": light.spectrum_hz.tolist(), "edges_cm1": light.edges_cm1.tolist()}
             self._database.set_preference("sample", vars(light) | listed)
 
@@ -97,7 +112,10 @@ class Samples:
 
     def _put(self, light: _Light) -> Sample:
         own = np.array_equal(light.edges_cm1, self._own_edges_cm1())
-        self._simulation.set_sample(light.spectrum_hz, None if own else light.edges_cm1, blur=light.blur)
+        if light.scene:
+            self._simulation.set_scene(light.scene, light.edges_cm1)
+        else:
+            self._simulation.set_sample(light.spectrum_hz, None if own else light.edges_cm1, blur=light.blur)
         self._light = light
         return self.current()
 
@@ -119,6 +137,10 @@ class Samples:
         library, description = self._libraries.get(request.library_id or ""), self._instrument.description
         state = (self._instrument.id, len(self._instrument.calibrations))
         edges_cm1, light = self._library_light(library.id, request.photon_rate_hz, state)
+        if request.scene or request.tablet:
+            blur = description.blur_channels
+            seen_hz = {label: local + blurred(sharp[None], blur)[0] for label, (sharp, local) in light.items()}
+            return _scene_light(request, seen_hz, library, edges_cm1)
         given = request.mixture or [Part(chemical=request.chemical or "", fraction=1)]
         parts = [(spelled(part.chemical, library), part.fraction) for part in given]
         sharp, local = np.sum([fraction * light[label] for label, fraction in parts], axis=0) * request.brightness

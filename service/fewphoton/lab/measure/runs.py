@@ -12,7 +12,7 @@ from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab.design.designs import Designs, made_from
 from fewphoton.lab.design.models import Models, probabilities
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
-from fewphoton.lab.instrument.channels import in_words, same_axis
+from fewphoton.lab.instrument.channels import require_same_channels
 from fewphoton.lab.instrument.hardware import for_designer
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.measure.criteria import as_kept, criteria_of, for_model
@@ -57,14 +57,20 @@ class Runs:
 
     def prepare(self, request: schema.MeasureRequest, monitor_id: str = "") -> tuple[RunRecord, TripLog]:
         """A run on the instrument as it is now, not yet queued. Raises if it cannot be measured."""
-        record = self._new(request, self._instrument_setup(request.design_id), monitor_id)
+        self._instrument.thread.require_position(request)
+        record = self._new(request, self.instrument_setup(request.design_id), monitor_id)
         return record, self._trip_log(record)
 
     def measure(self, request: schema.MeasureRequest, monitor_id: str = "") -> Job[RunRecord]:
         record, trip_log = self.prepare(request, monitor_id)
         # A long queue would hold too much memory, so only a run that starts at once keeps its preparation.
         ready = None if self._jobs.unfinished(RunRecord) else trip_log
-        return self._jobs.start(record, self._instrument.thread.lane, lambda job: self._measure(job, ready))
+
+        def measure(job: Job[RunRecord]) -> None:
+            with self._instrument.thread.at(job.record):
+                self._measure(job, ready)
+
+        return self._jobs.start(record, self._instrument.thread.lane, measure)
 
     def take_counts(self, run_id: str, request: schema.CountsRequest) -> None:
         with self._jobs.handover:
@@ -91,14 +97,7 @@ class Runs:
         table = source.exposures
         if source.status in UNFINISHED or not len(table):
             raise ConflictError(f"The run has the status {source.status}. Only ended runs with counts can be inferred.")
-        measured_on = self._models.load(source.model_id).channels
-        if not same_axis(other.channels.edges_cm1, measured_on.edges_cm1):
-            raise ConflictError(
-                f"The run was measured on {in_words(measured_on.edges_cm1)}, and the model has "
-                f"{in_words(other.channels.edges_cm1)}. Choose a model on the run's channels."
-            )
-        if other.channels.excluded != measured_on.excluded:
-            raise ConflictError("The model excludes other channels than the run did. Choose one with the same.")
+        require_same_channels(self._models.load(source.model_id).channels, other.channels, "run")
         changes = request.model_dump(exclude={"model_id"}, exclude_none=True)
         if changes.get("expect") == "":  # no longer a verification
             changes.setdefault("max_impurity", None)
@@ -145,7 +144,7 @@ class Runs:
         record.simulated = bool(setup.instrument and setup.instrument.simulated)
         return record
 
-    def _instrument_setup(self, design_id: str) -> schema.RunSetup:
+    def instrument_setup(self, design_id: str) -> schema.RunSetup:
         """Raises if the design was made for other channels."""
         channels = self._models.load(self._designs.load(design_id).about.model_id).channels
         self._instrument.require_channels(channels, design_id)
@@ -166,7 +165,7 @@ class Runs:
 
     def _measure(self, job: Job[RunRecord], trip_log: TripLog | None) -> None:
         with job.editing() as record:
-            queued_setup, record.setup = record.setup, self._key_of(self._instrument_setup(record.design_id))
+            queued_setup, record.setup = record.setup, self._key_of(self.instrument_setup(record.design_id))
         if trip_log is None or queued_setup != record.setup:
             trip_log = self._trip_log(record)
         bank, thread = self._designs.load(record.design_id).design.bank, self._instrument.thread

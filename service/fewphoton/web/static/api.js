@@ -63,6 +63,9 @@ export async function file(path, query) {
   return new File([await reply.blob()], name ?? "export");
 }
 
+export const floats = async (path, query, signal) =>
+  new Float32Array(await (await send("GET", path, { query, signal })).arrayBuffer());
+
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 const openStreams = new Set();

@@ -9,6 +9,8 @@ import { history } from "./screens/history.js";
 import { instrument } from "./screens/instrument.js";
 import { libraries } from "./screens/libraries.js";
 import { library } from "./screens/library.js";
+import { map } from "./screens/map.js";
+import { mapReport, maps } from "./screens/maps.js";
 import { measure } from "./screens/measure.js";
 import { model } from "./screens/model.js";
 import { run } from "./screens/run.js";
@@ -20,6 +22,7 @@ import { heading, linkButton, notice, row } from "./ui.js";
 // Each path has its tab, and a screen: an async function from `{ id, query, signal }` to the content.
 const ROUTES = {
   measure: ["measure", measure],
+  map: ["map", map],
   libraries: ["libraries", libraries],
   "libraries/ID": ["libraries", library],
   "models/ID": ["libraries", model],
@@ -30,6 +33,8 @@ const ROUTES = {
   "designs/compare": ["designs", comparison],
   "designs/ID": ["designs", design],
   history: ["history", history],
+  maps: ["history", maps],
+  "maps/ID": ["history", mapReport],
   "runs/ID": ["history", run],
   instrument: ["instrument", instrument],
   "calibrations/new": ["instrument", newCalibration],
@@ -50,7 +55,8 @@ async function show() {
   const [kind, id] = (path || "measure").split("/");
   const route = [path, id ? `${kind}/ID` : kind].find((key) => Object.hasOwn(ROUTES, key));
   const [tab, screen] = ROUTES[route] ?? ["", missing];
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${tab}` ? "page" : null;
+  for (const link of document.querySelectorAll(".top nav a"))
+    link.ariaCurrent = link.hash === `#/${tab}` ? "page" : null;
 
   const chooser = document.activeElement.closest("select")?.name; // it may have led here, and keeps the keyboard
   main.inert = true;

@@ -13,6 +13,7 @@ const DAY_S = 86_400;
 const HOLDERS = {
   monitor: "Measuring continuously",
   run: "Measuring",
+  map: "Mapping",
   scan: "Recording a spectrum",
   calibration: "Calibrating",
   alignment: "Aligning",
@@ -53,9 +54,11 @@ function activity(instrument, monitor) {
   const kind = id.split("-")[0];
   const href = ["monitor", "run"].includes(kind)
     ? address("/measure", { show: id })
-    : ["scan", "calibration"].includes(kind)
-      ? addressOf(id)
-      : "#/instrument";
+    : kind === "map"
+      ? address("/map", { show: id })
+      : ["scan", "calibration"].includes(kind)
+        ? addressOf(id)
+        : "#/instrument";
   return link(href, stateTag({ ...instrument, current_id: id }));
 }
 

@@ -8,6 +8,12 @@ export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).r
 export const rate = (hz) => `${hz < 100 ? number(hz) : count(hz)} counts/s`;
 export const range = (low, high) => `${Math.round(low)} to ${Math.round(high)} cm⁻¹`;
 
+export const position = (x_um, y_um) => `x ${number(x_um, 5)} µm, y ${number(y_um, 5)} µm`;
+
+/** As a person would say a wait. */
+export const duration = (s) =>
+  s < 120 ? seconds(s) : s < 7200 ? `${number(s / 60, 2)} min` : `${number(s / 3600, 2)} h`;
+
 export function seconds(s) {
   if (s >= 0.9995 || s === 0) return `${number(s)} s`;
   return s >= 0.9995e-3 ? `${number(s * 1e3)} ms` : `${number(s * 1e6)} µs`;

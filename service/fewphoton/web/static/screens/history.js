@@ -60,6 +60,15 @@ function filters({ outcome, from, to, search, design_id, monitor_id }) {
   };
 }
 
+export function historyKinds(current) {
+  const kinds = Object.entries({ "#/history": "Runs", "#/maps": "Maps" });
+  return h(
+    "nav.kinds",
+    { "aria-label": "Kind of record" },
+    kinds.map(([href, text]) => h("a", { href, "aria-current": href === current && "true" }, text)),
+  );
+}
+
 export async function history({ query, signal }) {
   const designs = words.named(await api.list("/designs", { status: "done" }));
   const [results, exports, error] = [stack(), row(), errorPlace()];
@@ -112,5 +121,9 @@ export async function history({ query, signal }) {
   );
   await load(query);
   const about = query.monitor_id && row("Only the runs of one continuous measurement.", link("#/history", "Show all"));
-  return [heading("History", { about, actions: exports }), h("section.card.history", form, error, results)];
+  return [
+    heading("History", { about, actions: exports }),
+    historyKinds("#/history"),
+    h("section.card.history", form, error, results),
+  ];
 }

@@ -58,7 +58,8 @@ function setAside({ report, allow_for }, toChemical) {
   const listed = report.set_aside.filter((one) => total(one) >= LEAST_SET_ASIDE).sort((a, b) => total(b) - total(a));
   const none = allow_for.includes("fluorescence") ? "Nothing was set aside." : "The spectra are taken as they are.";
   return [
-    listed.length > 0 && hint("These shares of each spectrum's light are not bands, and count neither for nor against it."),
+    listed.length > 0 &&
+      hint("These shares of each spectrum's light are not bands, and count neither for nor against it."),
     table(listed, layout, none),
   ];
 }
@@ -68,7 +69,9 @@ function calibrating({ library_id, report: { calibration_saving: saving } }) {
   const [now, then] = [saving.photons, saving.calibrated_photons].map((photons) => words.number(photons, 2));
   return card(
     "Another spectrometer",
-    figures([["Calibrating would save about", `${words.number(saving.photons - saving.calibrated_photons, 2)} photons`]]),
+    figures([
+      ["Calibrating would save about", `${words.number(saving.photons - saving.calibrated_photons, 2)} photons`],
+    ]),
     hint(
       `The model allows for the library's own throughput, line width and axis. If they differ from this instrument's, ` +
         `checking a typical sample is predicted to take ${now} photons, and ${then} once the response is calibrated.`,

@@ -23,6 +23,7 @@ function recordOf(run, design, library) {
         ? `Fractions to ± ${words.share(run.precision)}`
         : `${words.number(run.target_confidence * 100, 6)}% sure`,
     ],
+    ["Position", run.x_um != null && words.position(run.x_um, run.y_um)],
     ["Expected", run.expect],
     ["Impurity allowed", run.max_impurity && words.share(run.max_impurity)],
     ["Other library chemicals", run.impurity_at_most > 0 && `At most ${words.share(run.impurity_at_most)}`],

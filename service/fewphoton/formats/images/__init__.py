@@ -1,0 +1,1 @@
+"""Stacks of counts in, and a map's layers out."""

@@ -1,0 +1,76 @@
+// What can be done at one spot of a map: measure it, or record it and so give it a name.
+
+import { addressOf } from "../../address.js";
+import * as api from "../../api.js";
+import { fill, h } from "../../dom.js";
+import * as forms from "../../forms.js";
+import { action, card, hint, link, notice, row, stateTag } from "../../ui.js";
+import * as words from "../../words.js";
+import { found } from "../answers.js";
+import { describe, positionOf } from "./view.js";
+
+const SCAN_PRECISION = 0.01;
+
+async function measureAt(map, position, signal) {
+  await api.endAlignment();
+  const run = await api.finished(
+    await api.post("/runs", { design_id: map.design_id, sample: map.sample, ...position }),
+    signal,
+  );
+  return [
+    row(stateTag(run), h("b", run.chemical || found(run))),
+    hint(run.advice),
+    link(addressOf(run.id), "The run's report"),
+  ];
+}
+
+/** The spot's spectrum joins the map's library. Gives a design, made like the map's, for the new version. */
+async function designWith(map, position, chemical, signal, tell) {
+  const step = async (doing, path, body) => {
+    const work = await api.post(path, body);
+    await api.follow(work, signal, (now) => tell(`${doing}: ${Math.floor(100 * now.progress)}%`));
+    return api.finished(await api.record(work.id), signal);
+  };
+  const [model, design] = await Promise.all([map.model_id, map.design_id].map(api.record));
+  await api.endAlignment();
+  const scan = await step("Recording its spectrum", "/scans", {
+    sample: chemical,
+    precision: SCAN_PRECISION,
+    ...position,
+  });
+  const library = await api.post(`${api.pathOf(map.library_id)}/versions`, { add: [{ scan_id: scan.id, chemical }] });
+  const { task, name, brightness_spread, allow_for, blanks, asked_photon_rate_hz: photon_rate_hz } = model;
+  const known = (await api.record(map.library_id)).chemicals;
+  const added = library.chemicals.filter((one) => !known.includes(one));
+  const priors = [...model.priors, ...added.map((one) => ({ chemical: one, probability: 1 / model.priors.length }))];
+  const options = { task, name, brightness_spread, allow_for, blanks, photon_rate_hz, priors };
+  const learned = await step("Learning the model", "/models", { library_id: library.id, ...options });
+  return step("Designing masks", "/designs", { model_id: learned.id, name: design.name, ...design.goal });
+}
+
+/** `onDesign` gets the design that knows the spot. */
+export async function spotCard(map, spot, signal, onDesign) {
+  const [pixel, position, outcome] = [
+    await describe(map, spot),
+    positionOf(map, spot),
+    h("div.fields", { role: "status" }),
+  ];
+  const about = [h("p", h("b", pixel.answer), ` ${pixel.detail}`), hint(pixel.where)];
+  if (map.external) return card("This spot", about);
+  const add = async ({ chemical }) => {
+    const design = await designWith(map, position, chemical, signal, (text) => fill(outcome, hint(text)));
+    fill(outcome, notice("good", "It is in the library."));
+    await onDesign(design);
+  };
+  const naming = forms.advanced(
+    "Add it to the library",
+    forms.form(
+      "Record it and map again",
+      add,
+      forms.textField("Its name", "chemical", { required: true, help: "The sample must not have moved." }),
+    ),
+  );
+  naming.open = pixel.state === "unknown";
+  const measure = action("Measure here", async () => fill(outcome, await measureAt(map, position, signal)));
+  return card("This spot", about, measure, naming, outcome);
+}
