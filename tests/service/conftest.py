@@ -22,7 +22,7 @@ def api(service):
     api.ok("PUT", "/instrument/simulator", toy.SIMULATOR)
     api.show(toy.RATES["alpha"])
     yield api
-    for kind in ("monitors", "runs", "scans", "sweeps"):
+    for kind in ("monitors", "runs", "scans", "sweeps", "maps"):
         for status in ("queued", "running"):
             for record in api.ok("GET", f"/{kind}", status=status)["items"]:
                 api.ok("POST", f"/{kind}/{record['id']}/cancel")

@@ -23,6 +23,11 @@ SIMULATOR = {
     "min_dwell_s": 1e-6,
     "time_step_s": 1e-7,
     "mask_capacity": 400,
+    "field_um": [1024, 1024],
+    "focus_um": 0,
+    "move_time_s": 0,
+    "flyback_s": 0,
+    "min_sweep_dwell_s": 1e-6,
     "realtime": False,
     "seed": 1,
 }

@@ -43,7 +43,7 @@ def prepared(tmp_path_factory):
 @pytest.fixture
 def service(prepared):
     """With the toy library and its designs, looking at alpha. A module may put another in its place."""
-    for kind in ("monitors", "runs", "alignments"):  # what a failed test left would hold the instrument
+    for kind in ("monitors", "runs", "alignments", "maps"):  # what a failed test left would hold the instrument
         for work in prepared.api.ok("GET", f"/{kind}", status="running")["items"]:
             prepared.api.ok("POST", f"/{kind}/{work['id']}/cancel")
     prepared.api.ok("PUT", "/instrument/faults", {})

@@ -8,10 +8,12 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
+from fastapi.datastructures import FormData
 from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
@@ -89,18 +91,38 @@ def page_of(lab: Lab, kind: type[Record], query: ListQuery) -> dict[str, Any]:
     return {"items": found[: query.limit], "next_before": found[-2].id if len(found) > query.limit else ""}
 
 
+def _form_bytes(form: FormData) -> bytes:
+    """Each file stands as its digest."""
+    fields = []
+    for name, value in sorted(form.multi_items(), key=itemgetter(0)):
+        if isinstance(value, str):
+            fields.append((name, value))
+        else:
+            fields.append((name, hashlib.file_digest(value.file, "sha256").hexdigest()))  # type: ignore[call-overload]
+            value.file.seek(0)
+    return json.dumps(fields).encode()
+
+
+async def _body_of(request: Request) -> bytes:
+    """Without what may differ between tries: spacing, the order of fields, and a form's boundary."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        return await run_in_threadpool(_form_bytes, await request.form())
+    body = await request.body()
+    with suppress(ValueError):  # the route refuses it
+        body = json.dumps(from_json(body), sort_keys=True).encode()
+    return body
+
+
 async def _take_ticket(
     request: Request,
     idempotency_key: Annotated[
         str, Header(max_length=limits.NAME_LENGTH, description="A request that repeats a key starts nothing new.")
     ] = "",
 ) -> None:
-    """The body's spacing, the order of its fields and `?wait` may differ between tries."""
+    """`?wait` may differ between tries."""
     _ticket.set(None)
     if idempotency_key:
-        body = await request.body()
-        with suppress(ValueError):  # the route refuses it
-            body = json.dumps(from_json(body), sort_keys=True).encode()
+        body = await _body_of(request)
         _ticket.set(Ticket(idempotency_key, hashlib.sha256(request.url.path.encode() + b" " + body).hexdigest()))
 
 

@@ -38,6 +38,11 @@ class ServiceError(Exception):
         """The work that failed or was cancelled, with whatever it had measured."""
 
 
+def new_key() -> dict[str, str]:
+    """The header with which a request that starts work can be sent again."""
+    return {"Idempotency-Key": secrets.token_hex(16)}
+
+
 class Connection:
     def __init__(
         self,
@@ -160,7 +165,7 @@ class Connection:
         return reply.model_validate_json(self.request(method, path, _given(body)).content)
 
     def _start(self, reply: type[W], path: str, body: dict[str, Any], wait: bool) -> W:
-        response = self.request("POST", path, _given(body), headers={"Idempotency-Key": secrets.token_hex(16)})
+        response = self.request("POST", path, _given(body), headers=new_key())
         work = reply.model_validate_json(response.content)
         return self.wait(work) if wait else work
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fewphoton.client.arguments import Ref, Target, as_tags, format_of, id_of, in_path
-from fewphoton.client.connection import Connection
+from fewphoton.client.connection import Connection, new_key
 from fewphoton.schemas.choices import MapFormat
 from fewphoton.schemas.maps import Estimate, Map, MapSummary, Particle, Particles
 
@@ -89,9 +89,8 @@ class MapCalls(Connection):
             file = (Path(stack).name, Path(stack).read_bytes())
         form: dict[str, Any] = {name: str(value) for name, value in options.items() if value is not None}
         form |= {"design_id": id_of(design), "dwell_s": list(map(str, np.ravel(dwell_s)))}
-        made = Map.model_validate_json(
-            self.request("POST", "/maps/from-stack", data=form, files={"file": file}).content
-        )
+        reply = self.request("POST", "/maps/from-stack", data=form, files={"file": file}, headers=new_key())
+        made = Map.model_validate_json(reply.content)
         return self.wait(made) if wait else made
 
     def reinfer_map(self, source: Ref, model: Ref, **options: Any) -> Map:

@@ -16,7 +16,7 @@ from fewphoton.store.folder import known_formats
 from tests.service import toy
 from tests.service.kept import TOKEN
 
-KINDS = "libraries models designs runs monitors scans scores sweeps audits calibrations alignments plays".split()  # noqa: SIM905
+KINDS = "libraries models designs runs monitors scans scores sweeps audits calibrations alignments plays maps".split()  # noqa: SIM905
 
 
 def calibrate(api):
@@ -54,6 +54,8 @@ def make_records(api):
     api.ok("PUT", "/instrument/faults", {"lose_reply_after": 1})
     api.ok("POST", "/runs", {"design_id": design}, wait=100)
 
+    api.ok("PUT", "/instrument/sample", {"library_id": library, "scene": [["alpha", "beta"], ["", "gamma"]]})
+    api.make("/maps", design_id=design, rows=8, columns=10)
     api.show(toy.STRANGER)
     api.make("/runs", design_id=design)
     api.ok("POST", f"/libraries/{library}/versions", {"add": {"scan_id": api.make("/scans")["id"], "chemical": "new"}})
@@ -71,6 +73,7 @@ def make_records(api):
 def replies(api):
     paths = [f"/{kind}/{item['id']}" for kind in KINDS for item in api.ok("GET", f"/{kind}")["items"]]
     paths += [f"{path}/spectra" for path in paths if path.startswith("/libraries")]
+    paths += [f"{path}/pixels" for path in paths if path.startswith("/maps")]
     paths += [*(f"/{kind}" for kind in KINDS), "/instrument/simulator", "/instrument/sample"]
     return {path: api.ok("GET", path) for path in paths}
 

@@ -35,6 +35,10 @@ def test_every_record_opens_whole_and_the_work_goes_on(folder, tmp_path):
         assert len(api.ok("GET", "/runs", metadata="well=A1", search="probe")["items"]) == 1
         assert len(api.ok("GET", "/instrument")["calibration_ids"]) == 2
 
+        for made in replies.get("/maps", {"items": []})["items"]:
+            again = api.make(f"/maps/{made['id']}/reinfer", model_id=made["model_id"])
+            assert {share["chemical"] for share in again["shares"]} >= set(toy.RATES)
+
         (run,) = (reply for reply in replies.values() if reply.get("status") == "waiting")
         rng = np.random.default_rng(1)
         while run["status"] == "waiting":

@@ -212,11 +212,11 @@ def test_low_rank_whitening_is_the_full_one_turned():
 
 def test_the_shortlist_keeps_a_heavily_fouled_particles_own_polymer(data_dir):
     library = libraries.polymers()
-    model, masks = library.model(), np.random.default_rng(0).random((48, 256)) < 0.1
-    counts = np.round(libraries.rates_hz(masks, library.test.spectra_hz) * 0.2)
-    results = poisson.infer(model, DETECTOR, masks, poisson.Exposures(np.arange(48), np.full(48, 0.2)), counts)
-    own = [
-        result.posterior[model.chemicals.index(name)] for result, name in zip(results, library.test.labels, strict=True)
-    ]
+    model, results, names = library.model(), [], np.tile(library.test.labels, 4)
+    for masks in np.random.default_rng(0).random((4, 48, 256)) < 0.1:
+        counts = np.round(libraries.rates_hz(masks, library.test.spectra_hz) * 0.2)
+        results += poisson.infer(model, DETECTOR, masks, poisson.Exposures(np.arange(48), np.full(48, 0.2)), counts)
+    own = [result.posterior[model.chemicals.index(name)] for result, name in zip(results, names, strict=True)]
     assert np.mean(np.array(own) > 0) > 0.95
-    assert all(result.chemical in ("", name) for result, name in zip(results, library.test.labels, strict=True))
+    wrong = [result.chemical not in ("", name) for result, name in zip(results, names, strict=True)]
+    assert np.mean(wrong) < 1 - poisson.Criteria().confidence

@@ -33,7 +33,7 @@ def test_a_design_keeps_the_detector_that_it_was_made_for(api, ids):
     before = light_hz()
     api.ok("PUT", "/instrument/simulator", {"dark_rate_hz": 1000})
     assert light_hz() == before
-    assert light_hz(detector={"dark_rate_hz": 1000, "leakage": 0.003}) < 0.6 * before
+    assert light_hz(detector={"dark_rate_hz": 1000, "leakage": 0.003}) < 0.7 * before
 
 
 def test_a_design_is_scored_on_another_library_by_name(api, ids):

@@ -7,10 +7,13 @@ No entry's grains are favoured, however common. A prior of that kind counts agai
 rarer chemicals.
 """
 
+from functools import partial
+
 import numpy as np
 
 from fewphoton_designer.arrays import Floats, Ints, Singles
 from fewphoton_designer.poisson.imaging.grid import Grid
+from fewphoton_designer.poisson.imaging.threads import each_of
 
 # Far more than real samples have, which makes the passes look for them. Set by trial on `tests.benchmarks.maps`.
 SPECK_SHARE = 0.08
@@ -80,15 +83,18 @@ class Field:
     def spread(self, pixels: Ints, rounds: int) -> None:
         """Bring these pixels' messages and beliefs up to date, as on a chessboard: the white ones, then the black."""
         row, column = np.divmod(pixels, self.grid.columns)
-        is_black, heard = (row + column) % 2 == 1, self._heard.reshape(-1, len(self.priors))
+        is_black = (row + column) % 2 == 1
         halves = [pixels[~is_black], pixels[is_black]]
         for turn, half in enumerate([*halves * rounds, halves[0]]):
-            for start in range(0, len(half), PIXELS_AT_A_TIME):
-                part = half[start : start + PIXELS_AT_A_TIME]
-                (messages, grain), likelihood = self._grains(part, self.coupling), self.likelihood.take(part, 0)
-                if turn >= 2 * rounds - 1:
-                    self.belief[part] = normalised(self._with_specks(grain) * likelihood)
-                if turn < 2 * rounds:
-                    grain *= likelihood + GRAIN_SPECKS * (likelihood @ self.priors)[:, None]
-                    told = normalised(np.divide(grain, messages, out=messages))
-                    heard[(4 * self.grid.neighbours[part] + _FROM_THE_OTHER_SIDE).T] = told
+            parts = np.array_split(half, 1 + len(half) // PIXELS_AT_A_TIME)
+            each_of(partial(self._visit, believe=turn >= 2 * rounds - 1, tell=turn < 2 * rounds), parts)
+
+    def _visit(self, pixels: Ints, believe: bool, tell: bool) -> None:
+        (messages, grain), likelihood = self._grains(pixels, self.coupling), self.likelihood.take(pixels, 0)
+        if believe:
+            self.belief[pixels] = normalised(self._with_specks(grain) * likelihood)
+        if tell:
+            grain *= likelihood + GRAIN_SPECKS * (likelihood @ self.priors)[:, None]
+            told = normalised(np.divide(grain, messages, out=messages))
+            heard = self._heard.reshape(-1, len(self.priors))
+            heard[(4 * self.grid.neighbours[pixels] + _FROM_THE_OTHER_SIDE).T] = told

@@ -1,5 +1,7 @@
 """The posterior over a map's pixels, kept up to date as counts come in."""
 
+from functools import partial
+
 import numpy as np
 
 from fewphoton_designer.arrays import Ints, Singles
@@ -10,14 +12,16 @@ from fewphoton_designer.poisson.imaging.names.palette import Palette
 from fewphoton_designer.poisson.imaging.names.regions import RegionCheck, Regions
 from fewphoton_designer.poisson.imaging.pixels import Pixels, states_of
 from fewphoton_designer.poisson.imaging.tally import Tally
+from fewphoton_designer.poisson.imaging.threads import THREADS, each_of
 
 # Beside the chemicals' priors, which sum to 1.
 DARK_PRIOR, GLOW_PRIOR, STRANGER_PRIOR = 0.03, 0.01, 0.03
 UNCHECKED = 0.2  # the chance of a stranger, in a picture from before any check
-RELEARN_GROWTH = 1.5  # of the counts, after which every pixel is weighed again
+RELEARN_GROWTH = 1.9  # of the counts, after which every pixel is weighed again
 FIRST_LESSONS = 4
 ROUNDS = 2  # of belief propagation, after each pass
 EXPOSURES_AT_A_TIME = 2**20  # keeps memory flat
+SHARED_FROM = 8192  # exposures; fewer are not worth a thread
 MOST_STRANGERS = 6
 MOST_TRIED = 6  # regions at a time
 SAME_STRANGER = 0.5  # the distance within which another grain is taken for one that is known
@@ -65,30 +69,33 @@ class Picture:
         if learning.light_counts(self._tally, palette):
             learning.learn(self._tally, palette, field)
         for entry in range(palette.glow, palette.entries):
-            if (
-                palette.distances(palette.light_hz[:, entry])[: palette.chemicals].min() < LEAST_DISTANCE
-            ):  # such as water, which is all glow
+            distances = palette.distances(palette.light_hz[:, entry])[: palette.chemicals]
+            if distances.min() < LEAST_DISTANCE:  # such as water, which is all glow
                 field.priors[entry] = 0
 
     def _weigh(self, since: int = 0) -> None:
         """The tally's exposures from this one on. The spill into earlier ones stays as it seemed then."""
-        tally, palette, field = self._tally, self.palette, self.field
-        pixels, moved = np.flatnonzero(np.bincount(tally.pixel[since:])), [np.zeros(0, int)]
+        tally, field = self._tally, self.field
+        pixels, exposures = np.flatnonzero(np.bincount(tally.pixel[since:])), len(tally.pixel) - since
         if not since:
-            self._log_rates, self._expected = np.zeros((2, self._grid.size, palette.entries), np.float32)
-        for part in np.array_split(pixels, 1 + (len(tally.pixel) - since) // EXPOSURES_AT_A_TIME):
-            exposed = evidence.exposures_of(tally, part, since)
-            around_hz = self._around_hz[exposed.exposures] = evidence.spilled_hz(
-                tally, palette, exposed, field.around(part)
-            )
-            new = evidence.sums_of(tally, palette, exposed, around_hz, palette.spill)
-            sums = evidence.Sums(
-                new.counts, new.log_rates + self._log_rates.take(part, 0), new.expected + self._expected.take(part, 0)
-            )
-            self._log_rates[part], self._expected[part] = sums.log_rates, sums.expected
-            moved.append(field.take_in(part, evidence.likelihoods(sums, palette)))
+            self._log_rates, self._expected = np.zeros((2, self._grid.size, self.palette.entries), np.float32)
+        count = THREADS * (1 + exposures // EXPOSURES_AT_A_TIME) if exposures > SHARED_FROM else 1
+        parts = np.array_split(pixels, count)
+        moved = list(map(field.take_in, parts, each_of(partial(self._likelihoods, since), parts)))
         field.spread(self._grid.widened(np.concatenate(moved) if since else pixels), ROUNDS)
         self._regions = None
+
+    def _likelihoods(self, since: int, pixels: Ints) -> Singles:
+        """Adds their exposures from this one on to their sums."""
+        tally, palette = self._tally, self.palette
+        exposed = evidence.exposures_of(tally, pixels, since)
+        around_hz = evidence.spilled_hz(tally, palette, exposed, self.field.around(pixels))
+        counts, log_rates, expected = evidence.sums_of(tally, palette, exposed, around_hz, palette.spill)
+        log_rates += self._log_rates.take(pixels, 0)
+        expected += self._expected.take(pixels, 0)
+        self._log_rates[pixels], self._expected[pixels] = log_rates, expected
+        self._around_hz[exposed.exposures] = around_hz
+        return evidence.likelihoods(evidence.Sums(counts, log_rates, expected), palette)
 
     def _brightness(self, entries: Ints) -> Singles:
         """(pixels,): of each as this entry, against the entry's mean."""

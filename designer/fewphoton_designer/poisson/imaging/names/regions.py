@@ -5,7 +5,7 @@ ruled out for all of a chemical's regions together, and region by region only if
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import expit
@@ -15,6 +15,7 @@ from fewphoton_designer.poisson.imaging.gaussians import log_densities
 from fewphoton_designer.poisson.imaging.grid import Grid
 from fewphoton_designer.poisson.imaging.names.palette import Palette
 from fewphoton_designer.poisson.imaging.tally import Tally
+from fewphoton_designer.poisson.imaging.threads import each_of
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS
 from fewphoton_designer.poisson.model.strangers import relative_difference
 
@@ -31,6 +32,7 @@ FOREIGN_SHARE = 0.3
 BRIGHTNESS_SD = 0.5
 BACKGROUND_SDS = (0.01, 0.12)  # of the chemical's light, in most regions and in the wide kind
 SPILL_SD = 0.3
+FAINTEST_GLOW = 0.03  # of a typical chemical's light; one that is fainter is as good as dark
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,19 +89,19 @@ class RegionCheck:
         np.put_along_axis(slots, chosen, np.arange(chosen.shape[1]), 1)
         cell = region * (chosen.shape[1] + 1) + slots.take(pair)
         unsure = (1 / (palette.shape + tally.pixel_counts)).astype(np.float32).take(tally.pixel) * lit_s**2
-        sums = (
-            np.bincount(cell, each, len(size) * (chosen.shape[1] + 1))
-            for each in (tally.counts, lit_s, lit_s * around_hz, unsure)
-        )
+        summed = partial(np.bincount, cell, minlength=len(size) * (chosen.shape[1] + 1))
+        sums = each_of(summed, [tally.counts, lit_s, lit_s * around_hz, unsure])
         pooled = _Pooled(*(np.asarray(each, float).reshape(len(size), -1)[:, :-1] for each in sums))
-
         stranger, is_plain = np.zeros((2, len(size)))
-        for each in np.unique(entry[entry <= palette.glow]).tolist():
+
+        def judge(each: int) -> None:
             members = np.flatnonzero(entry == each)
             if each < palette.chemicals:
                 stranger[members], is_plain[members] = self._chemical(each, chosen[each], pooled.of(members))
             elif each == palette.glow:
                 stranger[members] = is_plain[members] = self._glow(chosen[each], pooled.of(members))
+
+        each_of(judge, np.unique(entry).tolist())
         return Regions(
             of_pixel, entry, size, stranger, is_plain, np.asarray(np.bincount(of_pixel, tally.pixel_s), float)
         )
@@ -166,6 +168,8 @@ class RegionCheck:
         """A glow may hide bands."""
         palette = self._palette
         light_hz, total_hz = palette.light_hz[masks, palette.glow], palette.light_hz[-1, palette.glow]
+        if total_hz < FAINTEST_GLOW * np.median(palette.light_hz[-1, : palette.chemicals]):
+            return np.zeros(len(pooled.counts))
         smooth_hz = np.column_stack(
             [BACKGROUND_SDS[1] * total_hz * palette.backgrounds[masks], 0.02 * total_hz * palette.foreign[masks]]
         )

@@ -80,18 +80,18 @@ function sharesTable(map) {
 async function particlesTable(map, onPick) {
   const found = await api.get(`${api.pathOf(map.id)}/particles`, { limit: MOST_PARTICLES });
   const name = (one) => one.chemical || "Unknown";
+  const more = (one) => (one.at_edge ? "+" : "");
   const pick = (one) => onPick({ row: Math.round(one.row), column: Math.round(one.column) });
   const layout = {
     Chemical: (one) =>
       h("button.link", { type: "button", title: "Mark its centre", onclick: () => pick(one) }, name(one)),
-    "#Pixels": (one) => words.count(one.pixels) + (one.at_edge ? "+" : ""),
     ...(map.width_um
       ? {
-          "#Across (µm)": (one) => words.number(one.diameter_um),
+          "#Across (µm)": (one) => words.number(one.diameter_um) + more(one),
           "#x (µm)": (one) => words.number(one.x_um, 4),
           "#y (µm)": (one) => words.number(one.y_um, 4),
         }
-      : { "#Row": (one) => one.row.toFixed(1), "#Column": (one) => one.column.toFixed(1) }),
+      : { "#Pixels": (one) => words.count(one.pixels) + more(one), "#Row": (one) => one.row.toFixed(1), "#Column": (one) => one.column.toFixed(1) }),
   };
   const listed = found.n_particles > MOST_PARTICLES ? `The largest ${MOST_PARTICLES} of ` : "";
   return [
