@@ -9,19 +9,21 @@ from functools import cache
 
 import numpy as np
 from matplotlib.colors import ListedColormap
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, uniform_filter
+from scipy.optimize import nnls
 
 from fewphoton.formats.images import drawing
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson import imaging
 from tests.benchmarks import grains, libraries, pages
-from tests.benchmarks.libraries import DETECTOR
+from tests.benchmarks.libraries import DETECTOR, Samples
 from tests.benchmarks.photons import DLPC900_LIKE, plain_posterior
 
 SIDE, ACCURACY = 256, 0.99
 GALVANOMETER = imaging.Scanner(move_time_s=300e-6, flyback_s=500e-6, min_sweep_dwell_s=1e-6)
 READ_NOISE, CCD_READOUT_S = 4.0, 1e-3  # electrons a channel, and seconds a spectrum
 SMOOTHINGS = (0.3, 0.4, 0.5, 0.6, 0.8)  # in pixels
+PUREST_PIXELS = [(23, 25), (23, 0), (39, 6), (5, 0)]
 SPECTROMETER_PIXELS = 8000  # each is judged alone, so some stand for all
 
 
@@ -127,7 +129,7 @@ def on_the_clock(rate_hz):
         return ours(sample, rate_hz, True, clock_s=limit_s, closed_set=closed_set)
 
     whole_s = within(np.inf).spent.clock_s
-    limit_s = least(lambda each_s: np.mean(within(each_s).best == sample.truth) >= ACCURACY, whole_s / 4, whole_s, 5)
+    limit_s = least(lambda each_s: np.mean(within(each_s).best == sample.truth) >= ACCURACY, whole_s / 4, whole_s, 7)
     for name, made in [
         ("closed set, with a time limit", within(limit_s)),
         ("closed set", within(np.inf)),
@@ -157,6 +159,42 @@ def fewest_photons(side, closed_set):
     ]
 
 
+def emulsion(photons=500):
+    """A measured map. The library is the mean about each phase's purest pixel, and the truth a fit of all channels."""
+    edges_cm1, side = np.linspace(1010, 1766, 257), 60
+    cube = libraries.read("emulsion-map", edges_cm1).spectra_hz.reshape(side, side, -1)
+    pure = np.array([uniform_filter(cube, (3, 3, 1))[place] for place in PUREST_PIXELS])
+    phases, pixels = Samples(np.array(list("abcd")), pure), Samples(np.zeros(side**2), cube.reshape(side**2, -1))
+    library = libraries.Library("Emulsion", edges_cm1, phases, pixels).at(1e5)
+    pure_hz, light_hz, model = library.train.spectra_hz, library.test.spectra_hz, library.model(task="quantify")
+    truth, size = np.array([nnls(pure_hz.T, each)[0] for each in light_hz]), pure_hz.sum(1) / 1e5
+
+    kind, rng = poisson.question_of("quantify").mapper, np.random.default_rng(0)
+    filters = poisson.design_masks(model, DETECTOR, libraries.NO_DELAYS, poisson.DesignGoal(method="ob", exposure_s=1))
+    clock = imaging.Clock(imaging.Grid(side, side), libraries.NO_DELAYS, imaging.Scanner())
+    masks, limit = kind.masks_for(model, filters, DETECTOR, 400), imaging.Budget(photons * side**2 / 1e5)
+    survey = imaging.Survey(kind(imaging.MapProblem(model, masks, DETECTOR, clock, poisson.Criteria())), filters, limit)
+    while (planned := survey.next_pass()) is not None:
+        expected = DETECTOR.rates_hz(masks, light_hz)[planned.pixel, planned.mask] * planned.dwell_s
+        survey.mapper.record(planned, rng.poisson(expected).astype(float))
+    found = survey.mapper.pixels(final=True)
+
+    dwell_s = filters.dwell_s / filters.dwell_s.sum() * photons / 1e5
+    seen_hz = rng.poisson(DETECTOR.rates_hz(filters.masks, light_hz) * dwell_s) / dwell_s - DETECTOR.dark_rate_hz
+    plain = seen_hz @ np.linalg.pinv(DETECTOR.rates_hz(filters.masks, pure_hz) - DETECTOR.dark_rate_hz)
+    smoothed = [gaussian_filter(plain.reshape(side, side, -1), (each, each, 0)) for each in (*SMOOTHINGS, 1, 1.3)]
+    errors = [
+        np.sqrt(np.mean(((each.reshape(truth.shape) - truth) * size) ** 2))
+        for each in (found.amount.T, plain, *smoothed)
+    ]
+    covered = np.mean(abs(found.amount.T - truth) <= 2 * found.amount_sd.T)
+    return (
+        f"At {photons} photons a pixel the RMS error is {errors[0]:.3f}, and {covered:.0%} of the amounts are within "
+        f"two stated deviations.\nOB filters and least squares give {errors[1]:.3f}, or {min(errors[2:]):.3f} with the "
+        "best Gaussian smoothing."
+    )
+
+
 def picture(side=96):
     sample = grains.tablet(side)
     made, filters = ours(sample, 1e5, False, closed_set=True), Filters(sample)
@@ -180,6 +218,7 @@ if __name__ == "__main__":
         halves, drawn = [pool.map(part, rates_hz) for part in (on_the_clock, others)], pool.submit(picture)
         columns = [theirs | mine for mine, theirs in zip(*halves, strict=True)]
         drawn.result()
+    pages.write_section("results.md", "maps-amounts", emulsion())
     header, rows = [""], [[name] for name in columns[0]]
     for exponent, column in zip("⁵⁷", columns, strict=True):
         header += [f"Seconds at 10{exponent}/s", "Photons a pixel", "Right", "Specks"]

@@ -17,6 +17,7 @@ LEAD_STEPS = np.array([0.35, 0.6, 0.85])  # of the leader's chance, between grou
 MOST_CONTENDERS = 48
 LASTING_DOUBT = 0.3
 DUEL_SPILL = 0.1
+CHOICE_ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +81,10 @@ class SharedMasks:
         apart, along = signal[one] - signal[other], (signal[one] + signal[other]) / np.sqrt(4 * palette.shape)
         self._doubt, gains = doubt / doubt.sum(), np.array([apart**2, apart * along, along**2]) / count
         self._totals, self.masks = np.zeros((3, len(doubt), 1)), np.zeros(count, int)
-        for turn in range(count):
-            self.masks[turn] = mask = self._left(exposure_s * (self._totals + gains)).argmin()
+        for step in range(count * CHOICE_ROUNDS):
+            if step >= count:  # chosen again, now that the others are known
+                self._totals -= gains[..., self.masks[[step % count]]]
+            self.masks[step % count] = mask = self._left(exposure_s * (self._totals + gains)).argmin()
             self._totals += gains[..., [mask]]
 
     def _left(self, totals: Floats) -> Floats:

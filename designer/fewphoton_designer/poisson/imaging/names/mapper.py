@@ -14,10 +14,11 @@ from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 
 # Set by trial on `tests.benchmarks.maps`.
-MOST_PASSES = 50
+MOST_PASSES = 60
 SCOUT_SHARE, FEWEST_SCOUTS, MOST_SCOUTS = 0.005, 16, 200
 SCOUT_COUNTS = 300  # from the sample; a dim one is scouted again
 SCOUT_PASSES = 3
+SCOUT_LINES = 8
 SCOUT_BUDGET = 0.1
 CHECK_FROM = 0.85  # the share of the pixels that are settled
 CHECK_EVERY = 3
@@ -92,4 +93,11 @@ class NameMapper(Mapper):
             exposure_s = tally.pixel_s.max() * min(2 * SCOUT_COUNTS / counts, 8)
         wanted = sorting.scouting(self.picture, np.random.default_rng(0).choice(size, count, replace=False), exposure_s)
         budget = Budget(SCOUT_BUDGET * left.exposure_s, SCOUT_BUDGET * left.clock_s)
-        return self.problem.clock.visits_within(wanted, budget, 1, np.zeros(size))
+        clock, visits = self.problem.clock, self.problem.clock.visits_within(wanted, budget, 1, np.zeros(size))
+        if visits and not len(tally.pixel) and clock.scanner.min_sweep_dwell_s and self.grid.rows >= 8 * SCOUT_LINES:
+            # Where stops take most of the time, a few whole lines show more, and sooner.
+            lines = (2 * np.arange(SCOUT_LINES) + 1) * self.grid.rows // (2 * SCOUT_LINES)
+            swept = clock.sweeps(lines, wanted.mask[: sorting.SHARED_MASKS], wanted.dwell_s[: sorting.SHARED_MASKS])
+            if clock.clock_s(swept) < clock.clock_s(visits) and swept.dwell_s.sum() < budget.exposure_s:
+                return swept
+        return visits

@@ -5,7 +5,7 @@ ruled out for all of a chemical's regions together, and region by region only if
 """
 
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 from scipy.special import expit
@@ -15,7 +15,7 @@ from fewphoton_designer.poisson.imaging.gaussians import log_densities
 from fewphoton_designer.poisson.imaging.grid import Grid
 from fewphoton_designer.poisson.imaging.names.palette import Palette
 from fewphoton_designer.poisson.imaging.tally import Tally
-from fewphoton_designer.poisson.imaging.threads import each_of
+from fewphoton_designer.poisson.imaging.threads import THREADS, each_of
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS
 from fewphoton_designer.poisson.model.strangers import relative_difference
 
@@ -32,6 +32,7 @@ FOREIGN_SHARE = 0.3
 BRIGHTNESS_SD = 0.5
 BACKGROUND_SDS = (0.01, 0.12)  # of the chemical's light, in most regions and in the wide kind
 SPILL_SD = 0.3
+EXPOSURES_AT_A_TIME = 2**18  # keeps memory flat
 FAINTEST_GLOW = 0.03  # of a typical chemical's light; one that is fainter is as good as dark
 
 
@@ -77,21 +78,11 @@ class RegionCheck:
 
     def __call__(self, labels: Ints, brightness: Singles, around_hz: Singles) -> Regions:
         """For each pixel's entry and brightness, and each exposure's light from the neighbours."""
-        tally, palette, of_pixel = self._tally, self._palette, _cut(self._grid, labels)
-        size, masks = np.bincount(of_pixel), len(palette.passed)
+        palette, of_pixel = self._palette, _cut(self._grid, labels)
+        size = np.bincount(of_pixel)
         entry = np.zeros(len(size), np.int64)
         entry[of_pixel] = labels
-        region, lit_s = of_pixel.take(tally.pixel), tally.live_s * brightness.take(tally.pixel)
-        pair = (labels * masks).take(tally.pixel) + tally.mask
-        used_s = np.bincount(pair, lit_s, palette.entries * masks).reshape(-1, masks)
-        chosen = np.argsort(-used_s, axis=1, kind="stable")[:, :MOST_MASKS]
-        slots = np.full(used_s.shape, chosen.shape[1])  # the last is for the masks that are left out
-        np.put_along_axis(slots, chosen, np.arange(chosen.shape[1]), 1)
-        cell = region * (chosen.shape[1] + 1) + slots.take(pair)
-        unsure = (1 / (palette.shape + tally.pixel_counts)).astype(np.float32).take(tally.pixel) * lit_s**2
-        summed = partial(np.bincount, cell, minlength=len(size) * (chosen.shape[1] + 1))
-        sums = each_of(summed, [tally.counts, lit_s, lit_s * around_hz, unsure])
-        pooled = _Pooled(*(np.asarray(each, float).reshape(len(size), -1)[:, :-1] for each in sums))
+        chosen, pooled = self._pooled(of_pixel, labels, brightness, around_hz)
         stranger, is_plain = np.zeros((2, len(size)))
 
         def judge(each: int) -> None:
@@ -102,9 +93,33 @@ class RegionCheck:
                 stranger[members] = is_plain[members] = self._glow(chosen[each], pooled.of(members))
 
         each_of(judge, np.unique(entry).tolist())
-        return Regions(
-            of_pixel, entry, size, stranger, is_plain, np.asarray(np.bincount(of_pixel, tally.pixel_s), float)
-        )
+        exposure_s = np.asarray(np.bincount(of_pixel, self._tally.pixel_s), float)
+        return Regions(of_pixel, entry, size, stranger, is_plain, exposure_s)
+
+    def _pooled(self, of_pixel: Ints, labels: Ints, brightness: Singles, around_hz: Singles) -> tuple[Ints, _Pooled]:
+        """The masks that each entry has had longest, (entries, masks), and each region's sums through its entry's."""
+        tally, palette, regions, masks = self._tally, self._palette, of_pixel.max() + 1, len(self._palette.passed)
+        pair = (labels * masks).astype(np.int32).take(tally.pixel) + tally.mask
+        lit_s = tally.live_s * brightness.take(tally.pixel)
+        used_s = np.bincount(pair, lit_s, palette.entries * masks).reshape(-1, masks)
+        chosen = np.argsort(-used_s, axis=1, kind="stable")[:, :MOST_MASKS]
+        slots, width = np.full(used_s.shape, chosen.shape[1]), chosen.shape[1] + 1  # the last is for the other masks
+        np.put_along_axis(slots, chosen, np.arange(chosen.shape[1]), 1)
+        vagueness = (1 / (palette.shape + tally.pixel_counts)).astype(np.float32)
+
+        def sums_of(parts: range) -> Floats:
+            sums = np.zeros((4, regions * width))
+            for part in (slice(start, start + EXPOSURES_AT_A_TIME) for start in parts):
+                pixel, each_s = tally.pixel[part], lit_s[part]
+                cell = of_pixel.take(pixel) * width + slots.take(pair[part])
+                values = tally.counts[part], each_s, each_s * around_hz[part], vagueness.take(pixel) * each_s**2
+                for row, weights in zip(sums, values, strict=True):
+                    row += np.bincount(cell, weights, len(row))
+            return sums
+
+        starts = range(0, len(pair), EXPOSURES_AT_A_TIME)
+        sums = np.sum(each_of(sums_of, [starts[turn::THREADS] for turn in range(THREADS)]), axis=0)
+        return chosen, _Pooled(*sums.reshape(4, regions, width)[..., :-1])
 
     def _log_evidence(self, pooled: _Pooled, light_hz: Floats, *features_hz: Floats) -> Floats:
         """If the regions send this light through their masks, varying by these (masks, features) and in brightness."""
