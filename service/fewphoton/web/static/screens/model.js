@@ -70,7 +70,10 @@ function calibrating({ library_id, report: { calibration_saving: saving } }) {
   return card(
     "Another spectrometer",
     figures([
-      ["Calibrating would save about", `${words.number(100 * (1 - saving.calibrated_photons / saving.photons), 2)}% of the photons`],
+      [
+        "Calibrating would save about",
+        `${words.number(100 * (1 - saving.calibrated_photons / saving.photons), 2)}% of the photons`,
+      ],
     ]),
     hint(
       `The model allows for the library's own throughput, line width and axis. If they differ from this instrument's, ` +

@@ -91,7 +91,11 @@ async function particlesTable(map, onPick) {
           "#x (µm)": (one) => words.number(one.x_um, 4),
           "#y (µm)": (one) => words.number(one.y_um, 4),
         }
-      : { "#Pixels": (one) => words.count(one.pixels) + more(one), "#Row": (one) => one.row.toFixed(1), "#Column": (one) => one.column.toFixed(1) }),
+      : {
+          "#Pixels": (one) => words.count(one.pixels) + more(one),
+          "#Row": (one) => one.row.toFixed(1),
+          "#Column": (one) => one.column.toFixed(1),
+        }),
   };
   const listed = found.n_particles > MOST_PARTICLES ? `The largest ${MOST_PARTICLES} of ` : "";
   return [
