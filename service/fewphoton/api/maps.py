@@ -58,10 +58,10 @@ async def map_from_stack(lab: TheLab, stack: Annotated[Stack, File()], wait: Wai
 
 
 @maps.post("/maps/{id}/counts", response_model=schema.Map)
-async def send_map_counts(lab: TheLab, id: str, request: CountsRequest) -> Any:
+async def send_map_counts(lab: TheLab, id: str, request: CountsRequest, wait: Wait = 0) -> Any:
     """Give an external map the counts of its `next` exposures."""
     await run_in_threadpool(lab.external_maps.take_counts, id, request)
-    return await MAPS.reply(lab, id)
+    return await MAPS.reply(lab, id, wait)
 
 
 @maps.post("/maps/{id}/reinfer", status_code=201, response_model=schema.Map)

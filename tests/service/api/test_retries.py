@@ -39,7 +39,8 @@ def test_a_refused_request_does_not_use_up_its_key(api, ids):
 def test_every_start_of_long_work_takes_a_key(api, ids):
     for path, methods in api.ok("GET", "/openapi.json")["paths"].items():
         parameters = {parameter["name"] for parameter in methods.get("post", {}).get("parameters", ())}
-        assert ("wait" in parameters) == ("idempotency-key" in parameters), path
+        is_start = "wait" in parameters and not path.endswith("/counts")  # whose `trip` makes a retry safe
+        assert is_start == ("idempotency-key" in parameters), path
     starts = {
         "/runs": {"design_id": ids.design, "external": True},
         "/monitors": {"design_id": ids.design, "max_runs": 2, "interval_s": 0},
