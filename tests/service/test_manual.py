@@ -60,6 +60,18 @@ def test_python_client_and_designer(run, api, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out == "identified acetone\n"
 
 
+def test_a_first_map(api, ids, monkeypatch, capsys):
+    monkeypatch.setenv("FEWPHOTON_URL", api.url)
+    api.make("/designs", model_id=ids.model, exposure_s=0.1)  # the example takes the newest
+    api.ok("PUT", "/instrument/sample", {"library_id": ids.library, "scene": [["beta"]]})
+    exec(blocks("maps.md", "python")[0], names := {})
+    names["client"].close()
+    shape, particle = capsys.readouterr().out.splitlines()
+    assert shape.startswith("(64, 64) ")
+    assert particle.split()[0] == "beta"
+    assert [float(each) for each in particle.split()[1:]] == pytest.approx([2048 / 3.1416**0.5, 512, 512], rel=0.01)
+
+
 def test_the_fixtures_keep_a_labs_tests_off_its_instrument(run, api, tmp_path):
     isolated = """
 def test_nothing_is_left_over_and_counts_repeat(fewphoton_client, fewphoton_design):
