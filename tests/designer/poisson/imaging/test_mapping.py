@@ -51,6 +51,11 @@ def test_brightness_and_background_come_from_the_map(model, design, factor, glow
     assert np.median(pixels.brightness_hz) == pytest.approx(factor * 1e5 + glow_hz, rel=0.2)
 
 
+def test_a_higher_confidence_can_be_reached(model, design):
+    pixels, _, _ = mapped(model, design, PURE_HZ, confidence=0.999)
+    assert np.mean(pixels.chemical_index == TRUTH) > 0.95
+
+
 def test_a_fading_laser_is_not_read_as_chemistry(model, design):
     pixels, spent, _ = mapped(model, design, PURE_HZ, GALVANOMETER, lambda elapsed_s: 1 / (1 + elapsed_s / 2))
     assert spent.exposure_s > 0.5

@@ -34,7 +34,7 @@ class Picture:
         self._criteria, self._tally, self._grid = problem.criteria, tally, problem.clock.grid
         self.palette = Palette(problem)
         self.field = Field(self._grid, np.append(problem.model.priors, [DARK_PRIOR, GLOW_PRIOR]))
-        self._check = RegionCheck(self._grid, tally, self.palette)
+        self._check = RegionCheck(self._grid, tally, self.palette, problem.criteria.confidence)
         self._log_rates, self._expected = np.zeros((2, self._grid.size, self.palette.entries), np.float32)
         self._around_hz = np.zeros(0, np.float32)  # for each exposure that has been weighed
         self._learned_counts = 0.0

@@ -25,6 +25,7 @@ TILE_SIDE = 12
 MOST_MASKS = 18
 STRANGER_PRIOR = 0.05
 LONE_RELATIVE_PRIOR = 0.001  # where the chemical's other regions are true
+NEGLIGIBLE_SHARE = 0.2  # of the doubt that is allowed; a lesser prior is not worth weighing against the counts
 RELATIVE_PRIOR = 0.1  # that much of what the map calls a chemical is a relative of it
 # A stranger has less light on the chemical's bands, and more elsewhere: this share of it, give or take, is anywhere.
 FLAT_SHARE, FLAT_SHARE_SD = 0.35, 0.2
@@ -71,8 +72,9 @@ def _cut(grid: Grid, labels: Ints) -> Ints:
 
 
 class RegionCheck:
-    def __init__(self, grid: Grid, tally: Tally, palette: Palette) -> None:
+    def __init__(self, grid: Grid, tally: Tally, palette: Palette, confidence: float) -> None:
         self._grid, self._tally, self._palette = grid, tally, palette
+        self._negligible = NEGLIGIBLE_SHARE * (1 - confidence)
         self._relative_hz = cache(lambda chemical: relative_difference(palette.model, chemical).through(palette.passed))
         self._usual_hz = cache(lambda chemical: palette.model.misfit(chemical).through(palette.passed))
 
@@ -175,7 +177,7 @@ class RegionCheck:
         )
         prior = LONE_RELATIVE_PRIOR + expit(relative - itself + np.log(RELATIVE_PRIOR)) / 2
         relative_odds = np.log(prior / (1 - prior))
-        if prior[0] > 2 * LONE_RELATIVE_PRIOR:
+        if prior[0] > self._negligible:
             relative_odds = relative_odds + self._log_evidence(pooled, light_hz, tight, relative_hz) - true
         return expit(np.logaddexp(plain_odds, relative_odds)), expit(plain_odds - np.logaddexp(0, relative_odds))
 
