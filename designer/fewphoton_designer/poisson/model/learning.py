@@ -1,6 +1,7 @@
 """From a library to a model: what the spectra show, and allowances for what they cannot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from fewphoton_designer.poisson.library import shapes
 from fewphoton_designer.poisson.library.binning import MOST_BACKGROUND, Library
 from fewphoton_designer.poisson.library.replicates import learn_replicates
 from fewphoton_designer.poisson.model import instruments
-from fewphoton_designer.poisson.model.backgrounds import backgrounds_of
+from fewphoton_designer.poisson.model.backgrounds import LEAST_GLOW_SHARE, backgrounds_of
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.model.twins import Recordings, with_twins_alike
 from fewphoton_designer.poisson.options import ModelOptions
@@ -20,6 +21,7 @@ LEAST_ROUGHNESS_OF_MEAN = 0.01
 UNCOVERED_ROUGHNESS = 5.0  # light may leak in from where the library says nothing
 UNKNOWN_ROUGHNESS = 2.0  # the same where only this chemical has no data, and may have bands
 LEAST_BRIGHTNESS_LOG_SD = 0.02
+MODEST_CONTINUUM = 0.7  # of the bands' light
 NO_SAMPLE_SHARE = 0.02  # of a typical chemical's light
 
 # Set by trial so that the changed conditions of `tests.benchmarks.trust` keep their names.
@@ -62,6 +64,21 @@ def kept_continuum(library: Library, tolerances: Tolerances) -> Bools:
     smooth_hz, bands_hz = (library.means(each).sum(1) for each in (library.smooth_hz, np.maximum(library.bands_hz, 0)))
     kept: Bools = (smooth_hz > 0) & (smooth_hz <= MOST_BACKGROUND * bands_hz) & tolerances.keeps_continuum
     return kept
+
+
+@lru_cache(maxsize=4)
+def with_continuum_kept(model: Model) -> Model:
+    """A modest continuum is expected of the sample again, and only the wide kind may lack it.
+
+    The shared backgrounds miss it by a little, which in ample light would pass for some percent of impurity.
+    """
+    aside_hz = np.pad(np.maximum(model.spectra_hz - model.own_hz[:-1], 0), ((0, 1), (0, 0)))
+    if model.blank_count or np.median((aside_hz.sum(1) / model.own_hz.sum(1))[:-1]) > MODEST_CONTINUUM:
+        return model
+    own_hz, log_mean = model.own_hz + aside_hz, model.background_log_mean.copy()
+    log_mean[:-1] = np.minimum(log_mean[:-1], np.log(LEAST_GLOW_SHARE * own_hz[:-1].sum(1, keepdims=True)))
+    wide_hz = np.concatenate([model.wide_directions_hz, aside_hz[:, None]], axis=1)
+    return replace(model, own_hz=own_hz, background_log_mean=log_mean, wide_directions_hz=wide_hz)
 
 
 def _with_last(values: Floats, count: int) -> Floats:

@@ -101,7 +101,9 @@ def checking_trip(run: Recording[PosteriorJudgement]) -> Exposures | None:
     length_s = max(length_s, elapsed_s * (GROWTH if within_plan and is_pure else LATE_GROWTH))
     near = doubts.strangers._replace(relatives=_rounded(np.array(doubts.strangers.relatives)))
     wide = 1.0 if doubts.wide > 0.5 else TAIL_WEIGHTS[-1]
-    covariances = _covariances(run.model, design, run.detector, _rounded(doubts.fractions), wide, near)
+    if run.criteria.max_impurity and doubts.wide < allowed:
+        wide = 0.0  # masks that withstand the wide kind are too blunt for a tight limit
+    covariances = _covariances(doubts.model, design, run.detector, _rounded(doubts.fractions), wide, near)
     fresh, nats = fresh_masks(covariances, doubts.offsets_hz(passed), chances, noise, played_s, length_s / FRESH_MASKS)
     if nats < FRUITLESS_NATS and run.judgement().limit(0):
         return None

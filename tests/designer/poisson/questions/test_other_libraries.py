@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson.scans import usable_bands
+from tests.designer.poisson import made_up
 from tests.designer.poisson.made_up import (
     ALIEN,
     BANDS,
@@ -132,3 +133,15 @@ def test_a_noisy_scan_under_a_second_name_is_flagged_and_never_told_apart(noise_
 
 def test_a_relative_is_no_duplicate():
     assert not any(pair.duplicate for pair in report(library({**SPECTRA, "relative": RELATIVE_OF_A})).look_alikes)
+
+
+@pytest.mark.parametrize("in_sample", [1, 0])
+def test_a_drum_is_held_to_its_limit_with_or_without_the_librarys_continuum(in_sample):
+    kinked_hz = np.maximum(400 - 0.6 * (made_up.SHIFT - 400), 250)
+    model = made_up.learn({name: each + kinked_hz for name, each in made_up.SPECTRA.items()})
+    masks, exposures = np.eye(48, dtype=bool).repeat(2, axis=1), poisson.Exposures(np.arange(48), np.full(48, 0.5))
+    drums_hz = np.array([[1, 0], [0.85, 0.15]]) @ [made_up.SPECTRA["a"], made_up.SPECTRA["b"]] + in_sample * kinked_hz
+    counts = np.round(made_up.DETECTOR.rates_hz(masks, drums_hz) * 0.5)
+    criteria = poisson.Criteria(expect="a", max_impurity=0.1)
+    results = poisson.infer(model, made_up.DETECTOR, masks, exposures, counts, criteria)
+    assert [result.outcome for result in results] == ["pass", "fail"]

@@ -14,6 +14,7 @@ from fewphoton_designer.poisson.inference.posterior import ALL_KINDS, posterior
 from fewphoton_designer.poisson.inference.reconstruction import spectrum_of
 from fewphoton_designer.poisson.inference.results import Limit, Reason, Result, components_of
 from fewphoton_designer.poisson.inference.stability import sample_changed
+from fewphoton_designer.poisson.model.learning import with_continuum_kept
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.model.strangers import Kinds
 from fewphoton_designer.poisson.options import Criteria
@@ -101,6 +102,7 @@ class Identification(PosteriorJudgement):
 
 def judge(model: Model, counts: MaskCounts, criteria: Criteria) -> Iterator[Identification]:
     """In batches of rows."""
+    model = with_continuum_kept(model) if criteria.max_impurity else model
     masked, start = MaskedModel(model, counts.passed), 0
     fits_a_row = float(len(model.own_hz) * ALL_KINDS)
     while start < len(counts.counts):
