@@ -8,6 +8,9 @@ import pytest
 
 from fewphoton.schemas import choices, instrument, run_options
 from fewphoton_designer import poisson
+from fewphoton_designer.poisson import Timing as PlannedTiming
+from fewphoton_designer.poisson import imaging
+from fewphoton_drivers import scanning
 from fewphoton_drivers.detector import Detector
 from fewphoton_drivers.simulation import Simulator, SimulatorSettings
 
@@ -35,3 +38,15 @@ def test_the_designer_plans_by_the_clock_that_the_instrument_keeps():
     list(simulator.play(np.zeros(2, int), dwell_s))
     timing = poisson.Timing(**{name: getattr(simulator.description.limits, name) for name in names(poisson.Timing)})
     assert timing.clock_s(dwell_s) == pytest.approx(simulator.clock_s) == pytest.approx(0.322)
+
+
+@pytest.mark.parametrize("switch_time_s", [1e-4, 0.02])
+def test_a_map_is_planned_by_the_scanners_own_clock(switch_time_s):
+    moves = {"move_time_s": 3e-4, "flyback_s": 5e-4, "min_sweep_dwell_s": 1e-6}
+    clock = imaging.Clock(imaging.Grid(4, 5), PlannedTiming(switch_time_s=switch_time_s), imaging.Scanner(**moves))
+    swept = clock.sweeps(np.arange(4), np.arange(3), np.full(3, 1e-5))
+    for planned, line_length in [(swept, 5), (clock.visits(swept), 0)]:
+        y_um, x_um = np.divmod(planned.pixel, 5)
+        path = scanning.Path(x_um, y_um, planned.mask, planned.dwell_s, line_length)
+        played_s = path.overheads_s(scanning.Scanner((5, 4), **moves), switch_time_s)
+        assert clock.overheads_s(planned) == pytest.approx(played_s)
