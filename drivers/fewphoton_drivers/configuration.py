@@ -8,25 +8,32 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from fewphoton_drivers.counters.ni import NiCounter
 from fewphoton_drivers.counters.sr400 import Sr400
 from fewphoton_drivers.counters.tdc1 import Tdc1
+from fewphoton_drivers.counters.time_tagger import TimeTagger
 from fewphoton_drivers.detector import Detector
 from fewphoton_drivers.devices import Counter, Mirrors, Table
 from fewphoton_drivers.errors import ConfigurationError
 from fewphoton_drivers.geometry import Geometry
 from fewphoton_drivers.mirrors.dlpc900 import Dlpc900
 from fewphoton_drivers.mirrors.vialux import Vialux
-from fewphoton_drivers.paired import DetectorTable, PairedInstrument, Parts
+from fewphoton_drivers.paired import DetectorTable, Drivers, PairedInstrument, Parts
 from fewphoton_drivers.ports import Ports
+from fewphoton_drivers.scanners.analog import AnalogScanner
+from fewphoton_drivers.scanners.driver import ScannerDriver
+from fewphoton_drivers.scanners.raster import Raster
+from fewphoton_drivers.scanners.zaber import Zaber
 from fewphoton_drivers.simulation.bench import BenchSettings
 from fewphoton_drivers.simulation.emulated import EmulatedInstrument
 
-# A lab adds to these through the entry point groups fewphoton.mirrors and fewphoton.counters.
+# A lab adds to these through the entry point groups fewphoton.mirrors, fewphoton.counters and fewphoton.scanners.
 MIRRORS: dict[str, type[Mirrors]] = {"dlpc900": Dlpc900, "vialux": Vialux}
-COUNTERS: dict[str, type[Counter]] = {"sr400": Sr400, "tdc1": Tdc1}
+COUNTERS: dict[str, type[Counter]] = {"sr400": Sr400, "tdc1": Tdc1, "ni": NiCounter, "timetagger": TimeTagger}
+SCANNERS: dict[str, type[ScannerDriver]] = {"ni-analog": AnalogScanner, "zaber": Zaber, "external": Raster}
 
 AnyTable = TypeVar("AnyTable", bound=Table)
-Driver = TypeVar("Driver", Mirrors, Counter)
+Driver = TypeVar("Driver", Mirrors, Counter, ScannerDriver)
 
 
 class _File(Table):
@@ -35,6 +42,7 @@ class _File(Table):
     counter: dict[str, Any]
     geometry: dict[str, Any]
     detector: dict[str, Any] | None = None
+    scanner: dict[str, Any] | None = None
     emulator: dict[str, Any] | None = None
 
 
@@ -61,12 +69,15 @@ def build_instrument(tables: dict[str, Any]) -> PairedInstrument:
     file = _read(_File, tables, "the file")
     mirrors = _driver(MIRRORS, "fewphoton.mirrors", file.mirrors, "[mirrors]")
     counter = _driver(COUNTERS, "fewphoton.counters", file.counter, "[counter]")
+    scanner = None if file.scanner is None else _driver(SCANNERS, "fewphoton.scanners", file.scanner, "[scanner]")
+    drivers = Drivers(mirrors, counter, scanner)
     parts = Parts(
         name=file.name,
         mirrors=_read(mirrors.Settings, file.mirrors, "[mirrors]"),
         counter=_read(counter.Settings, file.counter, "[counter]"),
         geometry=_read(Geometry, file.geometry, "[geometry]"),
         detector=_detector(file.detector or {}, "[detector]"),
+        scanner=_read(scanner.Settings, file.scanner or {}, "[scanner]") if scanner else None,
     )
     if not parts.geometry.fits(*parts.mirrors.size):
         raise ConfigurationError(
@@ -74,11 +85,14 @@ def build_instrument(tables: dict[str, Any]) -> PairedInstrument:
             "Correct centre, length or angle_deg under [geometry].",
         )
     if file.emulator is None:
-        return PairedInstrument(parts, mirrors, counter, Ports())
+        return PairedInstrument(parts, drivers, Ports())
     bench = _read(BenchSettings, file.emulator, "[emulator]")
-    true_geometry = _read(Geometry, file.geometry | bench.geometry, "[emulator.geometry]")
-    true_detector = _detector((file.detector or {}) | bench.detector, "[emulator.detector]")
-    return EmulatedInstrument(parts, mirrors, counter, bench, true_geometry, true_detector)
+    truth = {
+        "geometry": _read(Geometry, file.geometry | bench.geometry, "[emulator.geometry]"),
+        "detector": _detector((file.detector or {}) | bench.detector, "[emulator.detector]"),
+        "scanner": scanner and _read(scanner.Settings, (file.scanner or {}) | bench.scanner, "[emulator.scanner]"),
+    }
+    return EmulatedInstrument(parts, drivers, bench, parts.model_copy(update=truth))
 
 
 def _detector(table: dict[str, Any], where: str) -> Detector:

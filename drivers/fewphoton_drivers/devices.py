@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from fewphoton_drivers.instrument import Checkpoint
+from fewphoton_drivers.marks import CLOCK_ERROR, Marking, Marks
 from fewphoton_drivers.ports import Ports
+
+GUARD_US = 2
 
 
 class Table(BaseModel):
@@ -38,6 +41,7 @@ class MirrorSettings(DeviceSettings, ABC):
     settle_us: int = Field(20, ge=1, le=400)  # from the trigger until counting starts
     dark_us: int = Field(105, ge=1, le=100_000)  # between masks, so that the trigger falls and rises again
     min_exposure_us: int = Field(105, ge=1, le=100_000)
+    trigger_in_us: int = Field(50, ge=10, le=10_000)  # the longest from a pulse on its input until the trigger
 
     @property
     @abstractmethod
@@ -65,6 +69,7 @@ class Schedule:
     gate_us: NDArray[np.int64]
     exposure_us: NDArray[np.int64]
     period_us: NDArray[np.int64]
+    cued: bool = False  # each entry waits for a pulse on the trigger input, and `period_us` is the soonest for the next
 
     @property
     def duration_s(self) -> float:
@@ -72,8 +77,6 @@ class Schedule:
 
 
 class Device(ABC):
-    limits: DeviceLimits
-
     @abstractmethod
     def open(self) -> None:
         """Find the device and take its port."""
@@ -91,6 +94,7 @@ class Mirrors(Device):
     """`channel_map` is (rows, columns): the channel of each mirror, or the number of channels if it has none."""
 
     Settings: ClassVar[type[MirrorSettings]]
+    limits: DeviceLimits
     mask_capacity: int
     reload_time_s: float
 
@@ -121,8 +125,17 @@ class Mirrors(Device):
         """After the last gate: check that the list ran without fault, and leave the mirrors stopped."""
 
 
+class CuedMirrors(Mirrors):
+    """Mirrors that also advance on their trigger input, as a scanner with a clock of its own needs."""
+
+    @abstractmethod
+    def cued(self, mask: NDArray[np.int64], lit_us: NDArray[np.int64]) -> Schedule:
+        """A list in which each mask stays at least this long after the pulse that calls for it."""
+
+
 class Counter(Device):
     Settings: ClassVar[type[DeviceSettings]]
+    limits: DeviceLimits
 
     @abstractmethod
     def __init__(self, settings: DeviceSettings, ports: Ports) -> None: ...
@@ -130,6 +143,10 @@ class Counter(Device):
     def gate_us(self, wanted_us: NDArray[np.int64]) -> NDArray[np.int64]:
         """The longest possible gates that do not exceed those wanted."""
         return wanted_us
+
+    def guard_us(self, gate_us: NDArray[np.int64]) -> NDArray[np.int64]:
+        """By how much the exposure must outlast the gate, as the two devices' clocks differ."""
+        return GUARD_US + (gate_us * CLOCK_ERROR).astype(np.int64)
 
     def min_period_us(self, gate_end_us: NDArray[np.int64]) -> NDArray[np.int64]:
         """How soon the next trigger may follow one whose gate ends this long after it."""
@@ -142,3 +159,19 @@ class Counter(Device):
     @abstractmethod
     def collect(self, schedule: Schedule) -> NDArray[np.int64]:
         """Wait for one count an entry. Raises `TriggerError` unless there was exactly one trigger each."""
+
+    def dwell_s(self, schedule: Schedule) -> NDArray[np.float64]:
+        """For how long each of the counts just collected was counted."""
+        return schedule.gate_us / 1e6
+
+
+class MarkingCounter(Counter):
+    """A counter with an input for a scanner's markers."""
+
+    @abstractmethod
+    def arm_marks(self, marking: Marking) -> None:
+        """Forget earlier counts, and from now on make marks at the scanner's pulses."""
+
+    @abstractmethod
+    def collect_marks(self, marking: Marking) -> Marks:
+        """All marks since arming, once `marking.duration_s` has passed from now."""

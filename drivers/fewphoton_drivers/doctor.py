@@ -9,14 +9,18 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from fewphoton_drivers import scanning
 from fewphoton_drivers.configuration import open_instrument
 from fewphoton_drivers.errors import DeviceError, InstrumentError
 from fewphoton_drivers.instrument import Instrument, SampleHolder
 from fewphoton_drivers.paired import PairedInstrument
 from fewphoton_drivers.playback import play_all
+from fewphoton_drivers.scanners.driver import ScannerDriver
 
 OFF, ON, LOWER_HALF, UPPER_HALF = range(4)
 DWELL_S = 0.1
+PIXEL_S = 1e-3
+SWEPT_FRAME = (4, 32)
 SIGMAS = 5
 MAX_LEAKAGE = 0.2
 
@@ -54,13 +58,16 @@ def examine(instrument: Instrument, dark_rate_hz: float | None = None) -> list[F
     instrument.close()
     try:
         if isinstance(instrument, PairedInstrument):
-            for name, device in [("mirrors", instrument.mirrors), ("counter", instrument.counter)]:
+            for name, device in instrument.devices.items():
                 found = _check(f"{name} found", device.open, after=[])
                 findings += [found, _check(f"{name} reply", device.initialise, after=[found])]
             instrument.close()
         findings.append(_check("masks load", partial(_load, instrument), after=findings))
         findings.append(_check("trigger arrives", partial(_trigger, instrument), after=findings))
         findings.append(_check("light follows the mask", partial(_light, instrument, dark_rate_hz), after=findings))
+        if isinstance(instrument, PairedInstrument) and instrument.scanner_driver:
+            scan = partial(_scan, instrument, instrument.scanner_driver)
+            findings.append(_check("lines have their pixels", scan, after=findings[:-1]))  # in the dark too
     finally:
         instrument.close()
     return findings
@@ -83,6 +90,23 @@ def _load(instrument: Instrument) -> None:
 def _trigger(instrument: Instrument) -> str:
     exposures = sum(len(batch.counts) for batch in play_all(instrument, [OFF] * 8, [1e-3] * 8))
     return f"One trigger for each of {exposures} masks."
+
+
+def _scan(instrument: Instrument, driver: ScannerDriver) -> str:
+    """A small frame over the whole field, with each of two masks. A stage then goes back, within its field."""
+    scanner, limits = driver.description, instrument.scan_limits
+    rows, columns = scanner.raster or (SWEPT_FRAME if scanner.min_sweep_dwell_s else (2, 2))
+    _load(instrument)
+    stood_um = driver.position_um()
+    x_um, y_um = (np.tile(each, 2) for each in scanner.frame_um(rows, columns))
+    dwell_s = np.full(len(x_um), limits.min_dwell_s if scanner.raster else max(limits.min_dwell_s, PIXEL_S))
+    line_length = columns if scanner.min_sweep_dwell_s else 0
+    path = scanning.Path(x_um, y_um, np.repeat([OFF, ON], rows * columns), dwell_s, line_length)
+    counted = sum(len(piece.counts) for piece in instrument.scan(path))
+    if stood_um:
+        instrument.move_to(*np.clip(stood_um, 0, scanner.field_um))
+        instrument.rest()
+    return f"{counted // columns} lines of {columns} pixels, over " + "{:g} × {:g} µm.".format(*scanner.field_um)
 
 
 def _rates_hz(instrument: Instrument) -> tuple[NDArray[np.float64], float]:

@@ -141,8 +141,13 @@ class Instrument(ABC):
 
     @property
     def scanner(self) -> Scanner | None:
-        """None if the focus cannot be moved. An instrument that has one overrides this, `_scan` and `_move_to`."""
+        """None if the focus cannot be moved. Otherwise override this, `_scan`, `_move_to` and `rest`."""
         return None
+
+    @property
+    def scan_limits(self) -> Limits:
+        """Those of a path. They differ from a list's where the scanner's clock times the exposures."""
+        return self.description.limits
 
     def picture(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """(rows, columns), true for an "on" mirror. With no chip of its own, channels share out 1920 × 1080."""
@@ -170,43 +175,44 @@ class Instrument(ABC):
         limits = self.description.limits
         if not 0 < len(mask) == len(dwell_s) <= limits.max_list_length:
             raise LimitError(f"A list has 1 to {limits.max_list_length} entries, each a mask and a dwell.")
-        self._require_playable(mask, dwell_s, limits.min_dwell_s, limits.shared_dwell)
+        self._require_playable(mask, dwell_s, limits)
         return self._play(mask, dwell_s)
 
     def scan(self, path: Path) -> Iterator[Piece]:
         """Play a path of any length. The focus then returns to rest, as it does when the iterator is closed."""
-        scanner, limits = self._require_scanner(), self.description.limits
+        scanner, limits = self._require_scanner(), self.scan_limits
         path.require_playable_by(scanner)
-        least_s = (path.line_length and scanner.min_sweep_dwell_s) or limits.min_dwell_s
-        self._require_playable(path.mask, path.dwell_s, least_s, limits.shared_dwell and not path.line_length)
+        if path.line_length and scanner.min_sweep_dwell_s:
+            limits = replace(limits, min_dwell_s=scanner.min_sweep_dwell_s, shared_dwell=False)
+        self._require_playable(path.mask, path.dwell_s, limits)
         return self._scan(path)
 
     def move_to(self, x_um: float, y_um: float) -> None:
-        """Hold the focus there, for the lists that follow."""
-        self._require_scanner().require_within(np.array([x_um]), np.array([y_um]))
+        """Hold the focus there for the lists that follow, until `rest` or a path."""
+        self._require_scanner().require_holdable(x_um, y_um)
         self._move_to(x_um, y_um)
+
+    def rest(self) -> None:  # noqa: B027
+        """Stop holding a position. A beam goes to the middle of its field, and a stage stays where it is."""
 
     def _require_scanner(self) -> Scanner:
         if self.scanner is None:
             raise LimitError(f"{self.description.name} has no scanner.")
         return self.scanner
 
-    def _require_playable(
-        self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64], least_s: float, shared: bool
-    ) -> None:
-        limits = self.description.limits
+    def _require_playable(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64], limits: Limits) -> None:
         if self._loaded is None:
             raise LimitError("No masks are loaded.")
         if mask.min() < 0 or mask.max() >= len(self._loaded):
             raise LimitError(f"The list names a mask outside the {len(self._loaded)} that are loaded.")
-        slack_s = limits.time_step_s / 2
+        least_s, slack_s = limits.min_dwell_s, limits.time_step_s / 2
         if not least_s - slack_s <= dwell_s.min() <= dwell_s.max() <= limits.max_dwell_s + slack_s:
             raise LimitError(f"A dwell must be between {least_s:g} s and {limits.max_dwell_s:g} s.")
-        if shared and np.ptp(dwell_s) > slack_s:
+        if limits.shared_dwell and np.ptp(dwell_s) > slack_s:
             raise LimitError("This instrument plays a whole list with one dwell.")
 
     def close(self) -> None:
-        """Stop the mirrors and release the ports. A second call does nothing; `load` opens them again."""
+        """Stop the mirrors, rest the scanner and release the ports. `load` opens them again."""
         self._loaded = None
         self._close()
 

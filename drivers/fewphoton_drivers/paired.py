@@ -1,8 +1,8 @@
-"""An instrument made of a mirror array and a counter that its trigger gates."""
+"""An instrument made of a mirror array, a counter that its trigger gates, and perhaps a scanner."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import fields
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, create_model
 
 from fewphoton_drivers.detector import Detector
-from fewphoton_drivers.devices import Counter, DeviceSettings, Mirrors, MirrorSettings, Schedule, Table
+from fewphoton_drivers.devices import Counter, Device, DeviceSettings, Mirrors, MirrorSettings, Table
 from fewphoton_drivers.geometry import Geometry
 from fewphoton_drivers.instrument import Batch, Checkpoint, Description, Instrument, Limits
+from fewphoton_drivers.pair import Pair
 from fewphoton_drivers.playback import fit
 from fewphoton_drivers.ports import Ports
-
-# A missed trigger shows only when a list ends, so counts are handed over, and runs cancelled, list by list.
-MAX_DWELL_S = 0.5
-MAX_LIST_TIME_S = 1.0
-# The exposure outlasts the gate, as the two devices' clocks differ.
-GUARD_US = 2
-GUARD_SHARE = 2e-4
+from fewphoton_drivers.scanners.driver import ScannerDriver, ScannerSettings
+from fewphoton_drivers.scanning import Path, Piece, Scanner
 
 
 def _detector_table() -> type[Table]:
@@ -43,25 +39,39 @@ class Parts(Table):
     counter: DeviceSettings
     geometry: Geometry
     detector: Detector
+    scanner: ScannerSettings | None = None
+
+
+@dataclass(frozen=True)
+class Drivers:
+    mirrors: type[Mirrors]
+    counter: type[Counter]
+    scanner: type[ScannerDriver] | None = None
 
 
 class PairedInstrument(Instrument):
-    """Between batches the mirrors are stopped. After any error the ports are closed too."""
+    """Between batches the mirrors are stopped and the scanner is still. After any error the ports are closed too."""
 
     simulated = False
 
-    def __init__(self, parts: Parts, mirrors: type[Mirrors], counter: type[Counter], ports: Ports) -> None:
+    def __init__(self, parts: Parts, drivers: Drivers, ports: Ports) -> None:
         self.parts, self.geometry, self._clock = parts, parts.geometry, ports.clock
         self._channel_map = parts.geometry.channel_map(*parts.mirrors.size)
-        self.mirrors = mirrors(parts.mirrors, ports, self._channel_map)
-        self.counter = counter(parts.counter, ports)
+        self.mirrors = drivers.mirrors(parts.mirrors, ports, self._channel_map)
+        self.counter = drivers.counter(parts.counter, ports)
+        self._pair = Pair(self.mirrors, parts.mirrors, self.counter)
+        self.devices: dict[str, Device] = {"mirrors": self.mirrors, "counter": self.counter}
+        self.scanner_driver: ScannerDriver | None = None
+        if drivers.scanner and parts.scanner:
+            self.devices["scanner"] = self.scanner_driver = drivers.scanner(parts.scanner, ports, self._pair)
         self._connected = False
+        self._held_um: tuple[float, float] | None = None
         self._description = Description(
             name=parts.name,
             simulated=self.simulated,
             edges_cm1=tuple(parts.geometry.edges_cm1.tolist()),
             excluded_channels=parts.geometry.excluded_channels,
-            limits=self._limits(),
+            limits=self._pair.limits,
             **parts.detector.detector_values(),
         )
 
@@ -72,6 +82,14 @@ class PairedInstrument(Instrument):
     @property
     def clock_s(self) -> float:
         return self._clock.now_s()
+
+    @property
+    def scanner(self) -> Scanner | None:
+        return self.scanner_driver.description if self.scanner_driver else None
+
+    @property
+    def scan_limits(self) -> Limits:
+        return self.scanner_driver.scan_limits if self.scanner_driver else self._pair.limits
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -93,32 +111,27 @@ class PairedInstrument(Instrument):
         return sum(
             float(limits.ends_s(schedule.period_us / 1e6 - limits.switch_time_s)[-1])
             for part in fit(limits, mask, dwell_s)
-            for schedule in self._schedules(*part)
+            for schedule in self._pair.schedules(*part)
         )
 
-    def _limits(self) -> Limits:
-        mirrors, counter, timing = self.mirrors.limits, self.counter.limits, self.parts.mirrors
-        return Limits(
-            min_dwell_s=max(timing.min_exposure_us - timing.settle_us - GUARD_US, 1) / 1e6,
-            max_dwell_s=MAX_DWELL_S,
-            time_step_s=1e-6,
-            shared_dwell=mirrors.shared_dwell or counter.shared_dwell,
-            max_list_length=min(mirrors.max_list_length, counter.max_list_length),
-            mask_capacity=self.mirrors.mask_capacity,
-            switch_time_s=timing.settle_us / 1e6 + max((GUARD_US + timing.dark_us) / 1e6, counter.gap_s),
-            readout_time_s=mirrors.entry_time_s + counter.entry_time_s,
-            round_trip_s=mirrors.list_time_s + counter.list_time_s,
-            reload_time_s=self.mirrors.reload_time_s,
-            max_list_time_s=MAX_LIST_TIME_S,
-        )
+    def rest(self) -> None:
+        self._held_um = None
+        if self._connected and self.scanner_driver:
+            with self._closing_on_error():
+                self.scanner_driver.rest()
+
+    def _connect(self) -> None:
+        if not self._connected:
+            for device in self.devices.values():
+                device.open()
+                device.initialise()
+            self._connected = True
+            if self._held_um:  # closing let go of it
+                self._scanning.move_to(*self._held_um)
 
     def _load(self, masks: NDArray[np.bool_], checkpoint: Checkpoint) -> None:
         with self._closing_on_error():
-            if not self._connected:
-                for device in (self.mirrors, self.counter):
-                    device.open()
-                    device.initialise()
-                self._connected = True
+            self._connect()
             self.mirrors.upload(self._states(masks), checkpoint)
 
     def _states(self, masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -126,46 +139,44 @@ class PairedInstrument(Instrument):
         return np.pad(masks, ((0, 0), (0, 1))) ^ self.geometry.inverted
 
     def _play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]:
-        for schedule in self._schedules(mask, dwell_s):
-            with self._closing_on_error():
-                self.mirrors.prepare(schedule)
-                self.counter.arm(schedule)
-                self.mirrors.start()
-                try:
-                    counts = self.counter.collect(schedule)
-                finally:  # a fault of the mirrors is the better explanation of missing triggers
-                    self.mirrors.finish()
-            yield Batch(schedule.mask, schedule.gate_us / 1e6, counts)
+        with self._closing_on_error():
+            for batch in self._pair.play(mask, dwell_s):
+                if self._held_um:
+                    self._scanning.require_in_place()
+                yield batch
 
-    def _schedules(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Schedule]:
-        if self.description.limits.shared_dwell:
-            dwell_s = np.full_like(dwell_s, dwell_s.min())
-        gate_us = self.counter.gate_us(np.maximum(np.rint(dwell_s * 1e6), 1).astype(np.int64))
-        while len(mask):
-            size = self.mirrors.playable(mask, gate_us)
-            yield self._schedule(mask[:size], gate_us[:size])
-            mask, gate_us = mask[size:], gate_us[size:]
+    def _scan(self, path: Path) -> Iterator[Piece]:
+        self._held_um, first = None, 0
+        with self._closing_on_error():
+            for number, (dwell_s, counts) in enumerate(self._scanning.scan(path)):
+                yield Piece(number, first, dwell_s, counts)
+                first += len(counts)
 
-    def _schedule(self, mask: NDArray[np.int64], gate_us: NDArray[np.int64]) -> Schedule:
-        timing = self.parts.mirrors
-        gate_end_us = timing.settle_us + gate_us
-        guard_us = GUARD_US + (gate_us * GUARD_SHARE).astype(np.int64)
-        exposure_us = np.maximum(gate_end_us + guard_us, timing.min_exposure_us)
-        period_us = np.maximum(exposure_us + timing.dark_us, self.counter.min_period_us(gate_end_us))
-        return Schedule(mask, timing.settle_us, gate_us, exposure_us, period_us)
+    def _move_to(self, x_um: float, y_um: float) -> None:
+        self._held_um = None
+        with self._closing_on_error():
+            self._connect()
+            self._scanning.move_to(x_um, y_um)
+        self._held_um = x_um, y_um
+
+    @property
+    def _scanning(self) -> ScannerDriver:
+        assert self.scanner_driver, "the public methods refuse first"
+        return self.scanner_driver
 
     @contextmanager
     def _closing_on_error(self) -> Iterator[None]:
         """Nothing is retried: after a fault, no device's state or pending reply is trusted."""
         try:
             yield
+        except GeneratorExit:  # between two batches everything is at rest
+            raise
         except BaseException:
             self.close()
             raise
 
     def _close(self) -> None:
         self._connected = False
-        try:
-            self.mirrors.close()
-        finally:
-            self.counter.close()
+        with ExitStack() as closings:  # the scanner first, and each whatever became of the others
+            for device in self.devices.values():
+                closings.callback(device.close)

@@ -54,7 +54,7 @@ def fit(limits: Limits, mask: ArrayLike, dwell_s: ArrayLike) -> list[Exposures]:
         steps = _whole(_raised(wanted, shortest) if least < shortest else wanted)
         if total > longest:
             index, steps = _split(index, steps, longest)
-    return _lists(limits, index, steps * np.float64(limits.time_step_s))
+    return in_lists(limits, index, steps * np.float64(limits.time_step_s))
 
 
 def _whole(steps: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -106,7 +106,8 @@ def _apportioned(share: NDArray[np.float64], size: int) -> NDArray[np.int64]:
     return repeats
 
 
-def _lists(limits: Limits, index: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> list[Exposures]:
+def in_lists(limits: Limits, index: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> list[Exposures]:
+    """Playable exposures, cut where a list would be too long."""
     elapsed_s = limits.ends_s(dwell_s) - limits.round_trip_s
     if len(index) <= limits.max_list_length and elapsed_s[-1] <= limits.max_list_time_s:
         return [(index, dwell_s)]

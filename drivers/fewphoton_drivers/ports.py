@@ -2,12 +2,14 @@
 
 import importlib
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, Protocol
 
 import serial
 
-from fewphoton_drivers.errors import ConfigurationError
+from fewphoton_drivers.errors import ConfigurationError, DeviceError, InstrumentError
 
 
 class Clock:
@@ -35,8 +37,19 @@ def import_extra(module: str, extra: str) -> ModuleType:
         ) from error
 
 
+@contextmanager
+def library_calls(device: str, remedy: Callable[[Exception], str]) -> Iterator[None]:
+    """Whatever a maker's library raises inside this is a fault of the device."""
+    try:
+        yield
+    except InstrumentError:
+        raise
+    except Exception as error:
+        raise DeviceError(f"{device} failed ({' '.join(str(error).split()):.300}).", remedy(error)) from error
+
+
 class Ports:
-    """Each method opens one named device, or raises `OSError` or `ValueError`."""
+    """Each method opens one named device, or gives the library that does."""
 
     clock = Clock()
 
@@ -58,3 +71,14 @@ class Ports:
     def open_alp(self, version: str, library_dir: str | None) -> Any:
         """An `ALP4.ALP4` with the vendor's library loaded."""
         return import_extra("ALP4", "vialux").ALP4(version=version, libDir=library_dir)
+
+    def nidaqmx(self) -> Any:
+        import_extra("nidaqmx.system", "ni")
+        return import_extra("nidaqmx", "ni")
+
+    def time_tagger(self) -> Any:
+        return import_extra("Swabian.TimeTagger", "swabian")
+
+    def open_zaber(self, port: str, baud: int) -> Any:
+        """A `zaber_motion.ascii.Connection`."""
+        return import_extra("zaber_motion.ascii", "zaber").Connection.open_serial_port(port, baud)

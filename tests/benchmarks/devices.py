@@ -13,7 +13,7 @@ from fewphoton_drivers.geometry import Geometry
 from fewphoton_drivers.mirrors.rle import PLANES, ImageEncoder
 from fewphoton_drivers.playback import play_all
 from fewphoton_drivers.simulation import Simulator, SimulatorSettings
-from tests.drivers.benches import IDEAL, INSTRUMENTS, PAIRINGS, tables
+from tests.drivers.benches import IDEAL, PAIRINGS, tables
 
 MASKS = np.random.default_rng(0).random((400, 256)) < 0.5
 STRIPS = {
@@ -65,10 +65,10 @@ def answers():
     """The demo's ten chemicals through the service, with the design that `serve --demo` makes for each pairing."""
     print("| Pairing | First run | Fixed | Sequential | Adaptive | Identified |\n|---|---|---|---|---|---|")
     for pairing in PAIRINGS:
-        config = INSTRUMENTS / f"emulated-{pairing}.toml"
+        instrument = build_instrument(tables(pairing))
         with (
             tempfile.TemporaryDirectory() as folder,
-            running(Settings(data_dir=folder, port=0, workers=1, config=config, demo=True)) as url,
+            running(Settings(data_dir=folder, port=0, workers=1, demo=True), instrument) as url,
             Client(url) as client,
         ):
             (design,) = client.designs()

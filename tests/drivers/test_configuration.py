@@ -10,14 +10,14 @@ from fewphoton_drivers.errors import ConfigurationError, DeviceError
 from fewphoton_drivers.instrument import SampleHolder
 from fewphoton_drivers.ports import Ports
 from fewphoton_drivers.simulation import Simulator, SimulatorFaults
-from tests.drivers.benches import INSTRUMENTS, PAIRINGS, noiseless, tables
+from tests.drivers.benches import INSTRUMENTS, SHIPPED, noiseless, tables
 
 TEXT = (INSTRUMENTS / "emulated-alp-tdc1.toml").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("path", sorted(INSTRUMENTS.glob("*.toml")), ids=lambda path: path.stem)
 def test_every_shipped_file_opens_without_touching_a_device(path, monkeypatch):
-    for method in ["open_serial", "open_hid", "open_alp"]:
+    for method in ["open_serial", "open_hid", "open_alp", "nidaqmx", "time_tagger", "open_zaber"]:
         monkeypatch.delattr(Ports, method)
     instrument = open_instrument(path)
     instrument.close()
@@ -31,7 +31,7 @@ def test_every_shipped_file_opens_without_touching_a_device(path, monkeypatch):
         ("height", "hieght", r"\[geometry\].*hieght is not a key \(did you mean height"),
         ("[emulator]", "[emulater]", "did you mean emulator"),
         ("seed = 1", "geometry.angle = 1", r"\[emulator.geometry\].*angle_deg"),
-        ('"tdc1"', '"tdc2"', "one of: sr400, tdc1"),
+        ('"tdc1"', '"tdc2"', "one of: ni, sr400, tdc1"),
         ('port = "emulated"', "", "port is missing"),
         ('port = "emulated"', 'port = "C:\\dev"', "line 10.*Windows path"),
         ("length = 1024", "length = 1100", "runs off the chip"),
@@ -90,9 +90,10 @@ def test_only_one_unambiguous_usb_board_is_opened(monkeypatch):
         build_instrument(real).load(np.ones((1, 256), bool))
 
 
-@pytest.mark.parametrize("name", [*PAIRINGS, "uncalibrated"])
+@pytest.mark.parametrize("name", [*SHIPPED, "uncalibrated"])
 def test_the_doctor_passes_a_sound_instrument(name):
-    assert [finding.status for finding in doctor(INSTRUMENTS / f"emulated-{name}.toml")] == ["ok"] * 8
+    links = 11 if name.count("-") == 2 else 8  # with a scanner, and without
+    assert [finding.status for finding in doctor(INSTRUMENTS / f"emulated-{name}.toml")] == ["ok"] * links
 
 
 def test_the_doctor_reports_a_missing_file(tmp_path):

@@ -1,11 +1,20 @@
+import socket
+import warnings
+from dataclasses import replace
+from threading import Thread
+
 import numpy as np
 import pytest
+import serial
+from serial import rfc2217
 
 from fewphoton_drivers.configuration import build_instrument
 from fewphoton_drivers.contract import played
+from fewphoton_drivers.counters import serial_link
 from fewphoton_drivers.counters.sr400 import preset_us, settable_us
 from fewphoton_drivers.counters.tdc1 import decode
 from fewphoton_drivers.errors import DeviceError
+from fewphoton_drivers.ports import Ports
 from fewphoton_drivers.simulation.emulated_sr400 import kept
 from tests.drivers.benches import DARK_HZ, EIGHT_CHANNELS, IDEAL, PAIRINGS, noiseless, tables
 
@@ -36,10 +45,72 @@ def test_the_tdc1_refuses_light_that_it_might_not_keep_up_with():
         played(connected("alp-tdc1", 2e7), [0], 0.01)
 
 
-def test_the_tdc1_times_each_trigger(monkeypatch):
-    instrument = connected("dlpc900-tdc1")
+def test_the_tdc1_fails_a_list_that_its_port_could_not_hold(monkeypatch):
+    monkeypatch.setattr(serial_link, "ASKED_BUFFER_BYTES", 2**16)
+    instrument = connected("alp-tdc1", 1e6)
+    assert played(instrument, [0], 0.2).counts == pytest.approx(200_040, abs=1)
+    link, stalls_s = instrument.counter._link, iter([0, 0, 0.03, *[0] * 999])
+    read_block = link.read_block
+    monkeypatch.setattr(link, "read_block", lambda: instrument.bench.clock.sleep(next(stalls_s)) or read_block())
+    with pytest.raises(DeviceError, match="did not keep up"):
+        played(instrument, [0], 0.2)
+
+
+def test_a_port_can_be_an_rfc2217_server():
+    def serve(listener):
+        with listener.accept()[0] as connection, connection.makefile("wb", 0) as replies:
+            manager = rfc2217.PortManager(serial.serial_for_url("loop://"), replies)
+            while data := connection.recv(1024):
+                replies.write(b"".join(manager.filter(data)).upper())
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # pyserial's own
+        Thread(target=serve, args=[listener], daemon=True).start()
+        link = serial_link.SerialLink("counter", Ports(), f"rfc2217://127.0.0.1:{listener.getsockname()[1]}", 5)
+        link.open()
+        assert link.ask("hello\n", 1, b"\n") == ["HELLO"]
+        link.close()
+
+
+def test_an_sr400_is_set_up_from_whatever_it_was_left_with():
+    instrument = noiseless("alp-sr400", counter={"discriminator_level_v": 0.0026})
+    device = instrument.ports.counter
+    device.terminator, device.settings["GM1"] = "\n", 1
+    instrument.load(ALL_ON)
+    assert played(instrument, [0] * 3, 0.01).counts.tolist() == [2] * 3
+    assert device.settings["DL0"] == pytest.approx(0.0026)
+
+
+@pytest.mark.parametrize("pairing", PAIRINGS)
+def test_the_mirrors_settling_is_not_counted_unless_it_outlasts_settle_us(pairing):
+    assert played(connected(pairing, 1e6), [0], 1e-4).counts == pytest.approx(100, abs=1)
+    assert played(connected(pairing, 1e6, emulator={"mirrors_settle_us": 40}), [0], 1e-4).counts == pytest.approx(
+        80, abs=1
+    )
+
+
+@pytest.mark.parametrize(
+    ("pairing", "counter", "cause"),
+    [
+        ("alp-ni", {"device": "Dev2"}, "its name in NI MAX"),
+        ("alp-ni", {"counters": [0, 1, 2, 4]}, "terminals and counters"),
+        ("alp-ni", {"trigger_terminal": "PIF1"}, "terminals and counters"),
+        ("alp-ni", {"trigger_terminal": "PFI7"}, "saw 0 triggers"),
+        ("alp-timetagger", {"detector_level_v": -0.1}, "levels go from 0 to 2.5 V"),
+        ("alp-timetagger", {"trigger_input": 12}, "does not exist"),
+        ("alp-timetagger", {"serial_number": "X1"}, "No TimeTagger"),
+    ],
+)
+def test_a_wrong_setting_of_a_makers_library_is_named(pairing, counter, cause):
+    with pytest.raises(DeviceError, match=cause):
+        played(connected(pairing, counter=counter), [0])
+
+
+@pytest.mark.parametrize("counter", ["tdc1", "ni", "timetagger"])
+def test_each_trigger_is_timed(monkeypatch, counter):
+    instrument = connected(f"dlpc900-{counter}")
     show = instrument.bench.show
-    monkeypatch.setattr(instrument.bench, "show", lambda lit, on, _, **line: show(lit, on, [2000] * 2, **line))
+    monkeypatch.setattr(instrument.bench, "show", lambda playlist: show(replace(playlist, period_us=[2000] * 2)))
     with pytest.raises(DeviceError, match="from where it was due"):
         played(instrument, [0, 0], 1e-3)
 

@@ -37,6 +37,10 @@ def test_bytes_of_a_table_entry():
     assert table_entry(25, 1000, 200) == bytes.fromhex("19 00 E8 03 00 11 C8 00 00 00 01 08")
 
 
+def test_bytes_of_an_entry_that_waits_for_its_trigger():
+    assert table_entry(0, 1000, 105, waits=True) == bytes.fromhex("00 00 E8 03 00 91 69 00 00 00 00 00")
+
+
 def test_bytes_of_small_images():
     assert encoded([[1] * 3 + [0] * 5] * 2)[48:] == bytes.fromhex("03 000001 05 000000 000108 000100")
     literal = bytes.fromhex("0003 000001 000100 800000 05 000000 000100")
@@ -75,6 +79,13 @@ def loaded(masks=RASTER, **changes):
 def test_the_dlp9000_takes_each_half_from_its_own_controller():
     instrument = loaded(mirrors={"chip": "DLP9000"}, geometry=EIGHT_CHANNELS | {"centre": [1284, 1500]})
     assert played(instrument, range(8), 0.01).counts == pytest.approx((SPECTRUM_HZ + DARK_HZ) * 0.01, abs=1)
+
+
+def test_a_dlp9000_whose_second_controller_drops_out_fails_the_list():
+    instrument = loaded(mirrors={"chip": "DLP9000"}, geometry=EIGHT_CHANNELS | {"centre": [1284, 1500]})
+    instrument.ports.mirrors.second_controller_ready = False
+    with pytest.raises(DeviceError, match="right half"):
+        played(instrument, [7])
 
 
 def test_lists_upload_no_image_and_keep_their_own_dwells(monkeypatch):
@@ -122,16 +133,16 @@ CONFIGURE = (Command.CONFIGURE_TABLE, struct.pack("<HI", 8, 8))
         ([(Command.BEGIN_IMAGE, struct.pack("<HI", 0, 999)), (Command.IMAGE_DATA, b"\0\2" + bytes(512))], "parameter"),
         ([(Command.REORDER_TABLE, struct.pack("<HIH", 1, 1, 8))], "pattern number"),
         ([START, CONFIGURE], "wrong mode"),
-        ([(Command.LAST_ERROR, b"")], "would not report"),
+        ([(Command.LAST_ERROR, b"")], "unknown command"),
         ([(Command.BEGIN_RIGHT_IMAGE, bytes(6))], "unknown command"),
     ],
 )
 def test_the_emulator_refuses_what_the_board_does(commands, refusal):
     link = loaded().mirrors._link
-    for command in commands[:-1]:
-        link.write(*command)
+    for command in commands:
+        link.send(*command)
     with pytest.raises(DeviceError, match=refusal):
-        link.write(*commands[-1])
+        link.check("it")
 
 
 def test_changing_mode_while_running_hangs_the_emulator():

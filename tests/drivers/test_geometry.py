@@ -6,7 +6,7 @@ from fewphoton_drivers.configuration import open_instrument
 from fewphoton_drivers.contract import played
 from fewphoton_drivers.errors import ConfigurationError
 from fewphoton_drivers.geometry import Geometry
-from tests.drivers.benches import DARK_HZ, INSTRUMENTS, PAIRINGS, noiseless
+from tests.drivers.benches import DARK_HZ, INSTRUMENTS, SHIPPED, noiseless
 
 SPECTRUM_HZ = 1e4 * np.array([3, 1, 4, 1, 5, 9, 2, 6])
 STRIP = {"channels": 8, "length": 400, "height": 60, "axis_cm1": [0, 2]}
@@ -82,7 +82,7 @@ def test_the_bench_bleaches():
     assert played(instrument, [0], 0.01).counts == pytest.approx(2002, abs=3)
 
 
-@pytest.mark.parametrize("pairing", PAIRINGS)
+@pytest.mark.parametrize("pairing", SHIPPED)
 def test_the_shipped_emulators_see_what_their_description_promises(pairing):
     from scipy.ndimage import gaussian_filter1d
 

@@ -1,8 +1,8 @@
 """A serial port on which nothing waits for ever, and no reply is taken for another's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import serial
 
@@ -10,7 +10,9 @@ from fewphoton_drivers.errors import DeviceError
 from fewphoton_drivers.ports import Ports
 
 POLL_S = 0.005
-BLOCK_BYTES = 1 << 16
+ASKED_BUFFER_BYTES = 1 << 24
+LINUX_BUFFER_BYTES = 1 << 16  # the least that its serial drivers hold
+Reply = TypeVar("Reply")
 RECONNECT = "Check its power and cable, and the settings under [counter], then run again."
 
 
@@ -19,15 +21,19 @@ class SerialLink:
         self._name, self._ports, self._port_name, self._timeout_s = name, ports, port, timeout_s
         self._options = options
         self._port: serial.Serial | None = None
+        self.buffer_bytes = LINUX_BUFFER_BYTES  # that can wait unread without a loss
 
     def open(self) -> None:
         """pyserial asserts DTR and RTS as it opens."""
+        # pyserial's rfc2217:// takes no write timeout, and has its socket's.
+        write_timeout_s = None if self._port_name.lower().startswith("rfc2217://") else self._timeout_s
         try:
             self._port = self._ports.open_serial(
-                self._port_name, timeout=POLL_S, write_timeout=self._timeout_s, **self._options
+                self._port_name, timeout=POLL_S, write_timeout=write_timeout_s, **self._options
             )
             if hasattr(self._port, "set_buffer_size"):  # Windows keeps only 4 kB unless asked
-                self._port.set_buffer_size(rx_size=1 << 24)
+                self._port.set_buffer_size(rx_size=ASKED_BUFFER_BYTES)
+                self.buffer_bytes = ASKED_BUFFER_BYTES
         except (OSError, ValueError) as error:
             raise DeviceError(
                 f"The {self._name}'s port {self._port_name} could not be opened ({error}).",
@@ -39,6 +45,12 @@ class SerialLink:
         if port is not None:
             with suppress(OSError):
                 port.close()
+
+    def greet(self, handshake: Callable[[], Reply]) -> Reply:
+        """A port that was just opened may lose one reply, so the first exchange gets a second try."""
+        with suppress(DeviceError):
+            return handshake()
+        return handshake()
 
     def send(self, text: str) -> None:
         with self._opened() as port:
@@ -63,7 +75,7 @@ class SerialLink:
     def read_block(self) -> bytes:
         """Whatever arrives within `POLL_S`."""
         with self._opened() as port:
-            return port.read(BLOCK_BYTES)
+            return port.read(self.buffer_bytes // 4)
 
     def drain(self, quiet_s: float) -> bytes:
         """Everything until the device has been quiet for this long."""

@@ -18,6 +18,7 @@ from fewphoton_drivers.ports import Ports
 
 SCAN_POINTS = 2000
 QUERIES_A_LINE = 20  # both buffers hold 256 characters
+LEVEL_STEP_V = 0.2e-3
 NOT_READY = -1
 FULL_COUNT = 999_999_999
 OVERFLOW_BIT = 3
@@ -73,13 +74,11 @@ class Sr400(Counter):
 
     def initialise(self) -> str:
         settings = self._settings
-        self._link.send("\r\r\rSW0\r")
-        if b">" in self._link.drain(0.05 + 20 * self._character_s):
-            raise DeviceError("The SR400 echoes its commands.", "Set RS232 ECHO to OFF in its COM menu.")
-        self._ask(["SS"])  # clears what happened before
+        self._link.greet(self._greet)
         # Counter A on input 1 behind a fixed gate, for a preset of the 10 MHz clock, each period started from outside.
         self._set({"CM": 0, "CI0": 1, "CI2": 0, "NE": 0, "DT": 0, "NP": SCAN_POINTS, "GM0": 1})
-        level_v = round(settings.discriminator_level_v, 3)
+        self._set({"GM1": 0})  # a gate B that someone left on would report missed gates
+        level_v = round(settings.discriminator_level_v / LEVEL_STEP_V) * LEVEL_STEP_V
         self._set({"TS": 0, "TL": round(settings.trigger_level_v, 3), "DM0": 0, "DS0": level_v < 0, "DL0": level_v})
         return f"SR400 at {settings.baud} baud"
 
@@ -114,6 +113,12 @@ class Sr400(Counter):
 
     def close(self) -> None:
         self._link.close()
+
+    def _greet(self) -> None:
+        self._link.send("\r\r\rSW0;SE\r")  # replies with no pauses, each ending in a carriage return
+        if b">" in self._link.drain(0.05 + 20 * self._character_s):
+            raise DeviceError("The SR400 echoes its commands.", "Set RS232 ECHO to OFF in its COM menu.")
+        self._ask(["SS"])  # clears what happened before
 
     def _set(self, wanted: dict[str, float]) -> None:
         """Reset the scan and change what differs. CS is never sent: it would count a period before the first mask."""

@@ -45,9 +45,11 @@ class Command(IntEnum):
     IMAGE_DATA = 0x1A2B
     BEGIN_RIGHT_IMAGE = 0x1A2C
     RIGHT_IMAGE_DATA = 0x1A2D
+    INVERT_DATA = 0x1A30
     CONFIGURE_TABLE = 0x1A31
     REORDER_TABLE = 0x1A32
     DEFINE_ENTRY = 0x1A34
+    TRIGGER_IN_1 = 0x1A35
 
 
 def reports(flags: int, sequence: int, command: int, data: bytes) -> list[bytes]:
@@ -74,9 +76,14 @@ class Dlpc900Link:
                 "Check its power and USB cable, and close TI's GUI. On Linux, install the udev rule. "
                 "With several boards, set usb_path under [mirrors].",
             ) from error
-        for _ in range(32):  # replies that an earlier user left
-            if not self._report(0.002):
-                break
+        self._discard_replies()
+
+    def greet(self, command: Command, size: int) -> bytes:
+        """The first read. A port that was just opened may lose one reply."""
+        with suppress(DeviceError):
+            return self.read(command, size)
+        self._discard_replies()
+        return self.read(command, size)
 
     def close(self) -> None:
         device, self._device = self._device, None
@@ -111,6 +118,11 @@ class Dlpc900Link:
                 f"The DLPC900 refused {what}: {ERRORS.get(code, f'error {code}')}.",
                 "Check the settings under [mirrors], and power-cycle the board if it persists.",
             )
+
+    def _discard_replies(self) -> None:
+        for _ in range(32):
+            if not self._report(0.002):
+                break
 
     def _exchange(self, flags: int, command: Command, data: bytes) -> bytes:
         self.send(command, data, flags)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from fewphoton_drivers.devices import DeviceLimits, Mirrors, MirrorSettings, Schedule
+from fewphoton_drivers.devices import CuedMirrors, DeviceLimits, MirrorSettings, Schedule
 from fewphoton_drivers.errors import DeviceError, InstrumentError
 from fewphoton_drivers.instrument import Checkpoint
 from fewphoton_drivers.ports import Ports, import_extra
@@ -26,6 +26,12 @@ ROW_BYTES = {1024: 128, 1920: 256, 2560: 320}
 PICTURES_A_CALL = 16
 CALL_TIME_S = 1e-3
 UPLOAD_BYTES_PER_S = 30e6  # USB 2
+
+
+class FrameTable(ctypes.Structure):
+    """alp.h's tFlutWrite. ALP4lib's own has fields of 8 bytes on 64-bit Linux, where the library reads 4."""
+
+    _fields_ = (("offset", ctypes.c_int32), ("size", ctypes.c_int32), ("frames", ctypes.c_uint32 * 4096))
 
 
 class VialuxSettings(MirrorSettings):
@@ -41,13 +47,14 @@ class VialuxSettings(MirrorSettings):
         return SIZES[self.chip]
 
 
-class Vialux(Mirrors):
+class Vialux(CuedMirrors):
     Settings = VialuxSettings
 
     def __init__(self, settings: VialuxSettings, ports: Ports, channel_map: NDArray[np.int16]) -> None:
         self._settings, self._ports = settings, ports
         self._device: Any = None
         self._unreleased: Any = None
+        self._is_cued: bool | None = None  # None until the sequence's mode is set
         differs = np.append(True, (channel_map[1:] != channel_map[:-1]).any(axis=1))
         self._distinct_rows, self._row_source = channel_map[differs], np.cumsum(differs) - 1
         self._row_bytes = ROW_BYTES[settings.size[0]]
@@ -80,12 +87,13 @@ class Vialux(Mirrors):
         if (device.nSizeX, device.nSizeY) != self._settings.size:
             raise DeviceError(f"The ALP has {found}, not {self._settings.chip}.", "Correct chip under [mirrors].")
         self._call(device.Halt)
-        self._call(device.ProjControl, alp.ALP_PROJ_MODE, alp.ALP_MASTER)
+        self._call(device.DevControl, alp.ALP_TRIGGER_EDGE, alp.ALP_EDGE_RISING)
         self._call(device.DevControl, alp.ALP_SYNCH_POLARITY, alp.ALP_LEVEL_HIGH)
         return f"ALP-{self._settings.version} with {found}"
 
     def upload(self, states: NDArray[np.bool_], checkpoint: Checkpoint) -> None:
         alp, device, settings = self._alp, self._device, self._settings
+        self._is_cued = None
         if device.Seqs:
             self._call(device.FreeSeq)
         self._call(device.SeqAlloc, len(states), 1)
@@ -103,15 +111,29 @@ class Vialux(Mirrors):
             self._call(device.SeqPut, pictures, PicOffset=first, PicLoad=len(pictures))
         self._call(device.SeqControl, alp.ALP_FLUT_MODE, alp.ALP_FLUT_9BIT)
 
+    def cued(self, mask: NDArray[np.int64], lit_us: NDArray[np.int64]) -> Schedule:
+        """With no dark phase, a picture stays until the next pulse."""
+        settings = self._settings
+        exposure_us = np.full(len(mask), settings.min_exposure_us)
+        period_us = exposure_us + settings.dark_us + settings.trigger_in_us
+        return Schedule(mask, settings.settle_us, lit_us, exposure_us, period_us, cued=True)
+
     def prepare(self, schedule: Schedule) -> None:
-        alp, device, size = self._alp, self._device, len(schedule.mask)
-        table = alp.tFlutWrite(nOffset=0, nSize=size)
-        table.FrameNumbers[:size] = schedule.mask.tolist()
-        self._call(device.SeqControl, alp.ALP_FLUT_ENTRIES9, size)
+        alp, device, cued = self._alp, self._device, schedule.cued
+        if cued != self._is_cued:
+            self._call(device.ProjControl, alp.ALP_PROJ_MODE, alp.ALP_SLAVE if cued else alp.ALP_MASTER)
+            self._call(device.SeqControl, alp.ALP_BIN_MODE, alp.ALP_BIN_UNINTERRUPTED if cued else alp.ALP_BIN_NORMAL)
+            self._is_cued = cued
+        frames = schedule.mask.tolist() + [0] * cued  # one that is never called for keeps the last in place
+        table = FrameTable(size=len(frames))
+        table.frames[: len(frames)] = frames
+        self._call(device.SeqControl, alp.ALP_FLUT_ENTRIES9, len(frames))
         self._call(device.ProjControlEx, alp.ALP_FLUT_WRITE_9BIT, ctypes.byref(table))
-        self._call(
-            device.SetTiming, illuminationTime=int(schedule.exposure_us[0]), pictureTime=int(schedule.period_us[0])
-        )
+        exposure_us, period_us = int(schedule.exposure_us[0]), int(schedule.period_us[0])
+        if cued:
+            self._call(device.SetTiming, pictureTime=exposure_us + self._settings.dark_us, synchPulseWidth=exposure_us)
+        else:
+            self._call(device.SetTiming, illuminationTime=exposure_us, pictureTime=period_us)
 
     def start(self) -> None:
         self._call(self._device.Run, loop=False)

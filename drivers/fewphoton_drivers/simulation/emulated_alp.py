@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 
 from fewphoton_drivers.ports import import_extra
 from fewphoton_drivers.simulation.bench import OpticalBench
+from fewphoton_drivers.simulation.showing import Playlist
 
 OK, NOT_ONLINE, NOT_IDLE, BAD_ID, ALLOCATED, BAD_PARAMETER = 0, 1001, 1002, 1003, 1004, 1005
 MEMORY_FULL, IN_USE, COMMUNICATION, REMOVED = 1007, 1008, 1011, 1012
 DEVICE_ID, SEQUENCE_ID = 7, 11
-SYNCH_POLARITY, LEVEL_HIGH, LEVEL_LOW, PROJECTION_MODE, MASTER = 2004, 2006, 2007, 2300, 2301
+SYNCH_POLARITY, LEVEL_HIGH, LEVEL_LOW, PROJECTION_MODE, MASTER, SLAVE = 2004, 2006, 2007, 2300, 2301, 2302
+TRIGGER_EDGE, FALLING, RISING, BINARY_MODE, NORMAL, UNINTERRUPTED = 2005, 2008, 2009, 2104, 2105, 2106
+CUE_DELAY_US = 2
 DATA_FORMAT, BINARY_TOPDOWN, TABLE_MODE, TABLE_ENTRIES, WRITE_TABLE = 2110, 2, 2118, 2120, 2325
 MIN_EXPOSURE_US, MIN_DARK_US, MAX_PICTURE_US = 44, 44, 10_000_000
 TABLE_SIZE = 4096
@@ -45,7 +48,8 @@ class EmulatedAlp:
         self.power_up()
 
     def power_up(self) -> None:
-        self.is_open, self._end_s, self._active_high = False, 0.0, True
+        self.is_open, self._end_s, self._holds = False, 0.0, False
+        self._modes = {SYNCH_POLARITY: LEVEL_HIGH, PROJECTION_MODE: MASTER, TRIGGER_EDGE: FALLING}
         self._pictures: list[NDArray[np.float64]] = []
         self._controls: dict[int, int] = {}
         self._table = [0] * TABLE_SIZE
@@ -99,10 +103,15 @@ class EmulatedAlp:
     def _control(self, what: int, value: int) -> int:
         if self.running:
             return NOT_IDLE
-        if what == SYNCH_POLARITY and value in (LEVEL_HIGH, LEVEL_LOW):
-            self._active_high = value == LEVEL_HIGH
-            return OK
-        return OK if (what, value) == (PROJECTION_MODE, MASTER) else BAD_PARAMETER
+        allowed = {
+            SYNCH_POLARITY: (LEVEL_HIGH, LEVEL_LOW),
+            PROJECTION_MODE: (MASTER, SLAVE),
+            TRIGGER_EDGE: (FALLING, RISING),
+        }
+        if value not in allowed.get(what, ()):
+            return BAD_PARAMETER
+        self._modes[what] = value
+        return OK
 
     def _halt(self) -> int:
         self._end_s = 0.0
@@ -121,7 +130,7 @@ class EmulatedAlp:
         if self._pictures or pictures > 4096:
             return MEMORY_FULL
         self._pictures = [np.zeros(self.bench.geometry.length)] * pictures
-        self._controls = {DATA_FORMAT: 0, TABLE_MODE: 0, TABLE_ENTRIES: 1}
+        self._controls = {DATA_FORMAT: 0, TABLE_MODE: 0, TABLE_ENTRIES: 1, BINARY_MODE: NORMAL}
         sequence_id._obj.value = SEQUENCE_ID
         return OK
 
@@ -130,7 +139,12 @@ class EmulatedAlp:
         return OK
 
     def _control_sequence(self, what: int, value: int) -> int:
-        allowed = {DATA_FORMAT: (0, BINARY_TOPDOWN), TABLE_MODE: (0, 1), TABLE_ENTRIES: range(1, TABLE_SIZE + 1)}
+        allowed = {
+            DATA_FORMAT: (0, BINARY_TOPDOWN),
+            TABLE_MODE: (0, 1),
+            TABLE_ENTRIES: range(1, TABLE_SIZE + 1),
+            BINARY_MODE: (NORMAL, UNINTERRUPTED),
+        }
         if value not in allowed.get(what, ()):
             return BAD_PARAMETER
         self._controls[what] = value
@@ -151,20 +165,27 @@ class EmulatedAlp:
         bench.clock.sleep(len(memory) / BYTES_PER_S)
         return OK
 
-    def _set_timing(self, exposure_us: int, picture_us: int, *delays_us: int) -> int:
-        if any(delays_us) or not MIN_EXPOSURE_US <= exposure_us <= picture_us - MIN_DARK_US:
+    def _set_timing(
+        self, exposure_us: int, picture_us: int, synch_delay_us: int, synch_us: int, cue_delay_us: int
+    ) -> int:
+        """Only this puts the binary mode into effect."""
+        holds = self._controls[BINARY_MODE] == UNINTERRUPTED
+        if holds:
+            exposure_us, fits = synch_us, MIN_EXPOSURE_US <= picture_us > synch_us > 0
+        else:
+            fits = not synch_us and MIN_EXPOSURE_US <= exposure_us <= picture_us - MIN_DARK_US
+        if not fits or synch_delay_us or cue_delay_us or picture_us > MAX_PICTURE_US:
             return BAD_PARAMETER
-        if picture_us > MAX_PICTURE_US:
-            return BAD_PARAMETER
-        self._timing_us = exposure_us, picture_us
+        self._timing_us, self._holds = (exposure_us, picture_us), holds
         return OK
 
     def _write_table(self, what: int, pointer: Any) -> int:
-        table = pointer._obj
-        if what != WRITE_TABLE or not 0 <= table.nOffset < table.nOffset + table.nSize <= TABLE_SIZE:
+        """Reads 32-bit words from the address, whatever structure the caller declared."""
+        words = (ctypes.c_int32 * (2 + TABLE_SIZE)).from_address(ctypes.addressof(pointer._obj))
+        offset, size = words[0], words[1] or TABLE_SIZE
+        if what != WRITE_TABLE or not 0 <= offset < offset + size <= TABLE_SIZE:
             return BAD_PARAMETER
-        frames = [frame & 0x1FF for frame in table.FrameNumbers[: table.nSize]]
-        self._table[table.nOffset : table.nOffset + table.nSize] = frames
+        self._table[offset : offset + size] = [frame & 0x1FF for frame in words[2 : 2 + size]]
         return OK
 
     def _start(self) -> int:
@@ -175,8 +196,15 @@ class EmulatedAlp:
             return BAD_PARAMETER
         exposure_us, picture_us = self._timing_us
         pictures = [self._pictures[frame] for frame in order]
-        self.bench.show(pictures, [exposure_us] * len(order), [picture_us] * len(order), active_high=self._active_high)
-        self._end_s = self.bench.clock.now_s() + len(order) * picture_us / 1e6
+        timing = [exposure_us] * len(order), [picture_us] * len(order)
+        playlist = Playlist(pictures, *timing, self._modes[SYNCH_POLARITY] == LEVEL_HIGH, CUE_DELAY_US, self._holds)
+        if self._modes[PROJECTION_MODE] == MASTER:
+            self.bench.show(playlist)
+            self._end_s = self.bench.clock.now_s() + len(order) * picture_us / 1e6
+        else:
+            self._end_s = np.inf
+            if self._modes[TRIGGER_EDGE] == RISING:
+                self.bench.wait_for_cues(playlist)
         return OK
 
 

@@ -9,10 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewphoton_drivers.simulation.bench import OpticalBench
+from fewphoton_drivers.simulation.showing import Playlist
 from fewphoton_drivers.simulation.wire import Wire
 
 REPORT_S = 1e-3
 ENDLESS_PATTERNS = 10_000
+BLACK_US = 105  # at the end of the pattern before one that waits
+LONGEST_EXPOSURE_US = 3_000_000
+NEVER_ANSWERED = (0x1A2B, 0x1A2D, 0x1A32)
 UNKNOWN_COMMAND, WRONG_MODE, BAD_PARAMETER, ITEM_ABSENT, BAD_COMPRESSION, BAD_BIT = 3, 5, 6, 7, 9, 10
 BAD_DARK_TIME, BAD_DELAY, BAD_EXPOSURE, BAD_PATTERN_NUMBER, BAD_DEFINITION, BAD_IMAGE_INDEX = range(12, 18)
 
@@ -26,6 +30,7 @@ class Entry(NamedTuple):
     dark_us: int
     image: int
     plane: int
+    waits: bool
 
 
 def _require(condition: object, code: int) -> None:
@@ -63,7 +68,8 @@ def decode_rows(data: bytes, columns: int, rows: int) -> list[bytes]:
 class EmulatedDlpc900:
     def __init__(self, bench: OpticalBench, size: tuple[int, int]) -> None:
         self.bench, self.wire, self.is_open = bench, Wire(bench, "mirrors"), False
-        self.firmware = 6
+        self.firmware, self.second_controller_ready = 6, True
+        self.inverts = True  # as an earlier user left it
         self._controllers = 2 if size[0] == 2560 else 1
         self._columns, self._rows = size[0] // self._controllers, size[1]
         self._writes: dict[int, Callable[[bytes], None]] = {
@@ -71,9 +77,11 @@ class EmulatedDlpc900:
             0x1A1B: self._select_mode,
             0x1A1D: self._trigger_out,
             0x1A24: self._run,
+            0x1A30: self._invert,
             0x1A31: self._configure,
             0x1A32: self._reorder,
             0x1A34: self._define,
+            0x1A35: self._trigger_in,
         }
         for side in range(self._controllers):
             self._writes[0x1A2A + 2 * side] = partial(self._begin_image, side)
@@ -83,7 +91,7 @@ class EmulatedDlpc900:
     def power_up(self) -> None:
         """A new board plays the patterns in its flash."""
         self.mode, self.running, self.hung, self.error_code = 1, True, False, 0
-        self._message, self._active_high = b"", True
+        self._message, self._active_high, self._cue_delay_us, self._cue_rises = b"", True, 105, False
         self._entries: dict[int, Entry] = {}
         self._table_size, self._order, self._patterns = 0, list[int](), 0
         self._images: dict[tuple[int, int], NDArray[np.uint8]] = {}  # by controller and index: pixels under the rays
@@ -108,7 +116,7 @@ class EmulatedDlpc900:
         if 4 + length <= len(self._message) or length > 508:
             data, self._message = self._message[6 : 4 + length], b""
             failed, reply = self._execute(flags, command, data, fits=2 <= length <= 508)
-            if flags & 0x40 and not self.hung:
+            if flags & 0x40 and not self.hung and command not in NEVER_ANSWERED:
                 header = struct.pack("<BBH", flags | 0x20 * failed, sequence, len(reply))
                 self.wire.discard_arrived()  # requests and replies share one buffer
                 self.wire.put((header + reply).ljust(64, b"\0"), REPORT_S)
@@ -131,7 +139,7 @@ class EmulatedDlpc900:
             0x0100: bytes([self.error_code]),
             0x0205: struct.pack("<HBB", 0, 1, self.firmware) * 4,
             0x0206: bytes([self._controllers]) + b"emulated".ljust(31, b"\0"),
-            0x1A0A: b"\x01",
+            0x1A0A: bytes([0x01 | (self._controllers == 2 and self.second_controller_ready) << 4]),
             0x1A0C: bytes([self.running << 1]),
             0x1A1B: bytes([self.mode]),
         }
@@ -141,7 +149,7 @@ class EmulatedDlpc900:
             _require(command in (reads if flags & 0x80 else self._writes), UNKNOWN_COMMAND)
             if flags & 0x80:
                 return False, reads[command]
-            _require(not 0x1A2A <= command <= 0x1A34 or (self.mode == 3 and not self.running), WRONG_MODE)
+            _require(not 0x1A2A <= command <= 0x1A35 or (self.mode == 3 and not self.running), WRONG_MODE)
             self._writes[command](data)
         except RefusalError as refusal:
             self.error_code = refusal.args[0]
@@ -164,16 +172,27 @@ class EmulatedDlpc900:
         _require(all(-20 <= each <= 20_000 for each in delays_us), BAD_DELAY)
         self._active_high = not inverted
 
+    def _trigger_in(self, data: bytes) -> None:
+        delay_us, falls = struct.unpack("<HB", data)
+        _require(delay_us >= 105, BAD_DELAY)
+        self._cue_delay_us, self._cue_rises = delay_us, not falls
+
+    def _invert(self, data: bytes) -> None:
+        _require(data in (b"\0", b"\1"), BAD_PARAMETER)
+        self.inverts = data == b"\1"
+        self._pictures.clear()
+
     def _define(self, data: bytes) -> None:
         index, exposure, options, dark, _, where = struct.unpack("<H3sB3sBH", data)
-        entry = Entry(int.from_bytes(exposure, "little"), int.from_bytes(dark, "little"), where & 0x7FF, where >> 11)
+        exposure_us, dark_us = (int.from_bytes(each, "little") for each in (exposure, dark))
+        entry = Entry(exposure_us, dark_us, where & 0x7FF, where >> 11, waits=options >= 0x80)
         _require(index < 400, BAD_PATTERN_NUMBER)
-        _require(entry.exposure_us >= 105, BAD_EXPOSURE)
+        _require(105 <= entry.exposure_us <= LONGEST_EXPOSURE_US, BAD_EXPOSURE)
         _require(not 0 < entry.dark_us < 105, BAD_DARK_TIME)
         _require(entry.plane < 24, BAD_BIT)
         _require(entry.image < 18, BAD_IMAGE_INDEX)
-        _require(not options & 0x8E, BAD_DEFINITION)  # only one-bit patterns with no trigger in are emulated
-        if index not in self._entries or self._entries[index][2:] != entry[2:]:
+        _require(not options & 0x0E, BAD_DEFINITION)  # only one-bit patterns are emulated
+        if index not in self._entries or self._entries[index][2:4] != entry[2:4]:
             self._images.clear()
         self._entries[index], self._order = entry, []
 
@@ -226,13 +245,23 @@ class EmulatedDlpc900:
             return
         _require(self._order and not self.running, BAD_DEFINITION)
         patterns = min(self._patterns or ENDLESS_PATTERNS, ENDLESS_PATTERNS)
-        entries = [self._entries[self._order[turn % len(self._order)]] for turn in range(patterns)]
-        self.bench.show(
+        order = [self._order[turn % len(self._order)] for turn in range(patterns)]
+        entries = [self._entries[index] for index in order]
+        _require(len({entry.waits for entry in entries}) == 1, BAD_DEFINITION)  # a mix is not emulated
+        black_us = [BLACK_US * self._entries[(index + 1) % self._table_size].waits for index in order]
+        # Of TI's two readings, the black both shortens the pattern and delays the next.
+        playlist = Playlist(
             [self._picture(entry.image, entry.plane) for entry in entries],
             [entry.exposure_us for entry in entries],
-            [entry.exposure_us + entry.dark_us for entry in entries],
+            [entry.exposure_us + entry.dark_us + black for entry, black in zip(entries, black_us, strict=True)],
             active_high=self._active_high,
+            cue_delay_us=self._cue_delay_us,
+            black_us=black_us,
         )
+        if not entries[0].waits:
+            self.bench.show(playlist)
+        elif self._cue_rises:
+            self.bench.wait_for_cues(playlist)
         self.running = True
 
     def _picture(self, image: int, plane: int) -> NDArray[np.float64]:
@@ -240,5 +269,5 @@ class EmulatedDlpc900:
         if (image, plane) not in self._pictures:
             sides = [self._images[side, image][..., 2 - plane // 8] for side in range(self._controllers)]
             eight_planes = np.choose(self.bench.ray_columns // self._columns, sides)
-            self._pictures[image, plane] = self.bench.transmission(eight_planes >> plane % 8 & 1 == 1)
+            self._pictures[image, plane] = self.bench.transmission(eight_planes >> plane % 8 & 1 != self.inverts)
         return self._pictures[image, plane]

@@ -22,6 +22,7 @@ SETTINGS: dict[str, tuple[float, float, float]] = {
     "NE": (0, 0, 1),
     "DT": (1.0, 0.0, 60.0),
     "GM0": (0, 0, 2),
+    "GM1": (0, 0, 2),
     "GD0": (0.0, 0.0, 0.9992),
     "GW0": (5e-9, 5e-9, 0.9992),
     "TS": (0, 0, 1),
@@ -42,7 +43,7 @@ def kept(name: str, value: float) -> float:
         unit = max(10.0 ** (math.floor(math.log10(value) + 1e-9) - 3), 1e-9)
         step = unit * (1 << sum(value / unit >= limit for limit in (2048, 4096, 8192)))
         return round(value / step) * step
-    return value
+    return round(value / 2e-4) * 2e-4 if name == "DL0" else value
 
 
 class EmulatedSr400(SerialDevice):
@@ -50,7 +51,7 @@ class EmulatedSr400(SerialDevice):
         super().__init__(bench)
         self.baud, self.echo = baud, False  # set on the front panel
         self.settings = {name: default for name, (default, _, _) in SETTINGS.items()}
-        self.status = 0
+        self.status, self.terminator = 0, "\r"
         self._line = b""
         self._points: list[int] = []
         self._seen_s = 0.0
@@ -80,7 +81,7 @@ class EmulatedSr400(SerialDevice):
             if len(line) > BUFFER_CHARACTERS:
                 raise ValueError
             for command in filter(None, line.upper().replace(" ", "").split(";")):
-                replies += [f"{reply}\r" for reply in self._command(command)]
+                replies += [f"{reply}{self.terminator}" for reply in self._command(command)]
         except (ValueError, KeyError):  # the rest of the line is dropped
             self.status |= COMMAND_ERROR
         return replies if sum(map(len, replies)) <= BUFFER_CHARACTERS else []
@@ -99,6 +100,8 @@ class EmulatedSr400(SerialDevice):
             return [int(self._period_start_s is not None)]
         if command == "CR":
             self._reset()
+        elif code == "SE":
+            self.terminator = "".join(chr(int(each)) for each in filter(None, argument.split(","))) or "\r"
         elif command == "CS":
             self._start(self.bench.clock.now_s())
         elif code in SETTINGS:
@@ -131,6 +134,8 @@ class EmulatedSr400(SerialDevice):
         for trigger_s in self.bench.triggers_s(self._seen_s, now_s).tolist() if wired else []:
             self._end_period(trigger_s)
             self._start(trigger_s)
+            if settings["GM1"] and self._points:  # gate B is taken to be left at its widest
+                self.status |= MISSED_GATE
             if self._gates_s and trigger_s < self._gates_s[-1] + settings["GW0"]:
                 self.status |= MISSED_GATE
             elif self._period_start_s is not None:

@@ -1,4 +1,4 @@
-"""A TDC1 as its USB serial port shows it, with the detector on input 1 and the trigger on input 2."""
+"""A TDC1 as its USB serial port shows it, with the detector on input 1, the trigger on 2 and markers on 3."""
 
 import re
 
@@ -13,7 +13,7 @@ from fewphoton_drivers.simulation.wire import Wire
 TICK_S = 2e-9
 HALF_WRAP_TICKS = 1 << 26
 DUMMY_TICK = 3960
-PHOTON, TRIGGER, DUMMY = 0x01, 0x02, 0x11  # a dummy word has a channel bit set
+PHOTON, TRIGGER, MARKER, DUMMY = 0x01, 0x02, 0x04, 0x11  # a dummy word has a channel bit set
 LINK_RATE_HZ = 5e6  # events beyond this are dropped without a sign
 LATENCY_S = 1e-3
 MODES = {"SINGLES": 0, "PAIRS": 1, "TIMESTAMP": 3}
@@ -71,6 +71,7 @@ class EmulatedTdc1(SerialDevice):
             return
         start_s, self._seen_s = max(start_s, end_s - 1.0), end_s  # an unread stream overruns
         events = [(self._photons_s(start_s, end_s), PHOTON), (self.bench.triggers_s(start_s, end_s), TRIGGER)]
+        events.append((self.bench.markers_s(start_s, end_s), MARKER))
         coded = np.sort(np.concatenate([self._ticks(times_s) << 5 | bit for times_s, bit in events]))
         coded = coded if self.level == "TTL" else coded[:0]
         first, last = (self._ticks(np.array([start_s, end_s])) - DUMMY_TICK) // HALF_WRAP_TICKS

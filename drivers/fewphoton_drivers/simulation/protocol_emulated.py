@@ -36,10 +36,15 @@ class SerialDevice(ABC):
 class Serial(serial.SerialBase):
     def open(self) -> None:
         self._device, self._received = DEVICES[str(self.port)], bytearray()
+        self._buffer_bytes = 4096
         if self._device.is_open or self._device.bench.is_unplugged("counter"):
             raise serial.SerialException("the port is in use" if self._device.is_open else "no such port")
         self._device.wire.discard_arrived()
         self.is_open = self._device.is_open = True
+
+    def set_buffer_size(self, rx_size: int) -> None:
+        """As on Windows."""
+        self._buffer_bytes = rx_size
 
     def close(self) -> None:
         if self.is_open:
@@ -50,7 +55,7 @@ class Serial(serial.SerialBase):
         self._check()
         self._device.catch_up()
         while (reply := self._device.wire.take()) is not None:
-            self._received += reply
+            self._received += reply[: self._buffer_bytes - len(self._received)]  # a full port drops the rest
         return len(self._received)
 
     def read(self, size: int = 1, /) -> bytes:

@@ -98,7 +98,7 @@ class Simulator(Instrument):
         self._scanner = Scanner(
             settings.field_um, settings.move_time_s, settings.flyback_s, settings.min_sweep_dwell_s or None
         )
-        self._at_um = self._scanner.rest_um
+        self._at_um = self._scanner.middle_um
         self._transmission = np.zeros((0, settings.channels))
         self._description = Description(
             name="Simulator",
@@ -149,10 +149,10 @@ class Simulator(Instrument):
             rates_hz = rebinned(rates_hz, edges, self._edges_cm1)
         self._light = Light(blurred(rates_hz, self.settings.blur_channels * blur), half_life_s, self.clock_s)
 
-    def set_scene(self, scene: Scene, edges_cm1: ArrayLike) -> None:
-        """Replace the sample by one that fills the field. Its spectra, on these bins, have the line shape already."""
-        edges = checked_sample(scene.spectra_hz[0], None, 1.0, edges_cm1)[1]
-        self._light = replace(scene, spectra_hz=rebinned(scene.spectra_hz, edges, self._edges_cm1))
+    def set_scene(self, scene: Scene, edges_cm1: ArrayLike, *, blur: bool = False) -> None:
+        """See `SceneHolder`."""
+        spectra_hz = rebinned(scene.spectra_hz, scene.checked_edges(edges_cm1), self._edges_cm1)
+        self._light = replace(scene, spectra_hz=blurred(spectra_hz, self.settings.blur_channels * blur))
 
     def _load(self, masks: NDArray[np.bool_], checkpoint: Checkpoint) -> None:
         self._require_plugged_in()
@@ -165,7 +165,7 @@ class Simulator(Instrument):
             yield Batch(mask[part], path.dwell_s[part], counts)
 
     def _scan(self, path: Path) -> Iterator[Piece]:
-        settings, self._at_um = self.settings, self._scanner.rest_um
+        settings, self._at_um = self.settings, self._scanner.middle_um
         ends_s = settings.round_trip_s + np.cumsum(
             path.dwell_s + path.overheads_s(self._scanner, settings.switch_time_s)
         )
@@ -174,6 +174,9 @@ class Simulator(Instrument):
 
     def _move_to(self, x_um: float, y_um: float) -> None:
         self._at_um = x_um, y_um
+
+    def rest(self) -> None:
+        self._at_um = self._scanner.middle_um
 
     def _counted(self, path: Path, ends_s: NDArray[np.float64]) -> Iterator[tuple[slice, NDArray[np.int64]]]:
         """`ends_s` is when each exposure has ended, from now."""
@@ -194,9 +197,7 @@ class Simulator(Instrument):
         settings, light, faults = self.settings, self._light, self.faults
         dwell_s, (shown, mask) = path.dwell_s[part], np.unique(path.mask[part], return_inverse=True)
         if isinstance(light, Scene):
-            width_um, height_um = settings.field_um
-            focus = settings.focus_um / width_um, settings.focus_um / height_um
-            substance, weight = light.seen(path.x_um[part] / width_um, path.y_um[part] / height_um, focus)
+            substance, weight = light.seen(path.x_um[part], path.y_um[part], settings.field_um, settings.focus_um)
             rate_hz = ((light.spectra_hz @ self._transmission[shown].T)[substance, mask] * weight).sum(0)
         else:
             rate_hz, bleaching_hz = (light.rates_hz @ self._transmission[shown].T)[:, mask]

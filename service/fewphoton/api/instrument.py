@@ -14,10 +14,17 @@ from fewphoton.errors import ConflictError
 from fewphoton.schemas import instrument as schema
 from fewphoton.schemas.service import HeldReservation, ReservationRequest
 from fewphoton_drivers.doctor import Finding
+from fewphoton_drivers.scanning import Scanner
 from fewphoton_drivers.simulation import SimulatorFaults
 
 T = TypeVar("T")
+
 instrument = APIRouter(prefix="/instrument", tags=["instrument"])
+
+
+def _described(scanner: Scanner) -> dict[str, Any]:
+    positions = [{"name": name, "x_um": x_um, "y_um": y_um} for name, (x_um, y_um) in scanner.positions_um.items()]
+    return vars(scanner) | {"whole_frames": scanner.whole_frames, "positions": positions}
 
 
 @instrument.get("", response_model=schema.InstrumentState)
@@ -31,7 +38,7 @@ async def get_instrument(lab: TheLab) -> Any:
         "fault_at": thread.fault_at,
         "current_id": current_id,
         "queued": sum(record.status == "queued" for record in measuring),
-        "scanner": thread.device.scanner and asdict(thread.device.scanner),
+        "scanner": thread.device.scanner and _described(thread.device.scanner),
         "calibration": lab.calibrations.ages(),
         "reservation": (held := lab.reservations.current) and held.model_dump(exclude={"key"}),
     }

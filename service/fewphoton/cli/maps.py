@@ -23,6 +23,7 @@ app = typer.Typer()
 stored = typer.Typer(help="List, show and infer stored maps.", no_args_is_help=True)
 app.add_typer(stored, name="maps")
 MapId = Annotated[str | None, Argument(help="A map's id. Default: the newest.", metavar="MAP")]
+USUAL_ROWS = 128
 _ORDERS = {"pixel": "all masks at each pixel", "line": "one mask a line", "frame": "one mask a frame"}
 
 
@@ -61,7 +62,7 @@ def _maps(maps: list[MapSummary]) -> Iterator[str]:
 @app.command("map", cls=WithMapOptions)
 def map_(
     context: typer.Context,
-    rows: int = 128,
+    rows: Annotated[int | None, Option(help="Default: 128, or the raster of a scanner that runs by itself.")] = None,
     columns: Annotated[int | None, Option(help="Default: as many as the rows.")] = None,
     design: DesignId = None,
     estimate: Annotated[bool, Option("--estimate", help="Only say how long it would take.")] = False,
@@ -70,6 +71,9 @@ def map_(
 ) -> None:
     """Map the sample that is in place. Ctrl-C stops it, and keeps what was measured."""
     with connected(url) as client:
+        if rows is None and columns is None and (scanner := client.instrument().scanner) and scanner.raster:
+            rows, columns = scanner.raster
+        rows = USUAL_ROWS if rows is None else rows
         arguments = design_id(client, design), rows, rows if columns is None else columns
         if estimate:
             return show(client.estimate_map(*arguments, **context.obj), as_json, _estimate)

@@ -61,11 +61,23 @@ class Moves(Fields):
     """From the end of a swept line to the start of the next."""
     min_sweep_dwell_s: Seconds | None = None
     """The shortest dwell of a pixel in a swept line. Null if it cannot count while it moves."""
+    whole_frames: bool = False
+    """It cannot stop or skip a line. Each frame has one mask, and longer dwells are made by adding frames up."""
+
+
+class NamedPosition(Reply):
+    name: str
+    x_um: float
+    y_um: float
 
 
 class Scanner(Reply, Moves):
     field_um: tuple[float, float]
     """Its width and height. Positions are from its top left corner."""
+    raster: tuple[int, int] | None
+    """The rows and columns that every map must have, if it gives only whole frames."""
+    positions: list[NamedPosition]
+    """From the instrument's file. A run's `position` is one of these names."""
 
 
 class Hardware(Reply):
@@ -180,7 +192,7 @@ class SampleRequest(Request):
     mixture: Many[Part] | None = Field(default=None, min_length=1, max_length=limits.CHEMICALS)
     """Each chemical's spectrum times its fraction, summed."""
     scene: Rows[Text] | None = Field(default=None, min_length=1)
-    """Rows of chemicals' names, empty for nothing. It fills the simulator's field."""
+    """Rows of chemicals' names, empty for nothing. It fills the scanner's field."""
     tablet: bool = False
     """A made-up scene of the library's chemicals: grains, specks, and some grains of a substance that it lacks."""
     standard: Standard | None = None

@@ -20,7 +20,11 @@ Layer = Literal["state", "best_match_index", "confidence", "brightness_hz", "amo
 
 
 class MapTiming(Timing, Moves):
-    pass
+    @model_validator(mode="after")
+    def _frames_have_a_dwell(self) -> Self:
+        if self.whole_frames and not self.min_sweep_dwell_s:
+            raise ValueError("whole_frames needs min_sweep_dwell_s, a pixel's dwell in one frame")
+        return self
 
 
 class Area(Fields):

@@ -42,9 +42,11 @@ class Criteria(KeptCriteria):
 
 class Position(Fields):
     x_um: Micrometres | None = None
-    """With y_um, where the scanner holds the focus. Default: at rest, in the middle of its field."""
+    """With y_um, where the scanner holds the focus. Default: a beam's middle, or where a stage stands."""
     y_um: Micrometres | None = None
     """Down from the top of the scanner's field, as x_um is from its left."""
+    position: Text = ""
+    """In place of x_um and y_um, the name of a position in the instrument's file."""
 
 
 class KeptOptions(KeptCriteria, Position, Labels):

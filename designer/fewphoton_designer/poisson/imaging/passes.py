@@ -22,6 +22,7 @@ class Scanner:
     move_time_s: float = 0.0  # to go to a pixel and settle
     flyback_s: float = 0.0  # from the end of a swept line to the start of the next
     min_sweep_dwell_s: float | None = None  # of a pixel in a swept line; None if it cannot count while it moves
+    whole_frames: bool = False  # it can neither stop nor skip, and makes longer dwells by adding frames up
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class Clock:
         if planned.order == "pixel":
             return np.where(np.diff(planned.pixel, prepend=-1) != 0, self.stop_s, timing.entry_cost_s)
         switches_s = timing.switch_time_s * (np.diff(planned.mask, prepend=-1) != 0)
+        if scanner.whole_frames:
+            return np.asarray(planned.dwell_s / self.sweep_timing.min_dwell_s * self.sweep_s + switches_s)
         turns_s: Floats = np.maximum(switches_s, scanner.flyback_s * (planned.pixel % self.grid.columns == 0))
         return turns_s + timing.readout_time_s
 
@@ -106,6 +109,8 @@ class Clock:
 
     def sweep_order(self, dwell_s: Floats) -> Order:
         """Masks that take turns line by line see the same drift, so they do unless switching is slow."""
+        if self.scanner.whole_frames:
+            return "frame"
         line_s = self.grid.columns * dwell_s.mean() + self.scanner.flyback_s
         return "line" if self.timing.switch_time_s - self.scanner.flyback_s <= HIDDEN_SWITCH_SHARE * line_s else "frame"
 
@@ -116,6 +121,21 @@ class Clock:
         turns = np.where((line % 2 == 1) & (order == "line"), len(masks) - 1 - turn, turn).ravel().repeat(columns)
         pixel = (line.reshape(-1, 1) * columns + np.arange(columns)).ravel()
         return Pass(pixel, masks[turns], self.sweep_timing.playable(dwell_s)[turns], order)
+
+    def frames_within(self, masks: Ints, dwell_s: Floats, left: Budget) -> Pass | None:
+        """Whole frames that give each pixel about these dwells, or as many of them as fit, with the longest first."""
+        pixel_s, size = self.sweep_timing.min_dwell_s, self.grid.size
+        clock_s = left.clock_s - self.timing.round_trip_s - len(masks) * self.timing.switch_time_s
+        room = min(left.exposure_s / pixel_s, clock_s / (pixel_s + self.sweep_s))
+        total = int(min(max(np.ceil(dwell_s.sum() / pixel_s - 1e-6), len(masks)), max(room / size + 1e-9, 0)))
+        if not total:
+            return None
+        kept = np.sort(np.argsort(-dwell_s, kind="stable")[:total])
+        extra = np.maximum(dwell_s[kept] / dwell_s[kept].sum() * total - 1, 1e-9)
+        frames = 1 + np.diff(np.rint(np.cumsum(extra) / extra.sum() * (total - len(kept))), prepend=0)
+        return Pass(
+            np.tile(np.arange(size), len(kept)), masks[kept].repeat(size), (frames * pixel_s).repeat(size), "frame"
+        )
 
     def visits_within(self, wanted: Pass, left: Budget, share: float, worth: Floats) -> Pass | None:
         """Shortened to this share of what is left, and then cut to the pixels of most `worth`, (pixels,)."""

@@ -3,12 +3,12 @@
 import numpy as np
 
 from fewphoton.errors import RefusedError
-from fewphoton.schemas.maps import Area, MapDetails
+from fewphoton.schemas.maps import Area, MapDetails, MapRequest
 from fewphoton_designer.arrays import Floats
 from fewphoton_drivers.scanning import Scanner
 
 
-def in_field(asked: Area, scanner: Scanner) -> Area:
+def in_field(asked: MapRequest, scanner: Scanner) -> Area:
     """With its gaps filled from the scanner's field. Raises if it goes beyond."""
     x_um, y_um = asked.x_um or 0, asked.y_um or 0
     scanner.require_within(np.array([x_um]), np.array([y_um]))
@@ -16,6 +16,12 @@ def in_field(asked: Area, scanner: Scanner) -> Area:
     scanner.require_within(np.array([x_um, x_um + width_um]), np.array([y_um, y_um + height_um]))
     if min(width_um, height_um) < 1e-6:
         raise RefusedError("The area starts at the far edge of the scanner's range, and so holds nothing.")
+    is_whole = (width_um, height_um) == scanner.field_um
+    if scanner.raster and not (is_whole and (asked.rows, asked.columns) == scanner.raster):
+        raise RefusedError(
+            "This scanner gives only its whole field, in {} rows and {} columns.".format(*scanner.raster)
+            + " For another raster, set it in the scanner's own software and in the instrument's file."
+        )
     return Area(x_um=x_um, y_um=y_um, width_um=width_um, height_um=height_um)
 
 

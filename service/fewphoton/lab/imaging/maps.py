@@ -127,7 +127,7 @@ class _Making:
             self._pictures.live.pop(job.record.id, None)
 
     def _play(self, planned: imaging.Pass) -> None:
-        record, longest_s = self._job.record, self._thread.device.description.limits.max_dwell_s
+        record, longest_s = self._job.record, self._thread.device.scan_limits.max_dwell_s
         x_um, y_um = area.positions_um(record, *np.divmod(planned.pixel, record.columns))
         path = Path(
             x_um,
@@ -142,7 +142,8 @@ class _Making:
             with closing(self._thread.scan(record.masks, path, self._job.check)) as pieces:
                 for piece in pieces:
                     played = planned[piece.first : piece.first + len(piece.counts)]
-                    waiting.append(StoredPiece(played.pixel, played.mask, piece.dwell_s, piece.counts))
+                    if len(played):
+                        waiting.append(StoredPiece(played.pixel, played.mask, piece.dwell_s, piece.counts))
                     self._job.check()
                     is_slow = time.monotonic() - stored_at > STORE_EVERY_S
                     if is_slow or sum(len(each.counts) for each in waiting) >= STORE_EVERY_EXPOSURES:

@@ -53,12 +53,10 @@ class MapSetup:
     def on_instrument(self, design_id: str) -> dict[str, Any]:
         """A record's fields for the instrument as it is now. Raises if the design was made for other channels."""
         setup = self._runs.instrument_setup(design_id)
-        moves = {name: getattr(self._instrument.thread.scanner, name) for name in Moves.model_fields}
-        timing, simulated = (
-            schema.MapTiming(**dict(setup.timing), **moves),
-            setup.instrument and setup.instrument.simulated,
-        )
-        return dict(setup) | {"timing": timing, "simulated": simulated}
+        thread = self._instrument.thread
+        stated = {name: getattr(thread.device.scan_limits, name) for name in Timing.model_fields}
+        timing = schema.MapTiming(**stated, **{name: getattr(thread.scanner, name) for name in Moves.model_fields})
+        return dict(setup) | {"timing": timing, "simulated": thread.device.description.simulated}
 
     def under_model(self, model_id: str, pixels: int, closed_set: bool) -> dict[str, Any]:
         """A record's fields for this model. Raises if the map would be too large for it."""

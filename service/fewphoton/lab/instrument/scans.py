@@ -25,7 +25,7 @@ class Scans:
         self.check(request)
         instrument = self._instrument.describe()
         record = ScanRecord(
-            **dict(request),
+            **dict(request) | self._instrument.thread.located(request),
             simulated=instrument.simulated,
             instrument=instrument,
             shift_cm1=centres(instrument.edges_cm1),
@@ -33,13 +33,13 @@ class Scans:
         )
 
         def measure(job: Job[ScanRecord]) -> None:
-            with self._instrument.thread.at(request):
+            with self._instrument.thread.at(job.record):
                 self.measure(job, request)
 
         return self._jobs.start(record, self._instrument.thread.lane, measure)
 
     def check(self, request: ScanRequest) -> None:
-        self._instrument.thread.require_position(request)
+        self._instrument.thread.located(request)
         needed_s = 2 * len(scan_masks(self._instrument.description.channels, request.method)) * self._shortest_dwell_s()
         if needed_s > request.max_exposure_s:
             raise RefusedError(f"The shortest scan on this instrument takes {needed_s:.3g} s. Raise max_exposure_s.")

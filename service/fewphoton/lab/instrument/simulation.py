@@ -12,7 +12,7 @@ from fewphoton.schemas.instrument import SimulatorRequest
 from fewphoton.store import Database
 from fewphoton_designer.arrays import Floats
 from fewphoton_drivers.instrument import SampleHolder
-from fewphoton_drivers.simulation import Scene, Simulator, SimulatorSettings
+from fewphoton_drivers.simulation import Scene, SceneHolder, Simulator, SimulatorSettings
 
 _PREFERENCE = "simulator"
 
@@ -59,7 +59,10 @@ class SimulatorControl:
         edges_cm1 = np.array(self._thread.device.description.edges_cm1) if edges_cm1 is None else edges_cm1
         self._place_again = lambda simulator: simulator.set_sample(spectrum_hz, edges_cm1=edges_cm1, blur=blur)
 
-    def set_scene(self, scene: Scene, edges_cm1: Floats) -> None:
+    def set_scene(self, scene: Scene, edges_cm1: Floats, *, blur: bool) -> None:
         """The same for a sample that fills the scanner's field."""
-        self.simulator.set_scene(scene, edges_cm1)
-        self._place_again = lambda simulator: simulator.set_scene(scene, edges_cm1)
+        device = self.sample_holder
+        if not (isinstance(device, SceneHolder) and self._thread.device.scanner):
+            raise ConflictError(f"{self._thread.device.description.name} has no scanner, so it cannot look at a scene.")
+        device.set_scene(scene, edges_cm1, blur=blur)
+        self._place_again = lambda simulator: simulator.set_scene(scene, edges_cm1, blur=blur)

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -75,12 +77,19 @@ class InstrumentThread:
             if played < len(path):
                 raise DeviceError("The scanner stopped before the end of its path.", "Make the map again.")
 
-    def require_position(self, position: Position) -> None:
-        """Refuse one that the focus cannot be moved to."""
-        if (position.x_um is None) != (position.y_um is None):
-            raise RefusedError("Give both x_um and y_um, or neither.")
-        if position.x_um is not None:
-            self.scanner.require_within(np.array([position.x_um]), np.array([position.y_um]))
+    def located(self, asked: Position) -> dict[str, Any]:
+        """Its fields, with a name's coordinates filled in. Refuses one that the focus cannot be held at."""
+        x_um, y_um = asked.x_um, asked.y_um
+        if (x_um is None) != (y_um is None) or (asked.position and x_um is not None):
+            raise RefusedError("Give both x_um and y_um, or the name of a position, or none of them.")
+        if asked.position:
+            if asked.position not in (named := self.scanner.positions_um):
+                known = f"It has {', '.join(islice(named, 20))}" if named else "Add it under [scanner.positions]"
+                raise RefusedError(f"The instrument's file has no position {asked.position!r}. {known}.")
+            x_um, y_um = named[asked.position]
+        if x_um is not None and y_um is not None:
+            self.scanner.require_holdable(x_um, y_um)
+        return {"position": asked.position, "x_um": x_um, "y_um": y_um}
 
     @property
     def scanner(self) -> Scanner:
@@ -90,7 +99,7 @@ class InstrumentThread:
 
     @contextmanager
     def at(self, position: Position) -> Iterator[None]:
-        """Hold the focus there, if a position is given. Only on `lane`."""
+        """Hold the focus at its coordinates, if it has any. Only on `lane`."""
         if position.x_um is None or position.y_um is None:
             yield
             return
@@ -99,7 +108,8 @@ class InstrumentThread:
         try:
             yield
         finally:
-            self.device.move_to(*self.scanner.rest_um)
+            with self._closed_on_faults():
+                self.device.rest()
 
     @contextmanager
     def _closed_on_faults(self) -> Iterator[None]:

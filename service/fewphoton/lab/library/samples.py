@@ -36,7 +36,9 @@ class _Light:
     scene: Scene | None = None  # if there is one, `spectrum_hz` is its mean
 
 
-def _scene_light(request: SampleRequest, seen_hz: dict[str, Floats], library: Library, edges_cm1: Floats) -> _Light:
+def _scene_light(
+    request: SampleRequest, seen_hz: dict[str, Floats], library: Library, edges_cm1: Floats, blur: bool
+) -> _Light:
     if request.scene:
         scene, words = scenes.named(request.scene, seen_hz, library), "a scene"
     else:
@@ -45,7 +47,7 @@ def _scene_light(request: SampleRequest, seen_hz: dict[str, Floats], library: Li
     shares = (
         np.bincount(scene.substance.ravel(), scene.brightness.ravel(), len(scene.spectra_hz)) / scene.substance.size
     )
-    return _Light(shares @ scene.spectra_hz, edges_cm1, False, words, library.synthetic or request.tablet, scene)
+    return _Light(shares @ scene.spectra_hz, edges_cm1, blur, words, library.synthetic or request.tablet, scene)
 
 
 class Samples:
@@ -113,7 +115,7 @@ class Samples:
     def _put(self, light: _Light) -> Sample:
         own = np.array_equal(light.edges_cm1, self._own_edges_cm1())
         if light.scene:
-            self._simulation.set_scene(light.scene, light.edges_cm1)
+            self._simulation.set_scene(light.scene, light.edges_cm1, blur=light.blur)
         else:
             self._simulation.set_sample(light.spectrum_hz, None if own else light.edges_cm1, blur=light.blur)
         self._light = light
@@ -137,15 +139,20 @@ class Samples:
         library, description = self._libraries.get(request.library_id or ""), self._instrument.description
         state = (self._instrument.id, len(self._instrument.calibrations))
         edges_cm1, light = self._library_light(library.id, request.photon_rate_hz, state)
+
+        def seen_hz(sharp: Floats, local: Floats, blur: bool) -> Floats:
+            """What has the instrument's line shape already must not get it twice."""
+            return sharp if blur else np.asarray(local + blurred(sharp[None], description.blur_channels)[0])
+
         if request.scene or request.tablet:
-            blur = description.blur_channels
-            seen_hz = {label: local + blurred(sharp[None], blur)[0] for label, (sharp, local) in light.items()}
-            return _scene_light(request, seen_hz, library, edges_cm1)
+            blur = not any(local.any() for _, local in light.values())
+            spectra_hz = {label: seen_hz(sharp, local, blur) for label, (sharp, local) in light.items()}
+            return _scene_light(request, spectra_hz, library, edges_cm1, blur)
         given = request.mixture or [Part(chemical=request.chemical or "", fraction=1)]
         parts = [(spelled(part.chemical, library), part.fraction) for part in given]
         sharp, local = np.sum([fraction * light[label] for label, fraction in parts], axis=0) * request.brightness
-        blur = not local.any()  # what has the instrument's line shape already must not get it twice
-        spectrum_hz = sharp if blur else local + blurred(sharp[None], description.blur_channels)[0]
+        blur = not local.any()
+        spectrum_hz = seen_hz(sharp, local, blur)
         words = " + ".join(label if (len(parts), part) == (1, 1) else f"{part:g} {label}" for label, part in parts)
         return _Light(spectrum_hz, edges_cm1, blur, words if spectrum_hz.any() else "", library.synthetic)
 

@@ -57,7 +57,7 @@ class Runs:
 
     def prepare(self, request: schema.MeasureRequest, monitor_id: str = "") -> tuple[RunRecord, TripLog]:
         """A run on the instrument as it is now, not yet queued. Raises if it cannot be measured."""
-        self._instrument.thread.require_position(request)
+        request = request.model_copy(update=self._instrument.thread.located(request))
         record = self._new(request, self.instrument_setup(request.design_id), monitor_id)
         return record, self._trip_log(record)
 

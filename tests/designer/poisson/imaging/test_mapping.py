@@ -80,3 +80,14 @@ def test_lines_are_swept_where_that_is_quicker_and_never_by_a_stage(model, desig
     assert "line" in {planned.order for planned in sweeps}
     assert {planned.order for planned in steps} == {"pixel"}
     assert swept.clock_s < stepped.clock_s
+
+
+def test_whole_frames_alone_name_the_grains_and_find_a_foreign_one(model, design):
+    spectra_hz, is_foreign = PURE_HZ.copy(), np.add.outer(np.arange(SIDE) // 8, np.arange(SIDE) // 8).ravel() == 0
+    spectra_hz[is_foreign] = ALIEN
+    pixels, _, passes = mapped(model, design, spectra_hz, imaging.Scanner(0, 5e-4, 2e-5, whole_frames=True))
+    for planned in passes:
+        assert (planned.pixel.reshape(-1, SIDE**2) == np.arange(SIDE**2)).all()
+        assert planned.dwell_s / 2e-5 == pytest.approx(np.rint(planned.dwell_s / 2e-5))
+    assert np.mean((pixels.chemical_index == TRUTH)[~is_foreign]) > 0.98
+    assert np.mean(np.array(imaging.STATES)[pixels.state[is_foreign]] == "unknown") > 0.9

@@ -1,6 +1,6 @@
 """The three packages may not import each other, so these hold their declarations together."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import get_args
 
 import numpy as np
@@ -50,3 +50,12 @@ def test_a_map_is_planned_by_the_scanners_own_clock(switch_time_s):
         path = scanning.Path(x_um, y_um, planned.mask, planned.dwell_s, line_length)
         played_s = path.overheads_s(scanning.Scanner((5, 4), **moves), switch_time_s)
         assert clock.overheads_s(planned) == pytest.approx(played_s)
+    clock = replace(clock, scanner=imaging.Scanner(**moves, whole_frames=True))
+    planned = clock.frames_within(np.arange(2), np.array([1e-6, 7e-6]), imaging.Budget())
+    path = scanning.Path(*np.divmod(planned.pixel, 5)[::-1], planned.mask, planned.dwell_s, 5)
+    played_s = path.overheads_s(scanning.Scanner((5, 4), **moves, raster=(4, 5)), switch_time_s)
+    assert (
+        clock.overheads_s(planned).sum()
+        == pytest.approx(played_s.sum())
+        == pytest.approx(8 * 4 * 5e-4 + 2 * switch_time_s)
+    )

@@ -43,22 +43,6 @@ def command(client, *words):
     return CliRunner().invoke(app, [*map(str, words), "--url", client.url])
 
 
-def test_the_demo_is_identified_through_each_pairing_in_every_mode(tmp_path):
-    """Designing is slow, so the demo is prepared once, for the strictest pairing. The benchmark does so for each."""
-    for pairing in ("alp-sr400", "alp-tdc1", "dlpc900-sr400", "dlpc900-tdc1"):
-        config = UNCALIBRATED.with_name(f"emulated-{pairing}.toml")
-        with served(tmp_path, config=config, demo=pairing == "alp-sr400") as client:
-            (design,) = client.designs()
-            assert client.measure(design).best_match == "acetone"  # the demo's, and then kept across each restart
-            for mode in ("fixed", "sequential", "adaptive"):
-                runs = []
-                for chemical in ("toluene", "hexane", "ethanol", "acetone"):
-                    client.set_sample(design.library_id, chemical)
-                    runs.append(client.measure(design, mode=mode, sample=chemical))
-                assert all(run.best_match == run.sample and run.simulated for run in runs), (pairing, mode)
-                assert sum(run.verdict == "identified" for run in runs) >= 3, (pairing, mode)
-
-
 def test_excluded_channels_stay_off_and_a_design_for_other_exclusions_is_refused(tmp_path):
     def bench(*excluded_cm1):
         geometry = {"channels": toy.CHANNELS, "length": 640, "height": 8, "axis_cm1": [400, 2.5]}

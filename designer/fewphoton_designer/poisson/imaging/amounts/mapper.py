@@ -33,7 +33,7 @@ class AmountMapper(Mapper):
     def next_pass(self, design: Design, passes: int, left: Budget) -> Pass | None:
         problem, size, spent_s = self.problem, self.grid.size, self.tally.pixel_s.mean()
         shares = dwell_shares(problem.model, problem.detector, problem.masks, problem.criteria.closed_set)
-        overhead_s = self._overhead_s(int(np.count_nonzero(shares)))
+        overhead_s = 0 if problem.clock.scanner.whole_frames else self._overhead_s(int(np.count_nonzero(shares)))
         wanted_s = min(left.exposure_s / size, (left.clock_s - problem.clock.timing.round_trip_s) / size - overhead_s)
         if wanted_s == np.inf:
             wanted_s = USUAL_PHOTONS / (typical_hz(problem.model) * self._brightness()) - spent_s
@@ -42,6 +42,8 @@ class AmountMapper(Mapper):
         if not passes and wanted_s > 4 * overhead_s:
             wanted_s *= FIRST_SHARE
         masks = np.flatnonzero(shares)[:: -1 if passes else 1]
+        if problem.clock.scanner.whole_frames:
+            return problem.clock.frames_within(masks, shares[masks] / shares.sum() * max(wanted_s, 1e-12), left)
         return self._over_all(masks, shares[masks], max(wanted_s, 0), left, may_skip=not passes)
 
     def _brightness(self) -> float:

@@ -6,12 +6,13 @@ from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.poisson.design.plan import Design
 from fewphoton_designer.poisson.imaging.mapper import MapProblem
 from fewphoton_designer.poisson.imaging.names.picture import Picture
-from fewphoton_designer.poisson.imaging.passes import Pass, joined
+from fewphoton_designer.poisson.imaging.passes import Budget, Pass, joined
 
 # Set by trial on the foreign grains of `tests.benchmarks.maps`.
 STEP = 0.08  # of the chemical's checking plan
 GROWTH = 0.9  # of what a region has had
 PATIENCE = 4.0  # plans
+LEAST_OPEN = 1e-3  # of the pixels; for fewer, whole frames are not worth their time
 LEAST_DWELL = 0.3  # of the mean, for a mask to be played
 
 
@@ -36,6 +37,22 @@ class Checking:
         # The evidence comes from the bands, and the noise from all of the light.
         noise = palette.light_hz[-1, chemical] / palette.model.mean_hz[chemical].sum()
         return masks[useful], dwell_s[useful] * noise / palette.brightness[chemical] ** 2
+
+    def frames(self, design: Design, allowed: float, left: Budget) -> Pass | None:
+        """For a scanner that gives nothing less: the plans of the chemicals with open regions, for a typical one."""
+        found, wanted_s = self._picture.regions(), np.zeros(self._masks)
+        is_open = (found.stranger > allowed) & (found.stranger < 1 - allowed)
+        size, spent_s = np.bincount(found.of_pixel), np.bincount(found.of_pixel, self._spent_s)
+        for entry in np.unique(found.entry[is_open]).tolist():
+            masks, plan_s = self._plan(design, entry)
+            regions = np.flatnonzero((found.entry == entry) & is_open & (spent_s < PATIENCE * plan_s.sum()))
+            if size[regions].sum() > LEAST_OPEN * size.sum():
+                length_s = np.maximum(STEP * plan_s.sum(), GROWTH * spent_s[regions])
+                pixel_s = length_s.sum() / size[regions].sum()
+                np.add.at(wanted_s, masks, plan_s / plan_s.sum() * pixel_s)
+                self._spent_s[found.entry[found.of_pixel] == entry] += pixel_s
+        masks = np.flatnonzero(wanted_s)
+        return self._clock.frames_within(masks, wanted_s[masks], left) if len(masks) else None
 
     def visits(self, design: Design, is_sure: Bools, allowed: float, passes: int) -> Pass:
         """For the sure pixels of each region whose chance of being a stranger is further than `allowed` from 0 or 1."""

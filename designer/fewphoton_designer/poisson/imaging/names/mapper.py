@@ -25,6 +25,7 @@ CHECK_EVERY = 3
 LATEST_CHECK = 25  # the pass from which regions are checked anyway
 PIXEL_DOUBT, REGION_DOUBT = 0.3, 0.66  # of what the confidence allows
 LEAST_UNSURE = 1e-3  # of the pixels; fewer are not worth a pass
+LEAST_UNSURE_BY_FRAMES = 5e-3
 PASS_SHARE = 0.4  # of a limit's rest, so that later passes can make use of what this one shows
 LAST_SHARE = 0.05  # of the exposure so far; a rest that is smaller goes in one pass
 
@@ -60,7 +61,8 @@ class NameMapper(Mapper):
             return None
         picture, tally, clock, criteria = self.picture, self.tally, self.problem.clock, self.problem.criteria
         picture.update()
-        if passes < SCOUT_PASSES and (scouts := self._scouts(left)):
+        by_frames = clock.scanner.whole_frames
+        if passes < SCOUT_PASSES and not by_frames and (scouts := self._scouts(left)):
             return scouts
         is_checking = not criteria.closed_set and (self._settled > CHECK_FROM or passes >= LATEST_CHECK)
         is_checking &= passes % CHECK_EVERY == 0  # it is the costliest step to compute
@@ -71,13 +73,18 @@ class NameMapper(Mapper):
         patience_s = max(patience_s, 2 * sorting.SHARED_MASKS * clock.timing.min_dwell_s)
         unsure = np.flatnonzero((doubt > allowed) & (tally.pixel_s < patience_s) & ~tally.saturated)
         self._settled, wanted = 1 - len(unsure) / self.grid.size, []
-        if len(unsure) > LEAST_UNSURE * self.grid.size:
+        if len(unsure) > (LEAST_UNSURE_BY_FRAMES if by_frames else LEAST_UNSURE) * self.grid.size:
             sorter = sorting.Sorting(picture, tally, clock, unsure, doubt[unsure], allowed)
+            if by_frames:
+                return sorter.frames(left)
             if sweeps := sorter.sweeps(passes, left):
                 return sweeps
             wanted.append(sorter.visits(passes))
+        region_doubt = REGION_DOUBT * (1 - criteria.confidence)
+        if by_frames:
+            return None if criteria.closed_set else self._checking.frames(design, region_doubt, left)
         if is_checking or not (criteria.closed_set or any(wanted)):
-            wanted.append(self._checking.visits(design, doubt < 0.1, REGION_DOUBT * (1 - criteria.confidence), passes))
+            wanted.append(self._checking.visits(design, doubt < 0.1, region_doubt, passes))
         is_last = min(left.exposure_s, left.clock_s) < LAST_SHARE * tally.pixel_s.sum()
         return clock.visits_within(joined(wanted), left, 1 if is_last else PASS_SHARE, doubt.astype(float))
 

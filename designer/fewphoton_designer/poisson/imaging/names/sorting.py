@@ -20,6 +20,7 @@ SHARED_MASKS = 5
 ANSWER_NATS = 100.0
 SWEEP_NATS = 5.0
 SWEEP_GROWTH = 0.8
+FRAME_GROWTH = 0.5
 SWEEP_OVERHEADS = 3.3
 VISITS_A_PIXEL = 1.5
 SETTLING_POWER = 0.5  # of the doubt that a sweep leaves, which is about the share of pixels still unsure
@@ -87,6 +88,12 @@ class Sorting:
             for each in self._shared_masks(float(np.median(dwell_s[many])), many).masks:
                 parts.append(Pass(unsure, np.full(len(unsure), each), dwell_s / SHARED_MASKS)[many])
         return joined(parts)
+
+    def frames(self, left: Budget) -> Pass | None:
+        """For a scanner that gives nothing less. Every pixel gets what the unsure ones need."""
+        masks, repeats = np.unique(self._shared_masks(0).masks, return_counts=True)
+        exposure_s = max(SWEEP_NATS * nat_s(self._picture), FRAME_GROWTH * self._tally.pixel_s.mean())
+        return self._clock.frames_within(masks, repeats * exposure_s / SHARED_MASKS, left)
 
     def sweeps(self, passes: int, left: Budget) -> Pass | None:
         """Their lines with a few masks, if that settles them sooner than visits would."""

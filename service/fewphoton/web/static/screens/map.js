@@ -37,17 +37,21 @@ async function simulatorCard(design, signal) {
   return card("Simulator", hint(now), place, demoButton(signal));
 }
 
-function settings(designs, design, [width_um, height_um]) {
+function settings(designs, design, { field_um: [width_um, height_um], raster }) {
   const onchange = (event) => go(address("/map", { design: event.target.value }));
   const length = (label, name, placeholder) => forms.numberField(label, name, { unit: "µm", placeholder });
   const sides = SIDES.map((side) => [side, words.count(side)]);
   return [
     forms.selectField("Design", "design_id", words.named(designs), { value: design.id, onchange }),
     forms.textField("Sample name", "sample"),
-    forms.pair(length("Left", "x_um", "0"), length("Top", "y_um", "0")),
-    forms.pair(length("Width", "width_um", String(width_um)), length("Height", "height_um", String(height_um))),
+    raster
+      ? hint(`The scanner runs by itself, over ${raster[0]} rows and ${raster[1]} columns.`)
+      : [
+          forms.pair(length("Left", "x_um", "0"), length("Top", "y_um", "0")),
+          forms.pair(length("Width", "width_um", String(width_um)), length("Height", "height_um", String(height_um))),
+        ],
     forms.pair(
-      forms.selectField("Pixels across", "side", sides, { value: 128 }),
+      !raster && forms.selectField("Pixels across", "side", sides, { value: 128 }),
       forms.numberField("Time limit", "max_clock_s", { unit: "s", placeholder: "None" }),
     ),
     forms.advanced(
@@ -66,7 +70,8 @@ function settings(designs, design, [width_um, height_um]) {
 }
 
 /** The pixels are as near to square as whole numbers allow, and `side` of them lie along the longer side. */
-function requestOf({ side, ...values }, field_um) {
+function requestOf({ side, ...values }, { field_um, raster }) {
+  if (raster) return { ...values, rows: raster[0], columns: raster[1] };
   const width = values.width_um ?? field_um[0] - (values.x_um ?? 0);
   const height = values.height_um ?? field_um[1] - (values.y_um ?? 0);
   const along = (length) => Math.max(1, Math.round((side * length) / Math.max(width, height)) || 1);
@@ -90,18 +95,11 @@ function bench(designs, design, scanner, simulator, first, screenSignal) {
     "No map yet",
     hint("Choose an area, and press Map. The picture sharpens as the counts come in."),
   );
-  const form = forms.form(
-    null,
-    (values) => begin(values),
-    button,
-    expected,
-    error,
-    settings(designs, design, scanner.field_um),
-  );
+  const form = forms.form(null, (values) => begin(values), button, expected, error, settings(designs, design, scanner));
   let [going, watching, typing, picked] = [null, new AbortController(), null, null];
 
   const setArea = (area) => AREA.forEach((name) => (form.elements[name].value = area[name] ?? ""));
-  const request = (values = forms.valuesOf(form)) => requestOf(values, scanner.field_um);
+  const request = (values = forms.valuesOf(form)) => requestOf(values, scanner);
 
   async function estimate() {
     const mine = typing;
@@ -171,6 +169,7 @@ function bench(designs, design, scanner, simulator, first, screenSignal) {
   function onBox(map, box) {
     picked = null;
     if (map.external) return fill(selection, notice("warn", "This map was made on another scanner."));
+    if (scanner.raster) return fill(selection, notice("warn", "Zoom in with the scanner's own software."));
     const area = boxArea(map, box);
     const finer = () => {
       setArea(area);
@@ -187,7 +186,8 @@ function bench(designs, design, scanner, simulator, first, screenSignal) {
     (event) => going && event.detail < 2 && attempt(button, error, () => api.cancel(going.id)),
   );
   form.addEventListener("input", ({ target }) => target.name !== "sample" && estimateSoon());
-  form.querySelector("details").before(row(action("Whole field", () => (setArea({}), estimateSoon()), "quiet")));
+  const wholeField = action("Whole field", () => (setArea({}), estimateSoon()), "quiet");
+  if (!scanner.raster) form.querySelector("details").before(row(wholeField));
   forms.keep(form, "map", ["design_id", "closed_set"]);
   fill(shown, stack(view.picture, after), stack(selection, view.shares, view.particles));
   setGoing(null);

@@ -1,0 +1,1 @@
+"""Drivers for what moves the focus over the sample, one module a device."""
