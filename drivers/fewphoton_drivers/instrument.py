@@ -187,6 +187,10 @@ class Instrument(ABC):
         self._require_playable(path.mask, path.dwell_s, limits)
         return self._scan(path)
 
+    def quickest_order(self, path: Path) -> NDArray[np.int64] | slice:
+        """Of a path's exposures, for a caller to whom their order is all the same."""
+        return slice(None)
+
     def move_to(self, x_um: float, y_um: float) -> None:
         """Hold the focus there for the lists that follow, until `rest` or a path."""
         self._require_scanner().require_holdable(x_um, y_um)

@@ -114,6 +114,9 @@ class PairedInstrument(Instrument):
             for schedule in self._pair.schedules(*part)
         )
 
+    def quickest_order(self, path: Path) -> NDArray[np.int64] | slice:
+        return self._scanning.quickest_order(path)
+
     def rest(self) -> None:
         self._held_um = None
         if self._connected and self.scanner_driver:

@@ -29,6 +29,7 @@ from fewphoton_drivers.scanners.waveform import (
 from fewphoton_drivers.scanning import Path, Scanner
 
 USUAL_JUMP = 0.1  # of the field, from one visit to the next under the same mask
+SORTED_STRETCH_S = 20.0  # so a pixel's masks are never further apart, and a drift favours none by much
 CALLS_A_WAVEFORM = 8
 
 
@@ -89,6 +90,12 @@ class AnalogScanner(ScannerDriver):
 
     def rest(self) -> None:
         self._outputs.ramp_to(self._outputs.rest_v)
+
+    def quickest_order(self, path: Path) -> Ints | slice:
+        """Visits by mask, where the mirrors take time to set up each mask of a sequence."""
+        if path.line_length or not self._mirrors.limits.entry_time_s:
+            return slice(None)
+        return np.lexsort([path.mask, np.cumsum(path.dwell_s + self.description.move_time_s) // SORTED_STRETCH_S])
 
     def scan(self, path: Path) -> Iterator[Counted]:
         mechanics, length, first = self._mechanics, path.line_length if path.line_length > 1 else 0, 0

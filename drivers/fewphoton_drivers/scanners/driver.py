@@ -52,6 +52,10 @@ class ScannerDriver(Device):
     def scan(self, path: Path) -> Iterator[Counted]:
         """Play a checked path, yielding about every second. It is at rest whenever it yields."""
 
+    def quickest_order(self, path: Path) -> NDArray[np.int64] | slice:
+        """See `Instrument.quickest_order`."""
+        return slice(None)
+
     def move_to(self, x_um: float, y_um: float) -> None:
         """Go there, settle and stay. One whose description has a `raster` is never asked to."""
         raise NotImplementedError

@@ -136,6 +136,8 @@ class _Making:
             np.minimum(planned.dwell_s, longest_s),
             record.columns * (planned.order != "pixel"),
         )
+        order = self._thread.device.quickest_order(path)
+        planned, path = planned[order], path[order]
         waiting: list[StoredPiece] = []
         stored_at = time.monotonic()
         try:
