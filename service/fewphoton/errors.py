@@ -13,6 +13,10 @@ class ConflictError(RefusedError):
     """The request is sound, but does not fit the present state of a record, the instrument or the data folder."""
 
 
+class UnusableError(RefusedError):
+    """Spectra were read, and could not be learned from on this instrument."""
+
+
 class BusyError(RefusedError):
     """Too much work is unfinished. The same request will do later."""
 

@@ -70,7 +70,7 @@ def copy_the_last_run(folder, count):
     copies = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < :count)"
     with closing(sqlite3.connect(folder / FILE_NAME)) as database, database:
         (last,) = database.execute("SELECT max(number) FROM records").fetchone()
-        columns = "kind, status, created_at, parent_id, monitor_id, verdict, chemical, words || ' ' || n"
+        columns = "kind, status, created_at, parent_id, series_id, verdict, chemical, name, words || ' ' || n"
         for name, key, values in [
             ("records", "number", f":last + n, printf('run-%014x', n), {columns}"),
             ("contents", "record", ":last + n, progress, error, finished_at, started_by, summary, detail, arrays"),

@@ -21,6 +21,7 @@ def api(service):
     api, _ = service
     api.ok("PUT", "/instrument/simulator", toy.SIMULATOR)
     api.show(toy.RATES["alpha"])
+    api.clear_check()
     yield api
     for kind in ("monitors", "runs", "scans", "sweeps", "maps"):
         for status in ("queued", "running"):

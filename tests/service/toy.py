@@ -84,6 +84,10 @@ class Api(httpx2.Client):
     def show(self, spectrum_hz, **options):
         self.ok("PUT", "/instrument/sample", {"spectrum_hz": list(spectrum_hz), **options})
 
+    def clear_check(self):
+        if self.ok("GET", "/instrument")["check"]["state"] == "failed":
+            self.ok("POST", "/instrument/override", {"reason": "An earlier test failed it on purpose."})
+
     def until(self, path, condition):
         for _ in range(3000):
             record = self.ok("GET", path, wait=0.02)

@@ -49,6 +49,7 @@ def service(prepared):
     prepared.api.ok("PUT", "/instrument/faults", {})
     prepared.api.ok("PUT", "/instrument/simulator", toy.SIMULATOR)
     prepared.api.show(toy.RATES["alpha"])
+    prepared.api.clear_check()
     return prepared
 
 

@@ -11,7 +11,7 @@ from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.options import Allowance, Criteria, DesignGoal, Method, Mode, ModelOptions, Task
 from fewphoton_designer.poisson.questions.identify.finding import Outcome
 from fewphoton_designer.poisson.questions.identify.judging import Identity
-from fewphoton_designer.poisson.questions.measuring import Measurement, check_criteria, infer
+from fewphoton_designer.poisson.questions.measuring import Measurement, TypicalRun, check_criteria, infer, typical_run
 from fewphoton_designer.poisson.questions.preparing import (
     adopt_masks,
     check_goal,
@@ -61,6 +61,7 @@ __all__ = [
     "Suspect",
     "Task",
     "Timing",
+    "TypicalRun",
     "Verdict",
     "accuracy_curve",
     "adopt_masks",
@@ -77,4 +78,5 @@ __all__ = [
     "rebin",
     "report_library",
     "score_masks",
+    "typical_run",
 ]

@@ -7,6 +7,7 @@ from fastapi_offline import FastAPIOffline
 
 from fewphoton import limits
 from fewphoton.address import API
+from fewphoton.api.batches import batches
 from fewphoton.api.calibration import calibration
 from fewphoton.api.designs import designs, models, scores, sweeps
 from fewphoton.api.exports import exports
@@ -42,7 +43,7 @@ def create_app(lab: Lab, *, tokens_required: bool = False) -> FastAPI:
         "description": "A problem",
         "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
     }
-    resources = (runs, maps, libraries, models, designs, monitors, scans, scores, sweeps, audits)
+    resources = (runs, batches, maps, libraries, models, designs, monitors, scans, scores, sweeps, audits)
     for router in (exports, *resources, instrument, calibration, service):
         app.include_router(router, prefix=API, responses={"4XX": problem, "5XX": problem})
     add_page(app)

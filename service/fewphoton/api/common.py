@@ -1,4 +1,4 @@
-"""What the routes share: the lab, waiting, paging, and the routes that all long work has."""
+"""What the routes share: the lab, waiting, and the routes that all long work has."""
 
 import asyncio
 import hashlib
@@ -15,14 +15,15 @@ from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.datastructures import FormData
 from fastapi.sse import EventSourceResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 from pydantic_core import from_json
 
 from fewphoton import limits
+from fewphoton.api.listing import Additions, ListQuery, WorkQuery, page_of
 from fewphoton.lab.jobs.lifecycle import Job
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import base
-from fewphoton.store import UNFINISHED, Filter, Record, Ticket
+from fewphoton.store import UNFINISHED, Record, Ticket
 
 R = TypeVar("R", bound=Record)
 EVENT_INTERVAL_S = 0.1
@@ -50,45 +51,12 @@ Wait = Annotated[
 ]
 
 
-class Search(base.Request):
-    search: base.Text = ""
-    """Words that must all occur, in any case, in the name, sample, notes, chemical or metadata values."""
-    since: base.Time | None = None
-    """UTC unless it says otherwise, like `until`."""
-    until: base.Time | None = None
-
-    def filter(self) -> Filter:
-        given = self.model_dump(exclude={"limit", "format", "id"}, exclude_none=True)
-        parents = [given.pop(name) for name in ("library_id", "model_id", "design_id") if name in given]
-        metadata = [tuple(pair.split("=", 1)) for pair in given.pop("metadata", ())]
-        return Filter(**given, parent_id="".join(parents), metadata=metadata)
+def _design_id(lab: TheLab, id: str) -> str:
+    return lab.designs.id_of(id)
 
 
-class ListQuery(Search):
-    limit: int = Field(default=50, ge=1, le=limits.PAGE_ITEMS)
-    before: str = ""
-    """The `next_before` of the page before."""
-
-
-class WorkQuery(ListQuery):
-    status: base.Status | None = None
-
-
-class ByLibrary(WorkQuery):
-    library_id: str = ""
-
-
-class ByModel(WorkQuery):
-    model_id: str = ""
-
-
-class ByDesign(WorkQuery):
-    design_id: str = ""
-
-
-def page_of(lab: Lab, kind: type[Record], query: ListQuery) -> dict[str, Any]:
-    found = lab.jobs.summaries(kind, query.filter(), query.limit + 1)
-    return {"items": found[: query.limit], "next_before": found[-2].id if len(found) > query.limit else ""}
+DesignId = Annotated[str, Depends(_design_id)]
+"""From the path's `id`, which may be a name."""
 
 
 def _form_bytes(form: FormData) -> bytes:
@@ -126,7 +94,12 @@ async def _take_ticket(
         _ticket.set(Ticket(idempotency_key, hashlib.sha256(request.url.path.encode() + b" " + body).hexdigest()))
 
 
-class _Router(APIRouter):
+def once(lab: Lab, kind: type[Record], start: Callable[[], str]) -> str:
+    """The id that `start` gives, or that it gave when this request's Idempotency-Key came before."""
+    return lab.jobs.once(kind, _ticket.get(), start)
+
+
+class Router(APIRouter):
     """Every route that starts long work takes an Idempotency-Key."""
 
     def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
@@ -143,6 +116,8 @@ class Resource(Generic[R]):
     full: type[BaseModel]
     query: type[WorkQuery]
     view: Callable[[Lab, R], BaseModel] | None = None  # where the record's plain fields are not all
+    listed: tuple[type[BaseModel], Additions] | None = None  # likewise for its summary
+    id_of: Callable[[Lab, str], str] | None = None  # where a name may stand for an id
 
     def shown(self, lab: Lab, record: R) -> BaseModel:
         return self.view(lab, record) if self.view else self.full.model_validate(dict(record))
@@ -158,21 +133,21 @@ class Resource(Generic[R]):
             work = start(*arguments)
             return work if isinstance(work, str) else work.record.id
 
-        started = await run_in_threadpool(lab.jobs.once, self.kind, _ticket.get(), record_id)
-        return await self.reply(lab, started, wait_s)
+        return await self.reply(lab, await run_in_threadpool(once, lab, self.kind, record_id), wait_s)
 
     def router(self) -> APIRouter:
         """With the routes to list, fetch, follow and cancel."""
         kind, name = self.kind, self.kind.KIND
         path = f"/{name}s"
-        router = _Router(tags=[f"{name}s"])
+        summary, additions = self.listed or (kind.SUMMARY, None)
+        router = Router(tags=[f"{name}s"])
 
         def listing(lab: TheLab, query: ListQuery) -> dict[str, Any]:
             """Newest first."""
-            return page_of(lab, kind, query)
+            return page_of(lab, kind, query, additions)
 
         async def fetch(lab: TheLab, id: str, wait: Wait = 0) -> Any:
-            return await self.reply(lab, id, wait)
+            return await self.reply(lab, await run_in_threadpool(self.id_of, lab, id) if self.id_of else id, wait)
 
         async def cancel(lab: TheLab, id: str) -> Any:
             """Work that has ended stays as it is."""
@@ -197,9 +172,18 @@ class Resource(Generic[R]):
                 await lab.jobs.wait(id, EVENT_INTERVAL_S)
 
         listing.__annotations__["query"] = Annotated[self.query, Query()]
-        router.get(path, name=f"list_{name}s", response_model=base.Page[kind.SUMMARY])(listing)  # type: ignore[name-defined]
+        router.get(path, name=f"list_{name}s", response_model=base.Page[summary])(listing)  # type: ignore[valid-type]
         router.get(path + "/{id}", name=f"get_{name}", response_model=self.full)(fetch)
         router.post(path + "/{id}/cancel", name=f"cancel_{name}", response_model=self.full)(cancel)
         stream: dict[str, Any] = {"response_class": EventSourceResponse, "dependencies": [Depends(existing)]}
         router.get(path + "/{id}/events", name=f"follow_{name}", **stream)(events)
         return router
+
+    def amendable(self, router: APIRouter) -> None:
+        async def amend(lab: TheLab, id: str, request: base.AmendmentRequest) -> Any:
+            """Change the sample's name or the notes. The record keeps what they were, with who, when and why."""
+            await run_in_threadpool(lab.catalogue.amend, self.kind, id, request)
+            return await self.reply(lab, id)
+
+        name = self.kind.KIND
+        router.post(f"/{name}s/{{id}}/amendments", name=f"amend_{name}", response_model=self.full)(amend)

@@ -13,13 +13,14 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from fewphoton import limits
-from fewphoton.api.common import TheLab
+from fewphoton.api.common import DesignId, TheLab
 from fewphoton.api.runs import RunSearch
 from fewphoton.lab.exchange.exports import marks
+from fewphoton.lab.exchange.reports import batch_csv
 from fewphoton.schemas.base import Id, Request
 from fewphoton.schemas.choices import MapFormat, MasksFormat, RunsFormat
 from fewphoton.schemas.designs import Design
-from fewphoton.store import DesignRecord, MapRecord, Record, RunRecord, ScanRecord
+from fewphoton.store import BatchRecord, DesignRecord, MapRecord, Record, RunRecord, ScanRecord
 
 exports = APIRouter(tags=["files"])
 _MEDIA_TYPES = {
@@ -53,11 +54,18 @@ def _file_of(*suffixes: str) -> dict[str, Any]:
 @exports.get("/exports/runs", **_file_of("csv", "json", "h5"))
 def export_runs(lab: TheLab, query: Annotated[RunsExport, Query()]) -> Response:
     """Every run that matches, oldest first, with its provenance."""
-    history = lab.history(replace(query.filter(), ids=query.id or None))
+    history = lab.history(replace(query.filter(lab), ids=query.id or None))
     suffix, write = {"csv": ("csv", history.csv), "json": ("json", history.json), "hdf5": ("h5", history.hdf5)}[
         query.format
     ]
     return StreamingResponse(write(), **_attachment("runs", suffix))
+
+
+@exports.get("/exports/batches/{id}", **_file_of("csv"))
+def export_batch(lab: TheLab, id: str) -> Response:
+    """Its report: one row for each sample."""
+    batch = lab.jobs.get(BatchRecord, id)
+    return Response(batch_csv(lab.batches.view(batch)), **_attachment(_stem(batch), "csv"))
 
 
 @exports.get("/exports/runs/{id}/spectrum", **_file_of("jdx"))
@@ -86,7 +94,7 @@ def export_map(lab: TheLab, id: str, format: MapFormat = "tiff") -> Response:
 
 
 @exports.get("/exports/designs/{id}/masks", **_file_of("csv", "mat", "zip"))
-def export_masks(lab: TheLab, id: str, format: MasksFormat = "csv") -> Response:
+def export_masks(lab: TheLab, id: DesignId, format: MasksFormat = "csv") -> Response:
     """The fixed plan. `images` is a zip of 1-bit bitmaps of the whole mirror array."""
     design = lab.jobs.done(DesignRecord, id)
     suffix, write = {
@@ -98,7 +106,7 @@ def export_masks(lab: TheLab, id: str, format: MasksFormat = "csv") -> Response:
 
 
 @exports.get("/exports/designs/{id}", **_file_of("fewphoton"))
-def export_design(lab: TheLab, id: str) -> Response:
+def export_design(lab: TheLab, id: DesignId) -> Response:
     """The design with its model and its library's spectra, for `POST /imports` on another installation."""
     return _through_a_file(partial(lab.design_files.write, id), _stem(lab.jobs.done(DesignRecord, id)), "fewphoton")
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import copy_context
 from dataclasses import asdict
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from fewphoton.api.common import Admit, ReservationKey, TheLab
 from fewphoton.errors import ConflictError
 from fewphoton.schemas import instrument as schema
+from fewphoton.schemas.base import Why
 from fewphoton.schemas.service import HeldReservation, ReservationRequest
 from fewphoton_drivers.doctor import Finding
 from fewphoton_drivers.scanning import Scanner
@@ -60,14 +62,21 @@ def release_instrument(lab: TheLab, reservation_key: ReservationKey = "", force:
 
 @instrument.post("/doctor", response_model=schema.Diagnosis)
 async def examine_instrument(lab: TheLab, admit: Admit) -> Any:
-    """Check the instrument link by link. It needs a steady, bright sample."""
+    """Check the instrument link by link. It needs a steady, bright sample, and a failure stops runs."""
 
     def start() -> Future[list[Finding]]:
         if measuring := lab.measuring():
             raise ConflictError(f"The instrument is in use by {measuring[0].id}. Wait until that ends, or cancel it.")
-        return lab.thread.lane.submit(lambda: lab.thread.examine(lab.instrument.description.dark_rate_hz))
+        return lab.thread.lane.submit(copy_context().run, lab.decisions.examine)  # which knows the caller
 
     return schema.Diagnosis.of(await _in_turn(admit, start))
+
+
+@instrument.post("/override")
+def override_check(lab: TheLab, admit: Admit, request: Why) -> schema.Check:
+    """Let runs go on after a failed check. Each then says so, until a check passes."""
+    overridden: schema.Check = admit(lab.decisions.override, request.reason)
+    return overridden
 
 
 @instrument.get("/faults", response_model=schema.Faults)

@@ -1,61 +1,99 @@
 """Libraries, and the scans that add to them."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, BinaryIO
 
 from fastapi import APIRouter, File, Query, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from fewphoton.api.common import Admit, ListQuery, Resource, TheLab, Wait, WorkQuery, page_of
+from fewphoton.api.common import Admit, Resource, TheLab, Wait
+from fewphoton.api.listing import ByName, BySample, WorkQuery, page_of
+from fewphoton.lab.lab import Lab
 from fewphoton.schemas import libraries as schema
-from fewphoton.schemas.base import Name, Page, Request
+from fewphoton.schemas.base import Name, Page, Renaming, Request
 from fewphoton.schemas.choices import Demo
 from fewphoton.store import LibraryRecord, ScanRecord
 
+
+class ScanQuery(WorkQuery, BySample):
+    pass
+
+
 libraries = APIRouter(prefix="/libraries", tags=["libraries"])
-SCANS = Resource(ScanRecord, schema.Scan, WorkQuery)
+SCANS = Resource(ScanRecord, schema.Scan, ScanQuery)
 scans = SCANS.router()
+SCANS.amendable(scans)
 
 
-class Upload(Request):
-    name: Name
+class Files(Request):
     files: list[UploadFile]
     label: Name | None = None
-    """The chemical of spectra that carry no label."""
+    """The chemical of spectra that have no name of their own. If all have one and the same, it replaces that."""
+    label_all: bool = False
+    """The label also replaces the names of files and headings."""
     x_unit: schema.XUnit | None = None
-    laser_nm: float | None = Field(default=None, gt=0)
+    laser_nm: float | None = Field(default=None, ge=100, le=3000)
     """Converts wavelengths to Raman shift."""
     synthetic: bool = False
     """Marks spectra that were made up, and all that is made from them."""
+    only_usable: bool = True
+    """Refuse, and store nothing, if there would be `warnings`."""
+
+    def contents(self) -> list[tuple[str, BinaryIO]]:
+        return [(file.filename or "unnamed", file.file) for file in self.files]
+
+
+class Upload(Files):
+    name: Name
+    only_usable: bool = False
+    """Refuse, and store nothing, if there would be `warnings`."""
+
+
+def _newest_ids(lab: Lab, listed: Sequence[schema.LibrarySummary]) -> list[dict[str, Any]]:
+    lines = lab.libraries.lines()
+    return [{"newest_id": lines.newest(library.id)} for library in listed]
 
 
 @libraries.post("", status_code=201)
 def import_library(lab: TheLab, upload: Annotated[Upload, File()]) -> schema.Library:
-    files = [(file.filename or "unnamed", file.file) for file in upload.files]
-    return lab.libraries.import_files(upload.name, files, **upload.model_dump(exclude={"name", "files"}))
+    options = upload.model_dump(exclude={"name", "files"})
+    return lab.libraries.view(lab.libraries.import_files(upload.name, upload.contents(), **options))
 
 
 @libraries.post("/demo", status_code=201)
 def get_demo_library(lab: TheLab, of: Demo = "solvents") -> schema.Library:
-    """Synthetic spectra to try things out with. Asking again gives the same library."""
-    return lab.demo_library(of)
+    """Synthetic spectra to try things out with. Asking again gives the same library, in its newest version."""
+    return lab.libraries.view(lab.demo_library(of))
 
 
 @libraries.post("/from-scans", status_code=201)
 def start_library_from_scans(lab: TheLab, request: schema.ScannedLibraryRequest) -> schema.Library:
-    return lab.libraries.from_scans(request)
+    return lab.libraries.view(lab.libraries.from_scans(request))
 
 
-@libraries.get("", response_model=Page[schema.LibrarySummary])
-def list_libraries(lab: TheLab, query: Annotated[ListQuery, Query()]) -> Any:
-    """Newest first."""
-    return page_of(lab, LibraryRecord, query)
+@libraries.get("", response_model=Page[schema.ListedLibrary])
+def list_libraries(lab: TheLab, query: Annotated[ByName, Query()]) -> Any:
+    """Every version, newest first."""
+    return page_of(lab, LibraryRecord, query, _newest_ids)
 
 
 @libraries.get("/{id}")
 def get_library(lab: TheLab, id: str) -> schema.Library:
-    return lab.libraries.get(id)
+    return lab.libraries.view(lab.libraries.get(id))
+
+
+@libraries.patch("/{id}")
+def change_library(lab: TheLab, id: str, request: Renaming) -> schema.Library:
+    """Rename or hide it, in all its versions."""
+    lab.catalogue.change(LibraryRecord, id, request)
+    return get_library(lab, id)
+
+
+@libraries.delete("/{id}", status_code=204)
+def delete_library(lab: TheLab, id: str) -> None:
+    """This version, if nothing rests on it."""
+    lab.catalogue.delete(LibraryRecord, id)
 
 
 @libraries.get("/{id}/spectra", response_model=schema.Spectra)
@@ -80,8 +118,14 @@ def get_spectra(
 
 @libraries.post("/{id}/versions", status_code=201)
 def revise_library(lab: TheLab, id: str, request: schema.VersionRequest) -> schema.Library:
-    """Make a new library with the changes. This one stays as it is."""
-    return lab.libraries.revise(id, request)
+    """The next version, with the changes. This one must be the newest, and stays as it is."""
+    return lab.libraries.view(lab.libraries.revise(id, request))
+
+
+@libraries.post("/{id}/files", status_code=201)
+def add_files(lab: TheLab, id: str, upload: Annotated[Files, File()]) -> schema.Library:
+    """The next version, with these files' spectra added. This one must be the newest."""
+    return lab.libraries.view(lab.libraries.add_files(id, upload.contents(), **upload.model_dump(exclude={"files"})))
 
 
 @scans.post("/scans", status_code=201, response_model=schema.Scan)

@@ -9,23 +9,25 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from fewphoton import limits
-from fewphoton.api.common import Admit, ByDesign, Resource, TheLab, Wait
+from fewphoton.api.common import Admit, Resource, TheLab, Wait
+from fewphoton.api.listing import OfSamples
 from fewphoton.formats.images.stacks import read_stack
 from fewphoton.lab.jobs.lifecycle import Job
 from fewphoton.schemas import maps as schema
-from fewphoton.schemas.base import Id, Request, Seconds, Text
+from fewphoton.schemas.base import DesignRef, Request, Seconds, Text
 from fewphoton.schemas.runs import CountsRequest
 from fewphoton.store import MapRecord
 
-MAPS = Resource(MapRecord, schema.Map, ByDesign, lambda lab, record: lab.maps.view(record))
+MAPS = Resource(MapRecord, schema.Map, OfSamples, lambda lab, record: lab.maps.view(record))
 maps = MAPS.router()
+MAPS.amendable(maps)
 Offset = Annotated[int, Query(ge=0, le=2**31)]
 
 
 class Stack(Request, schema.Area, schema.MapCriteria):
     file: UploadFile
     """A TIFF or a NumPy .npy file of raw counts: one image for each mask of the design's fixed plan, in order."""
-    design_id: Id
+    design_id: DesignRef
     dwell_s: list[Seconds] = Field(default=[], max_length=limits.MASKS)
     """A pixel's dwell: one for all images, or repeated for each. Default: the design's."""
     sample: Text = ""

@@ -11,22 +11,27 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field, StringConstraints
 
 from fewphoton import limits
-from fewphoton.api.common import EVENT_INTERVAL_S, Admit, ByDesign, Resource, Search, TheLab, Wait, WorkQuery
+from fewphoton.api.common import EVENT_INTERVAL_S, Admit, DesignId, Resource, TheLab, Wait
+from fewphoton.api.listing import ByDesign, BySample, OfSamples, Search, WorkQuery
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import runs as schema
 from fewphoton.schemas.audits import Audit, AuditRequest
-from fewphoton.schemas.base import Page, Status
+from fewphoton.schemas.base import Page, Status, Text
 from fewphoton.schemas.choices import Outcome, Verdict
 from fewphoton.store import UNFINISHED, AuditRecord, MonitorRecord, RunRecord
 
 
-class RunSearch(Search):
+class RunSearch(Search, BySample):
     status: Status | None = None
     design_id: str = ""
     monitor_id: str = ""
+    batch_id: str = ""
+    alarm: bool = False
+    """Only those that raised their monitor's alarm."""
     verdict: Verdict = ""
     outcome: Outcome = ""
-    chemical: str = ""
+    chemical: Text = ""
+    """The whole name, in any case, of the chemical that was identified or of a component."""
     metadata: list[Annotated[str, StringConstraints(pattern="=")]] = Field(default=[], max_length=limits.METADATA_ITEMS)
     """KEY=VALUE. Repeat it for several."""
 
@@ -36,9 +41,10 @@ class RunQuery(RunSearch, WorkQuery):
 
 
 RUNS = Resource(RunRecord, schema.Run, RunQuery, lambda lab, record: lab.runs.view(record))
-MONITORS = Resource(MonitorRecord, schema.Monitor, ByDesign)
+MONITORS = Resource(MonitorRecord, schema.Monitor, OfSamples)
 AUDITS = Resource(AuditRecord, Audit, ByDesign)
 runs, monitors, audits = RUNS.router(), MONITORS.router(), AUDITS.router()
+RUNS.amendable(runs)
 
 
 @runs.post("/runs", status_code=201, response_model=schema.Run)
@@ -61,7 +67,7 @@ async def reinfer_run(lab: TheLab, id: str, request: schema.ReinferRequest, wait
 
 
 @audits.post("/designs/{id}/audits", status_code=201, response_model=Audit)
-async def audit_design(lab: TheLab, id: str, request: AuditRequest, wait: Wait = 0) -> Any:
+async def audit_design(lab: TheLab, id: DesignId, request: AuditRequest, wait: Wait = 0) -> Any:
     """Whether the model still describes the instrument, from stored fixed runs on samples of known identity."""
     return await AUDITS.started(lab, wait, lab.audits.start, id, request)
 
@@ -81,7 +87,7 @@ def _last_seen(lab: TheLab, id: str, after: str = "", last_event_id: Annotated[s
 LastSeen = Annotated[str, Depends(_last_seen)]
 
 
-@monitors.get("/monitors/{id}/runs", response_model=Page[schema.RunSummary])
+@monitors.get("/monitors/{id}/runs", response_model=Page[schema.MonitoredRun])
 async def poll_monitor(
     lab: TheLab, id: str, after: LastSeen, limit: Annotated[int, Query(ge=1, le=limits.PAGE_ITEMS)] = 50, wait: Wait = 0
 ) -> Any:
@@ -98,7 +104,7 @@ async def follow_monitor_runs(lab: TheLab, id: str, after: LastSeen) -> AsyncIte
             yield ServerSentEvent(data=await RUNS.reply(lab, after), id=after)
 
 
-async def _results(lab: Lab, monitor_id: str, after: str, limit: int, wait_s: float) -> list[RunRecord]:
+async def _results(lab: Lab, monitor_id: str, after: str, limit: int, wait_s: float) -> list[schema.MonitoredRun]:
     deadline = time.monotonic() + wait_s
     while True:
         going = (await run_in_threadpool(lab.jobs.get, MonitorRecord, monitor_id)).status in UNFINISHED

@@ -2,7 +2,22 @@
 
 import typer
 
-from fewphoton.cli import analysis, demo, files, instrument, maps, measuring, preparing, reserving, runs, serve, upkeep
+from fewphoton.cli import (
+    analysis,
+    batches,
+    calibrating,
+    catalogue,
+    demo,
+    files,
+    instrument,
+    maps,
+    measuring,
+    preparing,
+    reserving,
+    runs,
+    serve,
+    upkeep,
+)
 
 app = typer.Typer(
     name="fewphoton",
@@ -11,8 +26,22 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (demo, serve, preparing, measuring, maps, reserving, instrument, files, upkeep, analysis):
+for module in (
+    demo,
+    serve,
+    preparing,
+    measuring,
+    maps,
+    catalogue,
+    reserving,
+    instrument,
+    calibrating,
+    files,
+    upkeep,
+    analysis,
+):
     app.add_typer(module.app)
+app.add_typer(batches.app, name="batch")
 app.add_typer(runs.app, name="runs")
 
 

@@ -8,7 +8,8 @@ from typer import Option
 
 from fewphoton.address import URL
 from fewphoton.cli import words
-from fewphoton.cli.common import DesignId, Json, LocalTime, Metadata, Url, connected, design_id, pairs, show, table, utc
+from fewphoton.cli.choosing import design_id
+from fewphoton.cli.common import DesignId, Json, LocalTime, Metadata, Url, connected, pairs, show, table, utc
 
 if TYPE_CHECKING:
     from fewphoton.schemas.audits import Audit

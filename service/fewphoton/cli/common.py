@@ -18,10 +18,11 @@ T = TypeVar("T")
 Url = Annotated[str, typer.Option(envvar="FEWPHOTON_URL", help="Where the service is.")]
 DataDir = Annotated[Path | None, typer.Option(help="Where records are kept. Default: your data folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the API's reply in place of text.")]
-LibraryId = Annotated[str | None, typer.Option("--library", help="A library's id. Default: the newest.")]
-ModelId = Annotated[str | None, typer.Option("--model", help="A model's id. Default: the newest.")]
-DesignId = Annotated[str | None, typer.Option("--design", help="A design's id. Default: the newest.")]
+LibraryId = Annotated[str | None, typer.Option("--library", help="A library's id or name. Default: your newest.")]
+ModelId = Annotated[str | None, typer.Option("--model", help="A model's id or name. Default: your newest.")]
+DesignId = Annotated[str | None, typer.Option("--design", help="A design's id or name. Default: your newest.")]
 Metadata = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="May be repeated.")]
+Reason = Annotated[str, typer.Option(help="Why, for the record.")]
 LocalTime = Annotated[datetime | None, typer.Option(help="In local time.", metavar="YYYY-MM-DD[THH:MM:SS]")]
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -76,7 +77,12 @@ def connected(url: str) -> Iterator["Client"]:
                 if bar.live.is_started:
                     bar.stop()
     except ServiceError as error:
-        fail(str(error))
+        message = str(error)
+        for field in error.fields:  # the service names its fields, which are options here
+            message = message.replace(
+                f"{field} must", f"--{field.removeprefix('run_settings.').replace('_', '-')} must"
+            )
+        fail(message)
 
 
 @contextmanager
@@ -103,18 +109,6 @@ def chosen(given: str | None, listing: Callable[..., Sequence["Stored"]], remedy
         return given
     newest = listing(1, **filters)
     return newest[0].id if newest else fail(remedy)
-
-
-def library_id(client: "Client", given: str | None) -> str:
-    return chosen(given, client.libraries, "There is no library yet. Make one with `fewphoton import`.")
-
-
-def model_id(client: "Client", given: str | None) -> str:
-    return chosen(given, client.models, "There is no model yet. Make one with `fewphoton learn`.", status="done")
-
-
-def design_id(client: "Client", given: str | None) -> str:
-    return chosen(given, client.designs, "There is no design yet. Make one with `fewphoton design`.", status="done")
 
 
 def utc(local: datetime | None) -> str | None:

@@ -1,45 +1,25 @@
-"""Commands for the instrument itself: its state, the doctor, calibration and direct control."""
+"""Commands for the instrument itself: its state, the doctor and direct control."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from fewphoton.address import URL
 from fewphoton.cli import words
-from fewphoton.cli.common import (
-    DesignId,
-    Json,
-    LibraryId,
-    ModelId,
-    Url,
-    connected,
-    design_id,
-    fail,
-    library_id,
-    model_id,
-    say,
-    show,
-    table,
-)
+from fewphoton.cli.choosing import model_id
+from fewphoton.cli.common import Json, ModelId, Url, connected, fail, show, table
 
 if TYPE_CHECKING:
-    from fewphoton.client import Client
-    from fewphoton.schemas.calibration import Alignment, Calibration, Play
-    from fewphoton.schemas.instrument import CalibrationKind, Diagnosis, InstrumentState
+    from fewphoton.schemas.calibration import Alignment, Play
+    from fewphoton.schemas.instrument import Diagnosis, InstrumentState
 
 app = typer.Typer()
-calibrate = typer.Typer(help="Measure how the instrument differs from its file.", no_args_is_help=True)
-app.add_typer(calibrate, name="calibrate")
-Standard = Annotated[Literal["cyclohexane", "polystyrene"], Argument(help="The standard that is in place.")]
-Exposure = Annotated[float | None, Option(help="With all mirrors on or off. Default: 10.")]
-Precision = Annotated[float | None, Option(help="The scan's noise, as a share of the tallest band.")]
-MaxExposure = Annotated[float | None, Option(help="Of the scan.")]
 MaskFile = Annotated[Path, Argument(exists=True, dir_okay=False, help="A table of 0 and 1, one mask a row.")]
 Dwells = Annotated[list[float] | None, Option(help="Once for all masks, or for each. Default: the first column.")]
 _BAR_WIDTH = 40
@@ -69,82 +49,6 @@ def doctor(
             diagnosis = client.doctor()
     show(diagnosis, as_json, _findings)
     raise typer.Exit(0 if diagnosis.ok else 1)
-
-
-@calibrate.command()
-def dark(exposure_s: Exposure = None, url: Url = URL, as_json: Json = False) -> None:
-    """The dark rate. Block the laser first."""
-    _calibrate(url, as_json, "dark", exposure_s=exposure_s)
-
-
-@calibrate.command()
-def leakage(exposure_s: Exposure = None, url: Url = URL, as_json: Json = False) -> None:
-    """The light that passes mirrors which are off. It needs the dark rate, and a bright sample in place."""
-    _calibrate(url, as_json, "leakage", exposure_s=exposure_s)
-
-
-@calibrate.command()
-def axis(
-    standard: Standard = "cyclohexane",
-    precision: Precision = None,
-    max_exposure_s: MaxExposure = None,
-    url: Url = URL,
-    as_json: Json = False,
-) -> None:
-    """The Raman shift of each channel, from a scan of a standard."""
-    _calibrate(url, as_json, "axis", standard=standard, precision=precision, max_exposure_s=max_exposure_s)
-
-
-@calibrate.command()
-def response(
-    chemicals: Annotated[list[str], Argument(help="Two or more, each to be scanned now, or as CHEMICAL=SCAN_ID.")],
-    library: LibraryId = None,
-    url: Url = URL,
-    as_json: Json = False,
-) -> None:
-    """Throughput and line width against an imported library, from scans of some of its chemicals."""
-    scans = dict(item.rpartition("=")[::2] if "=scan-" in item else (item, "") for item in chemicals)
-    if len(scans) < 2:
-        raise typer.BadParameter("Give two or more chemicals.")
-    with connected(url) as client:
-        source = library_id(client, library)
-        for chemical in scans:  # a wrong name must show before minutes of scanning, not after
-            client.spectra(source, chemical)
-        scans = {chemical: scan_id or _scan(client, source, chemical) for chemical, scan_id in scans.items()}
-        show(client.calibrate_response(source, scans), as_json, _calibration)
-
-
-@calibrate.command()
-def check(
-    standard: Standard = "cyclohexane",
-    max_shift_channels: Annotated[float | None, Option(help="Default: 0.5.")] = None,
-    max_throughput_change: Annotated[float | None, Option(help="Relative. Default: 0.2.")] = None,
-    max_dark_change: Annotated[float | None, Option(help="Relative. Default: 0.5.")] = None,
-    url: Url = URL,
-    as_json: Json = False,
-) -> None:
-    """The daily check of shift, throughput and dark rate. It changes nothing, and exits with 1 if it fails."""
-    changes = {"max_throughput_change": max_throughput_change, "max_dark_change": max_dark_change}
-    checked = _calibrate(url, as_json, "check", standard=standard, max_shift_channels=max_shift_channels, **changes)
-    raise typer.Exit(0 if checked.passed else 1)
-
-
-@calibrate.command("list")
-def list_(limit: Annotated[int, Option(min=1)] = 20, url: Url = URL, as_json: Json = False) -> None:
-    """Calibrations and checks, newest first."""
-    with connected(url) as client:
-        found = client.calibrations(limit)
-    rows = [
-        [c.id, f"{c.created_at.astimezone():%Y-%m-%d %H:%M}", c.kind, c.outcome or c.error or c.status] for c in found
-    ]
-    show(found, as_json, lambda _: table(["id", "made", "kind", "outcome"], rows))
-
-
-@app.command()
-def rebuild(design: DesignId = None, url: Url = URL, as_json: Json = False) -> None:
-    """Learn a design's model again and redesign, for the instrument as it is now calibrated."""
-    with connected(url) as client:
-        show(client.rebuild(design_id(client, design)), as_json, words.design)
 
 
 @app.command()
@@ -200,23 +104,6 @@ def standard(
         show(placed, as_json, lambda _: [line if placed.description else "No light reaches the mirrors."])
 
 
-def _calibrate(url: str, as_json: bool, kind: CalibrationKind, **options: Any) -> Calibration:
-    with connected(url) as client:
-        made = client.calibrate(kind, **options)
-    show(made, as_json, _calibration)
-    return made
-
-
-def _scan(client: Client, library: str, chemical: str) -> str:
-    if client.instrument().simulated:
-        client.set_sample(library, chemical)
-    else:
-        typer.prompt(f"Put {chemical} in place, and press Enter", default="", show_default=False, err=True)
-    scan = client.scan(sample=chemical)
-    say(f"Scanned {chemical}={scan.id}", err=True)
-    return scan.id
-
-
 def _read_masks(path: Path, dwell_s: list[float] | None) -> tuple[list[list[int]], list[float]]:
     from fewphoton.formats import FormatError, read_table
 
@@ -239,6 +126,8 @@ def _state(state: InstrumentState) -> Iterator[str]:
     yield f"{state.name}{' (simulated)' * state.simulated}: {state.state} {state.current_id}".rstrip()
     yield f"{state.channels} channels from {low_cm1:.1f} to {high_cm1:.1f} cm-1"
     yield f"Dark rate {detector.dark_rate_hz:,.0f} counts/s, leakage {detector.leakage:.2%}"
+    if state.check:
+        yield f"Check: {state.check.state}. {state.check.detail}"
     if held := state.reservation:
         yield f"Reserved by {held.holder} until {held.expires_at.astimezone():%Y-%m-%d %H:%M}"
     if state.fault_at:
@@ -257,21 +146,6 @@ def _findings(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"{finding.status:8}{finding.link:24}{finding.detail}".rstrip()
         if finding.remedy:
             yield f"{'':32}Fix: {finding.remedy}"
-
-
-def _calibration(made: Calibration) -> Iterator[str]:
-    yield f"{made.id}{words.marks(made)}: {made.outcome}"
-    if made.readings:
-        rows = [[r.name, f"{r.value:+.2f}", f"{r.limit:.2f}", "ok" if r.passed else "FAILED"] for r in made.readings]
-        yield from table(["reading", "value", "limit", ""], rows)
-    elif made.bands:
-        rows = [[f"{b.tabulated_cm1:.1f}", f"{b.found_cm1:.1f}", f"{b.residual_cm1:+.1f}"] for b in made.bands]
-        yield from table(["band, cm-1", "found at", "now off by"], rows)
-        yield "Designs made before this need `fewphoton rebuild`."
-    elif made.matches:
-        rows = [[match.chemical, words.percent(match.explained), f"{match.brightness:.2f}"] for match in made.matches]
-        yield from table(["chemical", "explained", "brightness"], rows)
-        yield "It applies to models learned from now on. `fewphoton rebuild` brings a design up to date."
 
 
 def _meter(reading: Alignment) -> Iterator[str]:

@@ -11,7 +11,8 @@ from typer import Argument, Option
 
 from fewphoton.address import URL
 from fewphoton.cli import words
-from fewphoton.cli.common import DesignId, Json, ModelId, Url, chosen, connected, design_id, model_id, say, show, table
+from fewphoton.cli.choosing import design_id, model_id
+from fewphoton.cli.common import DesignId, Json, ModelId, Url, chosen, connected, say, show, table
 from fewphoton.cli.run_options import WithMapOptions
 from fewphoton.cli.runs import OfDesign, Search
 
@@ -39,7 +40,10 @@ def _estimate(estimate: Estimate) -> Iterator[str]:
 
 def _map(made: MapSummary) -> Iterator[str]:
     size = made.rows * made.columns
-    yield f"{made.id}{words.marks(made)}: {made.rows} by {made.columns} pixels, {made.status} {made.error}".strip()
+    yield (
+        f"{made.id}{words.marks(made)}: {made.rows} by {made.columns} pixels, {made.status} {made.error}".strip()
+        + words.remarks(made)
+    )
     yield from (f"  {share.share:6.1%}  {share.chemical or f'({share.state})'}" for share in made.shares)
     clock = f", {words.seconds(made.clock_s)} on the instrument's clock" if made.clock_s else ""
     yield f"{made.photons / size:,.1f} photons counted a pixel, in {words.seconds(made.exposure_s)} of exposure{clock}"

@@ -8,21 +8,11 @@ from typer import Option
 
 from fewphoton.address import URL
 from fewphoton.cli import words
-from fewphoton.cli.common import (
-    DesignId,
-    Json,
-    LibraryId,
-    Url,
-    connected,
-    design_id,
-    library_id,
-    show,
-    weights,
-)
+from fewphoton.cli.choosing import design_id, library_id
+from fewphoton.cli.common import DesignId, Json, LibraryId, Url, connected, show, weights
 from fewphoton.cli.run_options import WithRunOptions
 
 app = typer.Typer()
-_EXIT_STATUS = {"fail": 3, "undecided": 4}
 MaxExposure = Annotated[float | None, Option(help="Give up after this much exposure.")]
 
 
@@ -57,7 +47,7 @@ def measure(context: typer.Context, design: DesignId = None, url: Url = URL, as_
     with connected(url) as client:
         run = client.measure(design_id(client, design), **context.obj)
     show(run, as_json, words.run)
-    raise typer.Exit(_EXIT_STATUS.get(run.outcome, 0))
+    raise typer.Exit(words.EXIT_STATUS.get(run.outcome, 0))
 
 
 @app.command(cls=WithRunOptions)
@@ -66,15 +56,24 @@ def monitor(
     design: DesignId = None,
     interval_s: Annotated[float, Option(help="From the start of one run to the start of the next.")] = 1,
     max_runs: Annotated[int | None, Option(help="Default: until Ctrl-C.")] = None,
+    at_least: Annotated[list[str] | None, Option(metavar="CHEMICAL=FRACTION", help="A limit. May be repeated.")] = None,
+    at_most: Annotated[list[str] | None, Option(metavar="CHEMICAL=FRACTION", help="Likewise.")] = None,
     url: Url = URL,
     as_json: Json = False,
 ) -> None:
-    """Measure again and again, one line for each run."""
+    """Measure again and again, one line for each run. The exit status is 3 if a limit or --expect raised an alarm."""
+    bounds = {"at_least": weights(at_least) or {}, "at_most": weights(at_most) or {}}
+    limits = [{"chemical": name, bound: value} for bound, given in bounds.items() for name, value in given.items()]
+    alarmed = False
     with connected(url) as client, suppress(KeyboardInterrupt):
-        runs = client.monitor(design_id(client, design), interval_s=interval_s, max_runs=max_runs, **context.obj)
+        runs = client.monitor(
+            design_id(client, design), interval_s=interval_s, max_runs=max_runs, limits=limits, **context.obj
+        )
         with closing(runs):
             for run in runs:
                 show(run, as_json, lambda run: ["  ".join(filter(None, words.run_row(run)))])
+                alarmed |= bool(run.alarm)
+    raise typer.Exit(words.EXIT_STATUS["fail"] * alarmed)
 
 
 @app.command()

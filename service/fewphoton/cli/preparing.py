@@ -1,14 +1,16 @@
-"""From files to a design: `import`, `learn`, `design` and `sweep`."""
+"""From files to a design: `import`, `learn`, `design`, `settings` and `sweep`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
 
 from fewphoton.address import URL
 from fewphoton.cli import words
-from fewphoton.cli.common import Json, LibraryId, ModelId, Url, connected, library_id, model_id, show, weights
+from fewphoton.cli.choosing import design_id, library_id, model_id
+from fewphoton.cli.common import DesignId, Json, LibraryId, ModelId, Url, connected, fail, show, weights
+from fewphoton.cli.run_options import WithRunSettings
 from fewphoton.schemas import choices
 
 app = typer.Typer()
@@ -23,16 +25,40 @@ _BETA = "0 classifies, very negative reconstructs, positive economises."
 def import_(
     paths: Annotated[list[Path], typer.Argument(exists=True, help="Files or folders of spectra.")],
     name: Name = None,
-    label: Annotated[str | None, Option(help="The chemical of spectra that carry no label.")] = None,
+    to: Annotated[str | None, Option(help="Add them to this library, by its id or name, as its next version.")] = None,
+    label: Annotated[str | None, Option(help="The chemical of spectra that have no name of their own.")] = None,
+    label_all: Annotated[bool, Option("--label-all", help="It also replaces the names of files and headings.")] = False,
     x_unit: Annotated[Literal["cm-1", "nm", "pixel"] | None, Option(help="Of an axis that nothing marks.")] = None,
     laser_nm: Annotated[float | None, Option(help="Converts wavelengths to Raman shift.")] = None,
+    anyway: Annotated[bool, Option("--anyway", help="Also store spectra that cannot be learned from.")] = False,
     url: Url = URL,
     as_json: Json = False,
 ) -> None:
-    """Make a library from labelled spectra."""
+    """Make a library from labelled spectra, or add them to one."""
+    from fewphoton.client import ServiceError
+
+    if to and name:
+        raise typer.BadParameter("Give either --name, for a new library, or --to.")
+    options: dict[str, Any] = {
+        "label": label,
+        "label_all": label_all,
+        "x_unit": x_unit,
+        "laser_nm": laser_nm,
+        "only_usable": not anyway,
+    }
     with connected(url) as client:
-        library = client.import_library(*paths, name=name, label=label, x_unit=x_unit, laser_nm=laser_nm)
-        show(library, as_json, words.library)
+        try:
+            made = (
+                client.add_files(library_id(client, to), *paths, **options)
+                if to
+                else client.import_library(*paths, name=name, **options)
+            )
+        except ServiceError as error:
+            if "only_usable" not in error.fields:
+                raise
+            advice = str(error).replace("laser_nm", "--laser-nm").replace("x_unit", "--x-unit nm")
+            fail(f"{advice} To store them as they are, add --anyway.")
+        show(made, as_json, words.library)
 
 
 @app.command()
@@ -76,6 +102,7 @@ def design(
     method: Method = "itm",
     seed: Seed = 0,
     closed_set: ClosedSet = False,
+    chemical: Annotated[list[str] | None, Option(help="Only these of the library's. May be repeated.")] = None,
     url: Url = URL,
     as_json: Json = False,
 ) -> None:
@@ -92,8 +119,16 @@ def design(
             method=method,
             seed=seed,
             closed_set=closed_set,
+            chemicals=chemical or None,
         )
         show(made, as_json, words.design)
+
+
+@app.command(cls=WithRunSettings)
+def settings(context: typer.Context, design: DesignId = None, url: Url = URL, as_json: Json = False) -> None:
+    """Have a design keep these options for its runs, in place of any that it had."""
+    with connected(url) as client:
+        show(client.keep_settings(design_id(client, design), **context.obj), as_json, words.design)
 
 
 @app.command()

@@ -11,19 +11,22 @@ from fewphoton.cli.common import Metadata, pairs
 
 
 @cache
-def _parameters(of_map: bool) -> list[Any]:
+def _parameters(of: str) -> list[Any]:
     """Made only for a command that has them, since the schemas are slow to load."""
+    from fewphoton.schemas.base import Fields
     from fewphoton.schemas.maps import MapOptions
-    from fewphoton.schemas.run_options import RunOptions
+    from fewphoton.schemas.run_options import RunOptions, Settable
 
-    options = MapOptions if of_map else RunOptions
+    by_use: dict[str, type[Fields]] = {"run": RunOptions, "map": MapOptions, "settings": Settable}
+    options = by_use[of]
 
     def declared() -> None:
         """Stands for a command with these options, from which typer makes them."""
 
     kinds, listed = get_type_hints(options), []
     for name, field in options.model_fields.items():
-        option = typer.Option(f"--{name.replace('_', '-')}", help=field.description)
+        flag = name.replace("_", "-")
+        option = typer.Option(f"--{flag}" + f"/--no-{flag}" * (kinds[name] is bool), help=field.description)
         kind, default = (Metadata, None) if name == "metadata" else (Annotated[kinds[name], option], field.default)
         listed.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind))
         declared.__annotations__[name] = kind
@@ -33,20 +36,28 @@ def _parameters(of_map: bool) -> list[Any]:
 
 
 class WithRunOptions(TyperCommand):
-    """The command finds them in its context's `obj`, as keywords for `Client.measure` or `monitor`."""
+    """The command finds those that were given in its context's `obj`, as keywords for `Client.measure` or `monitor`."""
 
-    of_map = False
+    of = "run"
 
     def get_params(self, ctx: Any) -> list[Any]:
-        return [*_parameters(self.of_map), *super().get_params(ctx)]
+        return [*_parameters(self.of), *super().get_params(ctx)]
 
     def invoke(self, ctx: Any) -> Any:
-        options = {parameter.name: ctx.params.pop(parameter.name) for parameter in _parameters(self.of_map)}
-        ctx.obj = options | {"metadata": pairs(options["metadata"])}
+        options = {parameter.name: ctx.params.pop(parameter.name) for parameter in _parameters(self.of)}
+        ctx.obj = {name: value for name, value in options.items() if ctx.get_parameter_source(name).name != "DEFAULT"}
+        if "metadata" in ctx.obj:
+            ctx.obj["metadata"] = pairs(ctx.obj["metadata"])
         return super().invoke(ctx)
 
 
 class WithMapOptions(WithRunOptions):
     """The same for `Client.map`."""
 
-    of_map = True
+    of = "map"
+
+
+class WithRunSettings(WithRunOptions):
+    """The same for the run settings of a design or a batch."""
+
+    of = "settings"

@@ -7,14 +7,16 @@ from typer import Option
 
 from fewphoton.address import URL
 from fewphoton.cli import words
-from fewphoton.cli.common import Json, LocalTime, Metadata, Url, chosen, connected, pairs, show, utc
+from fewphoton.cli.common import Json, LocalTime, Metadata, Url, chosen, connected, pairs, say, show, utc
 from fewphoton.schemas.choices import Outcome, Verdict
 
 app = typer.Typer(help="List and show stored runs.", no_args_is_help=True)
 Search = Annotated[str | None, Option(help="Words in the sample's name, notes, chemical or metadata.")]
 OfVerdict = Verdict | None
 OfOutcome = Outcome | None
-OfDesign = Annotated[str | None, Option(help="A design's id.")]
+OfDesign = Annotated[str | None, Option(help="A design's id or name.")]
+OfSample = Annotated[str | None, Option(help="The sample's whole name.")]
+OfChemical = Annotated[str | None, Option(help="The whole name of what was identified, or of a component.")]
 
 
 @app.command("list")
@@ -22,7 +24,8 @@ def list_(
     search: Search = None,
     verdict: OfVerdict = None,
     outcome: OfOutcome = None,
-    chemical: str | None = None,
+    sample: OfSample = None,
+    chemical: OfChemical = None,
     design: OfDesign = None,
     metadata: Metadata = None,
     since: LocalTime = None,
@@ -33,9 +36,12 @@ def list_(
 ) -> None:
     """List runs, newest first."""
     filters = {"search": search, "verdict": verdict, "outcome": outcome, "chemical": chemical, "design_id": design}
-    filters |= {"since": utc(since), "until": utc(until)}
+    filters |= {"sample": sample, "since": utc(since), "until": utc(until)}
     with connected(url) as client:
-        show(client.runs(limit, metadata=pairs(metadata), **filters), as_json, words.runs)
+        found = client.runs(limit, metadata=pairs(metadata), **filters)
+        show(found, as_json, words.runs)
+        if len(found) == limit and not as_json:
+            say(f"{limit} of {client.count_runs(metadata=pairs(metadata), **filters):,} that match.")
 
 
 @app.command("show")

@@ -10,11 +10,14 @@ from fewphoton.cli.common import table
 
 if TYPE_CHECKING:
     from fewphoton.schemas.base import Stored
-    from fewphoton.schemas.designs import Design, Sweep
+    from fewphoton.schemas.batches import ListedBatch
+    from fewphoton.schemas.designs import Design, ListedDesign, Sweep
     from fewphoton.schemas.libraries import Library, Scan
+    from fewphoton.schemas.maps import MapSummary
     from fewphoton.schemas.models import Model, Report
     from fewphoton.schemas.runs import Run, RunSummary
 
+EXIT_STATUS = {"fail": 3, "undecided": 4}
 _MOST_LINES = 10
 
 
@@ -45,6 +48,7 @@ def library(library: Library) -> Iterator[str]:
     yield f"{library.n_spectra} spectra of {library.n_chemicals} chemicals: {', '.join(library.chemicals)}"
     if library.blanks:
         yield f"Blanks: {', '.join(library.blanks)}"
+    yield from (f"Warning: {warning}" for warning in library.warnings)
     files = [] if library.parent_id else library.files
     names_by_note = defaultdict(list)
     for file in files:
@@ -85,8 +89,33 @@ def _use_of_library(report: Report) -> Iterator[str]:
         )
 
 
+def asked(design: ListedDesign) -> str:
+    goal = design.goal
+    aim = f"+/- {100 * goal.precision:g}%" if design.task == "quantify" else f"{100 * goal.target_accuracy:g}% right"
+    parts = [
+        f"{design.task} {design.n_chemicals} chemicals",
+        "own masks" if design.own_masks else aim,
+        goal.exposure_s and f"within {seconds(goal.exposure_s)}",
+        goal.n_masks and f"up to {goal.n_masks} masks",
+        goal.beta and f"beta {goal.beta:g}",
+        goal.method != "itm" and goal.method,
+        goal.closed_set and "closed set",
+    ]
+    return ", ".join(part for part in parts if isinstance(part, str))
+
+
+def tally(batch: ListedBatch) -> str:
+    outcomes = {"passed": batch.n_passed, "failed": batch.n_failed, "undecided": batch.n_undecided}
+    counted = [f"{number} {word}" for word, number in outcomes.items() if number]
+    return ", ".join([f"{batch.n_measured} of {batch.n_samples} measured", *counted])
+
+
 def design(design: Design) -> Iterator[str]:
     yield f"{design.id}{marks(design)}: {design.n_masks} masks in {seconds(design.exposure_s)}, for {design.model_id}"
+    yield f"{design.name or 'It'} was asked to {asked(design)}"
+    if kept := design.run_settings.model_dump(exclude_none=True):
+        yield "Its runs take " + ", ".join(f"{name.replace('_', '-')} {value}" for name, value in kept.items())
+    yield from design.outdated
     if design.predicted_fraction_sd is not None:
         yield f"Predicted standard deviation of a fraction: {percent(design.predicted_fraction_sd)}"
     else:
@@ -123,19 +152,30 @@ def sweep(sweep: Sweep) -> Iterator[str]:
 def outcome(run: RunSummary) -> str:
     if run.status != "done":
         return f"{run.status} {run.error}".strip()
-    return f"{run.outcome.upper()} as {run.expect}: {_verdict(run)}" if run.outcome else _verdict(run)
+    return f"{run.outcome.upper()} as {run.expect}: {verdict(run)}" if run.outcome else verdict(run)
 
 
-def _verdict(run: RunSummary) -> str:
+def verdict(run: RunSummary) -> str:
     if run.verdict == "identified":
         return f"{run.chemical}, {percent(run.confidence)} sure" + " among the library's chemicals" * run.closed_set
     if run.verdict == "mixture" and run.components:
         return "mixture of " + ", ".join(f"{part.fraction:.0%} {part.chemical}" for part in run.components)
+    if run.verdict == "quantified":
+        parts = sorted(getattr(run, "abundances", None) or run.components, key=lambda part: -part.fraction)[
+            :_MOST_LINES
+        ]
+        return ", ".join(["quantified", *(f"{part.fraction:.1%} +/- {part.sd:.1%} {part.chemical}" for part in parts)])
     return f"{run.verdict} ({run.reason.replace('_', ' ')})" if run.reason else run.verdict
 
 
+def remarks(record: RunSummary | MapSummary) -> str:
+    """What must not be overlooked beside a result."""
+    found = {"failed check overridden": record.check_state == "overridden", "amended": record.amendments}
+    return "".join(f" [{remark}]" for remark, holds in found.items() if holds)
+
+
 def run(run: Run) -> Iterator[str]:
-    yield outcome(run) + marks(run)
+    yield ("quantified" if run.verdict == "quantified" else outcome(run)) + marks(run) + remarks(run)
     if run.advice:
         yield run.advice
     if run.verdict == "quantified" or (run.reason and run.components):
@@ -147,10 +187,15 @@ def run(run: Run) -> Iterator[str]:
     yield f"{run.id} with {run.design_id}, {when(run)}"
     labels = [("sample", run.sample), ("notes", run.notes), *((tag.key, tag.value) for tag in run.metadata)]
     yield from (f"  {key}: {value}" for key, value in labels if value)
+    if run.instrument and run.instrument.check:
+        yield f"  check: {run.instrument.check.detail}"
+    for one in run.amendments:
+        yield f"  {one.field} was {one.was!r} until {one.at.astimezone():%Y-%m-%d %H:%M}, {one.by}: {one.reason}"
 
 
 def run_row(run: RunSummary) -> list[str]:
-    return [run.id, when(run), seconds(run.exposure_s), " ".join(run.sample.split()), outcome(run) + marks(run)]
+    result = outcome(run) + marks(run) + remarks(run) + f"  ALARM: {run.alarm}" * bool(run.alarm)
+    return [run.id, when(run), seconds(run.exposure_s), " ".join(run.sample.split()), result]
 
 
 def runs(runs: Sequence[RunSummary]) -> Iterator[str]:

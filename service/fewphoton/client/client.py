@@ -11,54 +11,28 @@ from numpy.typing import ArrayLike
 from fewphoton.client.arguments import Ref, Target, as_pairs, as_records, as_tags, format_of, id_of, in_path
 from fewphoton.client.connection import ServiceError
 from fewphoton.client.instrument import InstrumentCalls
+from fewphoton.client.libraries import LibraryCalls
 from fewphoton.client.maps import MapCalls
+from fewphoton.client.upkeep import UpkeepCalls
 from fewphoton.schemas.audits import Audit
 from fewphoton.schemas.base import Page
-from fewphoton.schemas.choices import Demo, MasksFormat, Method, Mode, RunsFormat, Task
-from fewphoton.schemas.designs import Curve, CurvePoint, Design, DesignSummary, Score, Sweep
+from fewphoton.schemas.choices import MasksFormat, Method, Mode, RunsFormat, Task
+from fewphoton.schemas.designs import Curve, CurvePoint, Design, ListedDesign, Score, Sweep, TypicalRun
 from fewphoton.schemas.instrument import InstrumentState, Sample, Simulator
-from fewphoton.schemas.libraries import Library, LibrarySummary, Scan, ScanMethod, Spectra, Spectrum
+from fewphoton.schemas.libraries import Scan, ScanMethod, ScanSummary
 from fewphoton.schemas.models import Model, ModelSummary
-from fewphoton.schemas.runs import Inference, Monitor, Result, Run, RunSummary
+from fewphoton.schemas.runs import Inference, Monitor, MonitoredRun, Result, Run, RunSummary
 
-Source = str | os.PathLike[str] | tuple[str, bytes]
-"""A file, a folder, or a file's name and content."""
 _RUNS_SUFFIXES = {".csv": "csv", ".json": "json", ".h5": "hdf5", ".hdf5": "hdf5"}
 _MASKS_SUFFIXES = {".csv": "csv", ".mat": "mat", ".zip": "images"}
 
 
-class Client(InstrumentCalls, MapCalls):
+class Client(LibraryCalls, InstrumentCalls, MapCalls, UpkeepCalls):
     """`Client().measure(design_id).chemical` measures with the service on this machine.
 
-    Long work is waited for, unless `wait=False`. `options` are the request's further fields, as in docs/api.md.
+    A design may be given by its name. Long work is waited for, unless `wait=False`.
+    `options` are the request's further fields, as in docs/api.md.
     """
-
-    def import_library(self, *sources: Source, name: str | None = None, **options: Any) -> Library:
-        files = [file for source in sources for file in _files(source)]
-        if not files:
-            raise ServiceError("There are no files to import.")
-        fields = {"name": name or Path(files[0][0]).parts[0].partition(".")[0], **options}
-        form = {key: str(value) for key, value in fields.items() if value is not None}
-        reply = self.request("POST", "/libraries", data=form, files=[("files", file) for file in files])
-        return Library.model_validate_json(reply.content)
-
-    def demo_library(self, of: Demo = "solvents") -> Library:
-        """Synthetic spectra to try things out with."""
-        return Library.model_validate_json(self.request("POST", "/libraries/demo", params={"of": of}).content)
-
-    def spectra(self, library: Ref, chemical: str | None = None) -> list[Spectrum]:
-        return self._get(Spectra, f"/libraries/{in_path(library)}/spectra", chemical=chemical).spectra
-
-    def revise_library(self, library: Ref, **changes: Any) -> Library:
-        return self._send(Library, "POST", f"/libraries/{in_path(library)}/versions", changes)
-
-    def add_scan(self, library: Ref, scan: Ref, chemical: str, *, blank: bool = False) -> Library:
-        """A new version of the library."""
-        return self.revise_library(library, add={"scan_id": id_of(scan), "chemical": chemical, "blank": blank})
-
-    def library_from_scans(self, name: str, scans: Mapping[str, Ref], blanks: Sequence[str] = ()) -> Library:
-        add = [{"scan_id": id_of(scan), "chemical": label, "blank": label in blanks} for label, scan in scans.items()]
-        return self._send(Library, "POST", "/libraries/from-scans", {"name": name, "add": add})
 
     def learn(
         self,
@@ -84,6 +58,14 @@ class Client(InstrumentCalls, MapCalls):
     ) -> Design:
         body = {"model_id": id_of(model), "n_masks": n_masks, "exposure_s": exposure_s, "method": method}
         return self._start(Design, "/designs", body | options, wait)
+
+    def keep_settings(self, design: Ref, **run_settings: Any) -> Design:
+        """What its runs take for the options that they leave out, in place of what it had."""
+        return self._send(Design, "PATCH", f"/designs/{in_path(design)}", {"run_settings": run_settings})
+
+    def typical(self, design: Ref) -> TypicalRun:
+        """The time and the photons to an answer."""
+        return self._get(TypicalRun, f"/designs/{in_path(design)}/typical")
 
     def curve(self, design: Ref) -> list[CurvePoint]:
         return self._get(Curve, f"/designs/{in_path(design)}/curve").points
@@ -127,14 +109,14 @@ class Client(InstrumentCalls, MapCalls):
 
     def monitor(
         self, design: Ref, *, metadata: Mapping[str, str | float] | None = None, **options: Any
-    ) -> Generator[RunSummary, None, None]:
-        """Each run as it ends. Leaving the loop stops the monitor."""
+    ) -> Generator[MonitoredRun, None, None]:
+        """Each run as it ends, with any `alarm`. Leaving the loop stops the monitor."""
         body = {"design_id": id_of(design), "metadata": as_tags(metadata), **options}
         monitor, after = self._start(Monitor, "/monitors", body, wait=False), ""
         try:
             while True:
                 going = self._get(Monitor, f"/monitors/{monitor.id}").status in ("queued", "running")
-                runs = self._get(Page[RunSummary], f"/monitors/{monitor.id}/runs", after=after, wait=30).items
+                runs = self._get(Page[MonitoredRun], f"/monitors/{monitor.id}/runs", after=after, wait=30).items
                 if not runs and not going:
                     break
                 yield from runs
@@ -178,32 +160,40 @@ class Client(InstrumentCalls, MapCalls):
             Sample, "PUT", "/instrument/sample", body | {"mixture": as_records(mixture, "chemical", "fraction")}
         )
 
-    def get_library(self, library: Ref) -> Library:
-        return self._get(Library, f"/libraries/{in_path(library)}")
-
     def get_model(self, model: Ref) -> Model:
         return self._get(Model, f"/models/{in_path(model)}")
 
     def get_design(self, design: Ref) -> Design:
         return self._get(Design, f"/designs/{in_path(design)}")
 
+    def get_scan(self, scan: Ref) -> Scan:
+        return self._get(Scan, f"/scans/{in_path(scan)}")
+
     def get_run(self, run: Ref) -> Run:
         return self._get(Run, f"/runs/{in_path(run)}")
-
-    def libraries(self, limit: int = 50, **filters: Any) -> list[LibrarySummary]:
-        """Newest first, like every list."""
-        return self._list(LibrarySummary, "/libraries", limit, **filters)
 
     def models(self, limit: int = 50, **filters: Any) -> list[ModelSummary]:
         return self._list(ModelSummary, "/models", limit, **filters)
 
-    def designs(self, limit: int = 50, **filters: Any) -> list[DesignSummary]:
-        return self._list(DesignSummary, "/designs", limit, **filters)
+    def designs(self, limit: int = 50, **filters: Any) -> list[ListedDesign]:
+        return self._list(ListedDesign, "/designs", limit, **filters)
 
     def runs(
         self, limit: int = 50, *, metadata: Mapping[str, str | float] | None = None, **filters: Any
     ) -> list[RunSummary]:
         return self._list(RunSummary, "/runs", limit, metadata=as_pairs(metadata), **filters)
+
+    def count_runs(self, *, metadata: Mapping[str, str | float] | None = None, **filters: Any) -> int:
+        return (
+            self._get(Page[RunSummary], "/runs", limit=1, count=True, metadata=as_pairs(metadata), **filters).total or 0
+        )
+
+    def scans(self, limit: int = 50, **filters: Any) -> list[ScanSummary]:
+        return self._list(ScanSummary, "/scans", limit, **filters)
+
+    def monitors(self, limit: int = 50, **filters: Any) -> list[Monitor]:
+        """Each has its `alarm`."""
+        return self._list(Monitor, "/monitors", limit, **filters)
 
     def export_runs(
         self,
@@ -236,15 +226,3 @@ class Client(InstrumentCalls, MapCalls):
     def import_design(self, path: str | os.PathLike[str]) -> Design:
         with Path(path).open("rb") as file:
             return Design.model_validate_json(self.request("POST", "/imports", files={"file": file}).content)
-
-
-def _files(source: Source) -> list[tuple[str, bytes]]:
-    """A folder's files keep their paths from its own name on, since labels may come from them."""
-    if isinstance(source, tuple):
-        return [source]
-    path = Path(source)
-    if not path.is_dir():
-        return [(path.name, path.read_bytes())]
-    inside = [file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file()]
-    visible = [file for file in inside if not any(part.startswith(".") for part in file.parts)]
-    return [(f"{path.resolve().name}/{file.as_posix()}", (path / file).read_bytes()) for file in visible]

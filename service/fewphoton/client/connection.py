@@ -6,18 +6,19 @@ import re
 import secrets
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from urllib.parse import quote
 
 import httpx2
 from pydantic import BaseModel
 
 from fewphoton.address import API, RESERVATION_HEADER, URL
-from fewphoton.schemas.base import Page, Work
+from fewphoton.schemas.base import Page, Problem, Work
 
 M = TypeVar("M", bound=BaseModel)
 W = TypeVar("W", bound=Work)
@@ -30,12 +31,16 @@ _UNREACHED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.UnsupportedProt
 class ServiceError(Exception):
     """The service refused a request, could not be reached, or ended a piece of work without finishing it."""
 
-    def __init__(self, detail: str, status: int | None = None, record: Work | None = None) -> None:
+    def __init__(
+        self, detail: str, status: int | None = None, record: Work | None = None, fields: Sequence[str] = ()
+    ) -> None:
         super().__init__(detail)
         self.status = status
         """The HTTP status of a refusal."""
         self.record = record
         """The work that failed or was cancelled, with whatever it had measured."""
+        self.fields = list(fields)
+        """The request's fields that were wrong in themselves."""
 
 
 def new_key() -> dict[str, str]:
@@ -111,7 +116,7 @@ class Connection:
             while work.status in ("queued", "running"):
                 if self.on_progress:
                     self.on_progress(work)
-                work = self._get(type(work), _path(work), wait=_WATCHED_WAIT_S if self.on_progress else _WAIT_S)
+                work = self._get(type(work), path_of(work.id), wait=_WATCHED_WAIT_S if self.on_progress else _WAIT_S)
         if self.on_progress:
             self.on_progress(work)
         if work.status in ("failed", "cancelled"):
@@ -119,7 +124,7 @@ class Connection:
         return work
 
     def cancel(self, work: W) -> W:
-        return self._send(type(work), "POST", _path(work) + "/cancel", {})
+        return self._send(type(work), "POST", path_of(work.id) + "/cancel", {})
 
     def _always_send(self, header: str, secret: str | None, prefix: str = "") -> None:
         self._http.headers.pop(header, None)
@@ -143,7 +148,8 @@ class Connection:
 
     def _checked(self, response: httpx2.Response) -> httpx2.Response:
         if response.headers.get("content-type") == "application/problem+json":
-            raise ServiceError(json.loads(response.read())["detail"], response.status_code)
+            problem = Problem.model_validate_json(response.read())
+            raise ServiceError(problem.detail, response.status_code, fields=[each.field for each in problem.fields])
         if not response.is_success:
             detail = f"{self.url} answered {response.status_code}, and not as fewphoton does. Check the address."
             raise ServiceError(detail, response.status_code)
@@ -187,9 +193,12 @@ def _trusting(certificate: str | os.PathLike[str] | None) -> ssl.SSLContext | bo
         raise ServiceError(f"{certificate} cannot be read as a PEM certificate: {error.strerror}.") from None
 
 
-def _path(work: Work) -> str:
+def path_of(record_id: str) -> str:
     """An id starts with its kind."""
-    return f"/{work.id.partition('-')[0]}s/{work.id}"
+    kind = record_id.partition("-")[0]
+    return (
+        "/" + quote({"library": "libraries", "batch": "batches"}.get(kind, f"{kind}s"), "") + "/" + quote(record_id, "")
+    )
 
 
 def _save(pieces: Iterator[bytes], target: Path) -> None:

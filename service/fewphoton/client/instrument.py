@@ -1,6 +1,6 @@
 """Reservations, calibration, direct control and faults as Python calls."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from fewphoton.address import RESERVATION_HEADER
 from fewphoton.client.arguments import Ref, id_of, in_path
 from fewphoton.client.connection import Connection, ServiceError
-from fewphoton.schemas.calibration import Alignment, Calibration, CalibrationSummary, Pattern, Play
+from fewphoton.schemas.calibration import Alignment, Calibration, ListedCalibration, Pattern, Play
 from fewphoton.schemas.designs import Design
-from fewphoton.schemas.instrument import CalibrationKind, Diagnosis, Faults, Sample, Standard
+from fewphoton.schemas.instrument import CalibrationKind, Check, Diagnosis, Faults, Sample, Standard
 from fewphoton.schemas.service import HeldReservation
 
 _RESERVATION = "/instrument/reservation"
@@ -60,12 +60,23 @@ class InstrumentCalls(Connection):
         listed = [{"chemical": chemical, "scan_id": id_of(scan)} for chemical, scan in scans.items()]
         return self.calibrate("response", library_id=id_of(library), scans=listed, wait=wait)
 
-    def calibrations(self, limit: int = 50, **filters: Any) -> list[CalibrationSummary]:
-        return self._list(CalibrationSummary, "/calibrations", limit, **filters)
+    def calibrations(self, limit: int = 50, **filters: Any) -> list[ListedCalibration]:
+        return self._list(ListedCalibration, "/calibrations", limit, **filters)
 
-    def rebuild(self, design: Ref, *, wait: bool = True) -> Design:
-        """A new model and design for the instrument as it is now calibrated."""
-        return self._start(Design, f"/designs/{in_path(design)}/rebuild", {}, wait)
+    def confirm_calibration(self, calibration: Ref, reason: str) -> Calibration:
+        """Put in force one whose `standing` is `unconfirmed`."""
+        return self._send(Calibration, "POST", f"/calibrations/{in_path(calibration)}/confirm", {"reason": reason})
+
+    def withdraw_calibration(self, calibration: Ref, reason: str) -> Calibration:
+        return self._send(Calibration, "POST", f"/calibrations/{in_path(calibration)}/withdraw", {"reason": reason})
+
+    def override_check(self, reason: str) -> Check:
+        """Let runs go on after a failed check."""
+        return self._send(Check, "POST", "/instrument/override", {"reason": reason})
+
+    def rebuild(self, design: Ref, *, add_chemicals: Sequence[str] = (), wait: bool = True) -> Design:
+        """A new design of the same name, from the library's newest version and the calibrations in force."""
+        return self._start(Design, f"/designs/{in_path(design)}/rebuild", {"add_chemicals": add_chemicals}, wait)
 
     def align(self, pattern: Pattern = "on", **options: Any) -> Generator[Alignment, None, None]:
         """The alignment at each new reading. Closing the generator stops it."""

@@ -7,6 +7,7 @@ spectrum and `labels` names it. `writing` and `design_file` go the other way.
 from fewphoton.formats.design_file import read_bundle, write_bundle
 from fewphoton.formats.readers.importing import read_files
 from fewphoton.formats.readers.matrix import read_table
+from fewphoton.formats.readers.sample_lists import read_samples
 from fewphoton.formats.spectra import FormatError, LabelledTable, ReadFile, ReadSpectrum, XUnit, label_key
 from fewphoton.formats.writing import csv_rows, write_bmp, write_jcamp, write_masks_csv, write_masks_mat
 
@@ -20,6 +21,7 @@ __all__ = [
     "label_key",
     "read_bundle",
     "read_files",
+    "read_samples",
     "read_table",
     "write_bmp",
     "write_bundle",

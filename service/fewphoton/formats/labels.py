@@ -44,6 +44,11 @@ def is_anonymous(name: str) -> bool:
     return all(re.fullmatch(_FILLER, word) for word in words)
 
 
+def names_no_chemical(name: str) -> bool:
+    """Anonymous, or a serial such as "sample 3" or "B2"."""
+    return is_anonymous(name) or bool(re.fullmatch(r"(?:[a-z]|sample)[\W_]*\d*", name, re.I))
+
+
 def stem(path: str) -> str:
     name = re.sub(r"(?:\.(?:gz|zip|csv|txt))*(?:\.[a-z][a-z\d]{1,4})?$", "", path.rpartition("/")[2][-300:], flags=re.I)
     return re.sub(r"__[RDX]\d{5,}.*", "", name).strip() or path  # RRUFF appends its catalogue entry.
@@ -62,7 +67,7 @@ def from_paths(origins: Sequence[Origin]) -> list[tuple[str, str]]:
     without_numbers = _without_replicate_numbers(stems)
     names = []
     for origin, tree, folder, name in zip(origins, trees, folders, stems, strict=True):
-        is_serial = is_anonymous(name) or re.fullmatch(r"(?:[a-z]|sample)[\W_]*\d*", name, re.I)
+        is_serial = names_no_chemical(name)
         if folder and (is_serial or (by_folder and folder not in shared)):
             names.append((folder, "its folder"))
         elif is_anonymous(name) and origin.container and _names_one_chemical(stem(origin.container)):

@@ -1,6 +1,5 @@
 """The parts of the product, put together over one data folder."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -8,8 +7,9 @@ from io import BytesIO
 from typing import Self
 
 from fewphoton import store
-from fewphoton.errors import UnavailableError
+from fewphoton.errors import NotFoundError, UnavailableError
 from fewphoton.lab.design.designs import Designs
+from fewphoton.lab.design.freshness import Freshness
 from fewphoton.lab.design.models import Models
 from fewphoton.lab.design.studies import Studies
 from fewphoton.lab.exchange.design_files import DesignFiles
@@ -33,20 +33,23 @@ from fewphoton.lab.library.libraries import Libraries
 from fewphoton.lab.library.on_instrument import LibraryOnInstrument
 from fewphoton.lab.library.samples import Samples
 from fewphoton.lab.measure.batches import Batches
+from fewphoton.lab.measure.inferences import Inferences
 from fewphoton.lab.measure.monitors import Monitors
 from fewphoton.lab.measure.runs import Runs
 from fewphoton.lab.upkeep.audits import Audits
 from fewphoton.lab.upkeep.calibrations import Calibrations
+from fewphoton.lab.upkeep.catalogue import Catalogue
+from fewphoton.lab.upkeep.decisions import Decisions
 from fewphoton.schemas.choices import Demo
 from fewphoton.schemas.designs import DesignRequest
 from fewphoton.schemas.instrument import SampleRequest
-from fewphoton.schemas.libraries import Library
 from fewphoton.schemas.models import ModelRequest
 from fewphoton.settings import Settings
 from fewphoton.store import (
     AlignmentRecord,
     CalibrationRecord,
     DesignRecord,
+    LibraryRecord,
     MapRecord,
     ModelRecord,
     PlayRecord,
@@ -69,15 +72,17 @@ class Lab:
         self.thread = InstrumentThread(device or simulator_as_last_left(database))
         self.instrument = instrument = CalibratedInstrument(self.thread, jobs.records)
         self.simulation = SimulatorControl(database, instrument)
-        self.libraries = Libraries(store.SpectrumStore(database), jobs, pool)
+        self.libraries = Libraries(store.SpectrumStore(database), jobs, pool, instrument)
         on_instrument = LibraryOnInstrument(jobs, instrument, self.libraries)
         self.samples = Samples(database, instrument, self.simulation, self.libraries, on_instrument)
         self.models = Models(jobs, pool, lane, instrument, self.libraries, on_instrument)
-        self.designs = Designs(jobs, pool, lane, instrument, self.models)
+        freshness = Freshness(jobs, instrument, self.libraries, on_instrument)
+        self.designs = Designs(jobs, pool, lane, instrument, self.models, freshness)
         self.studies = Studies(jobs, pool, lane, self.libraries, on_instrument, self.models, self.designs)
         self.runs = Runs(database, jobs, lane, instrument, self.models, self.designs)
-        self.batches = Batches(pool, self.models, self.designs)
-        self.monitors = Monitors(jobs, self.runs)
+        self.inferences = Inferences(pool, self.models, self.designs)
+        self.monitors = Monitors(jobs, self.models, self.runs)
+        self.batches = Batches(jobs, self.thread, self.models, self.designs, self.runs)
         map_store, map_setup = store.MapStore(database), MapSetup(self.runs, instrument, self.models, self.designs)
         self.pictures = Pictures(map_store, map_setup)
         self.maps = Maps(jobs, lane, self.thread, map_store, map_setup, self.pictures)
@@ -85,6 +90,8 @@ class Lab:
         self.map_files = MapFiles(self.pictures)
         self.scans = Scans(jobs, instrument)
         self.calibrations = Calibrations(jobs, instrument, self.libraries, on_instrument, self.scans)
+        self.decisions = Decisions(jobs, instrument)
+        self.catalogue = Catalogue(jobs, self.libraries, self.models, self.designs)
         self.control = Control(jobs, instrument)
         self.reservations = Reservations(jobs)
         self.audits = Audits(jobs, pool, lane, self.models, self.designs, self.runs)
@@ -112,26 +119,26 @@ class Lab:
         maps = [one for one in self.jobs.unfinished(MapRecord) if not (one.external or one.source_map_id)]
         return [*runs, *maps, *(one for kind in others for one in self.jobs.unfinished(kind))]
 
-    def demo_library(self, demo: Demo = "solvents") -> Library:
+    def demo_library(self, demo: Demo = "solvents") -> LibraryRecord:
+        """Its newest version. It is made again only if it has been deleted."""
         preference = _DEMO_PREFERENCES[demo]
         if ids := self.database.preference(preference):
-            return self.libraries.get(ids["library"])
+            with suppress(NotFoundError):
+                return self.libraries.newest(ids["library"])
         files = [(f"{demo}.csv", BytesIO(demo_spectra.demo_csv(demo)))]
         library = self.libraries.import_files(demo_spectra.NAMES[demo], files, synthetic=True, x_unit="cm-1")
         self.database.set_preference(preference, {"library": library.id})
         return library
 
     def prepare_demo(self) -> None:
-        """Make sure of a demo library, a model and design for the instrument as it is, and a sample in place."""
-        name = self.demo_library().name
-        ids = self.database.preference("demo")
-        instrument = self.instrument.describe().model_dump(mode="json")
-        if json.loads(ids.get("instrument", "null")) != instrument:
-            model_id = _finished(self.models.start(ModelRequest(name=name, library_id=ids["library"])))
-            _finished(self.designs.start(DesignRequest(name=name, model_id=model_id)))
-            self.database.set_preference("demo", ids | {"instrument": json.dumps(instrument)})
+        """Make sure of a demo library, a design for it, and a sample in place."""
+        library = self.demo_library()
+        designed_for = self.jobs.records.values_of("library_id", DesignRecord, store.Filter(status="done"))
+        if not {*designed_for} & {*self.libraries.lines().versions(library.id)}:
+            model_id = _finished(self.models.start(ModelRequest(name=library.name, library_id=library.id)))
+            _finished(self.designs.start(DesignRequest(name=library.name, model_id=model_id)))
         if isinstance(self.thread.device, SampleHolder) and not self.samples.current().description:
-            self.samples.place(SampleRequest(library_id=ids["library"], chemical="acetone")).result()
+            self.samples.place(SampleRequest(library_id=library.id, chemical=library.chemicals[0])).result()
 
 
 def _finished(job: Job[ModelRecord] | Job[DesignRecord]) -> str:

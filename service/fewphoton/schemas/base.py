@@ -46,6 +46,9 @@ Rows = Annotated[list[Annotated[list[T], Field(fail_fast=True)]], Field(fail_fas
 Id = Annotated[str, StringConstraints(min_length=1, max_length=64)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.NAME_LENGTH)]
 Name = Annotated[Text, StringConstraints(min_length=1)]
+DesignRef = Annotated[Name, Field(description="A design's id, or a name, which means the newest design of that name.")]
+Notes = Annotated[str, StringConstraints(max_length=limits.NOTES_LENGTH)]
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.REASON_LENGTH)]
 Seconds = Annotated[float, Field(ge=1e-9, le=limits.EXPOSURE_S)]
 Micrometres = Annotated[float, Field(ge=-1e9, le=1e9)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -106,10 +109,64 @@ class Work(Stored):
     finished_at: datetime | None
 
 
+class Named(Reply):
+    name: str
+    hidden: bool = False
+    """Lists leave it out unless they are asked for it. What rests on it is not affected."""
+
+
+class Renaming(Request):
+    """What is left out stays as it is."""
+
+    name: Name | None = None
+    hidden: bool | None = None
+
+
+class Why(Request):
+    reason: Reason
+
+
+class Act(Reply):
+    """Who decided something, when and why."""
+
+    by: str
+    at: datetime
+    reason: str
+
+
+class Amendment(Act):
+    field: Literal["sample", "notes"]
+    was: str
+    now: str
+
+
+class Amendable(Reply):
+    amendments: list[Amendment] = Field(default_factory=list)
+    """Oldest first, so the first of a field holds its original."""
+
+
+class AmendmentRequest(Why):
+    """What is left out stays as it is."""
+
+    sample: Text | None = None
+    notes: Notes | None = None
+
+
 class Page(Reply, Generic[T]):
     items: list[T]
     next_before: str = ""
     """Pass it as `before` for the next page. Empty on the last."""
+    total: int | None = None
+    """How many match on all pages. Null unless `count` asks for it."""
+
+
+class FieldProblem(Reply):
+    field: str
+    """As in `detail`, such as `limits[0].at_most`."""
+    problem: str
+    """What follows the field's name in a sentence, up to any `limit`."""
+    limit: float | None = None
+    """In the field's unit."""
 
 
 class Problem(Reply):
@@ -119,3 +176,5 @@ class Problem(Reply):
     title: str
     status: int
     detail: str
+    fields: list[FieldProblem] = Field(default_factory=list)
+    """Those of the request that are wrong in themselves."""

@@ -6,16 +6,18 @@ from pydantic import Field, model_validator
 
 from fewphoton import limits
 from fewphoton.schemas.arrays import Mask, Masks, Vector, empty
-from fewphoton.schemas.base import Id, Many, Name, Reply, Request, Rows, Seconds, Share, Work
+from fewphoton.schemas.base import Act, Id, Many, Name, Reply, Request, Rows, Seconds, Share, Work
 from fewphoton.schemas.instrument import CalibrationKind, Instrument, Standard
 from fewphoton.schemas.run_options import Labels
 
 Pattern = Literal["on", "off", "band"]
 ReadingName = Literal["shift_channels", "throughput_change", "dark_change"]
+RecordedKind = Literal[CalibrationKind, "connections", "override"]
+Standing = Literal["", "in_force", "superseded", "unconfirmed", "withdrawn"]
 _SCANNING = {"standard", "precision", "max_exposure_s"}
 _FIELDS_BY_KIND = {
-    "dark": {"exposure_s"},
-    "leakage": {"exposure_s"},
+    "dark": {"exposure_s", "confirm"},
+    "leakage": {"exposure_s", "confirm"},
     "axis": _SCANNING,
     "response": {"library_id", "scans"},
     "check": {*_SCANNING, "exposure_s", "max_shift_channels", "max_throughput_change", "max_dark_change"},
@@ -33,6 +35,8 @@ class CalibrationRequest(Request):
     """dark: laser blocked. leakage: a bright sample. axis, check: a standard. response: from earlier scans."""
     exposure_s: float = Field(default=10, ge=0.01, le=limits.EXPOSURE_S)
     """dark, leakage, check: the time with all mirrors on or off."""
+    confirm: bool = False
+    """dark, leakage: put the value in force however far it is from the one before."""
     standard: Standard = "cyclohexane"
     """axis, check: what is in place."""
     precision: Share = 0.01
@@ -86,7 +90,8 @@ class Reading(Reply):
 class CalibrationSummary(Work):
     """A figure is null until it is known, and where the kind does not measure it."""
 
-    kind: CalibrationKind
+    kind: RecordedKind
+    """`connections` is a connection test that failed or ended a failure, and `override` an operator's override."""
     instrument_id: str
     outcome: str = ""
     """The result in a sentence."""
@@ -106,10 +111,19 @@ class CalibrationSummary(Work):
     blur_channels: float | None = None
     """The standard deviation of the line shape that this instrument adds to the library's."""
     passed: bool | None = None
-    """Of a check."""
+    """Of a check or a connection test."""
+    doubt: str = ""
+    """Why its value is not put in force until it is confirmed."""
+    confirmed: Act | None = None
+    withdrawn: Act | None = None
 
 
-class Calibration(CalibrationSummary):
+class ListedCalibration(CalibrationSummary):
+    standing: Standing = ""
+    """Empty for what sets no value, has not finished, or belongs to another instrument."""
+
+
+class CalibrationDetails(CalibrationSummary):
     instrument: Instrument
     """As it was before."""
     shift_cm1: Vector = empty()
@@ -127,6 +141,10 @@ class Calibration(CalibrationSummary):
     matches: list[Match] = Field(default_factory=list)
     readings: list[Reading] = Field(default_factory=list)
     """Of a check."""
+
+
+class Calibration(CalibrationDetails, ListedCalibration):
+    pass
 
 
 class AlignmentRequest(Request):

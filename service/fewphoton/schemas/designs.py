@@ -6,9 +6,25 @@ from pydantic import Field, model_validator
 
 from fewphoton import limits
 from fewphoton.schemas.arrays import Masks, Vector, empty
-from fewphoton.schemas.base import Id, Many, PhotonRate, Reply, Request, Rows, Seconds, Seed, Share, Text, Work
+from fewphoton.schemas.base import (
+    Id,
+    Many,
+    Name,
+    Named,
+    PhotonRate,
+    Renaming,
+    Reply,
+    Request,
+    Rows,
+    Seconds,
+    Seed,
+    Share,
+    Text,
+    Work,
+)
 from fewphoton.schemas.choices import Method, Task
 from fewphoton.schemas.instrument import Detector, Hardware, Timing
+from fewphoton.schemas.run_options import RunSettings
 
 Beta = Annotated[float, Field(ge=-1e6, le=1e6)]
 MaskCount = Annotated[int, Field(ge=1, le=limits.MASKS)]
@@ -42,6 +58,9 @@ class DesignRequest(GoalRequest):
     masks: Rows[Annotated[int, Field(ge=0, le=1)]] | None = Field(default=None, min_length=1, max_length=limits.MASKS)
     """The client's own masks, taken as they are with `dwell_s`."""
     dwell_s: Many[Seconds] | None = None
+    chemicals: Many[Name] | None = Field(default=None, min_length=1, max_length=limits.CHEMICALS)
+    """Only these of the library's, for which the model is first learned again."""
+    run_settings: RunSettings = RunSettings()
 
     @model_validator(mode="after")
     def _own_masks_come_whole(self) -> Self:
@@ -52,6 +71,16 @@ class DesignRequest(GoalRequest):
         if sum(self.dwell_s or ()) > limits.EXPOSURE_S:
             raise ValueError(f"dwell_s may sum to at most {limits.EXPOSURE_S:g} s")
         return self
+
+
+class DesignChanges(Renaming):
+    run_settings: RunSettings | None = None
+    """In place of all that it has."""
+
+
+class RebuildRequest(Request):
+    add_chemicals: Many[Name] = Field(default=[], max_length=limits.CHEMICALS)
+    """A design for some of a library's chemicals keeps to those, and to these. Any other takes in all new ones."""
 
 
 class SweepRequest(GoalRequest):
@@ -135,18 +164,40 @@ class Plan(Prediction):
     """For a positive beta."""
 
 
-class DesignSummary(Work, Plan):
+class TypicalRun(Reply):
+    """Medians of simulated runs with the design's run settings, on samples of its model at their usual brightness."""
+
+    clock_s: float
+    """With switching and round trips, and without the computer's time."""
+    photons: float
+    answered: float
+    """The share of those runs that reached an answer within their time limit."""
+
+
+class DesignSummary(Work, Plan, Named):
     model_id: str
     library_id: str
-    name: str
     task: Task
     own_masks: bool
     rebuilt_from: str = ""
     """The design that this one was made again from, if any."""
     bank_size: int = 0
+    run_settings: RunSettings = RunSettings()
+    typical: TypicalRun | None = None
+    """Null until `GET /designs/{id}/typical` has worked it out."""
 
 
-class Design(DesignSummary, Hardware, Confusions):
+class ListedDesign(DesignSummary):
+    n_chemicals: int
+    outdated: list[str]
+    """Why it should be rebuilt. Empty if it is up to date."""
+    fits: bool
+    """False if it was made for other channels, so that the instrument cannot use it."""
+    replaced_by: str
+    """The newest design that was rebuilt from it, if any."""
+
+
+class Design(ListedDesign, Hardware, Confusions):
     masks: Masks = empty()
     dwell_s: Vector = empty()
     shift_cm1: Vector

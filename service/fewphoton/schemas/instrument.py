@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from fewphoton import limits
 from fewphoton.schemas.arrays import Vector
 from fewphoton.schemas.base import (
+    Act,
     Fields,
     Id,
     Many,
@@ -23,6 +24,7 @@ from fewphoton.schemas.base import (
     Text,
     all_optional,
 )
+from fewphoton.schemas.choices import CheckState
 from fewphoton.schemas.service import Reservation
 
 Delay = Annotated[float, Field(ge=0, le=60)]
@@ -85,6 +87,17 @@ class Hardware(Reply):
     timing: Timing
 
 
+class Check(Reply):
+    state: CheckState
+    """`failed` stops runs, monitors and maps. `due` is a day after the last check passed, or before the first."""
+    detail: str
+    """In a sentence or two."""
+    calibration_id: str = ""
+    """Of the check that failed, or else the last that passed."""
+    checked_at: datetime | None = None
+    override: Act | None = None
+
+
 class Instrument(Hardware):
     id: str = ""
     """Changes with the devices, the geometry or the detector. A calibration holds for one id alone."""
@@ -96,6 +109,8 @@ class Instrument(Hardware):
     edges_cm1: Vector
     excluded_channels: list[int]
     blur_channels: float
+    check: Check | None = None
+    """Null in a record from version 0.1."""
 
 
 class CalibrationAge(Reply):
@@ -226,4 +241,9 @@ class Sample(Reply):
     """With every mirror on."""
     description: str = ""
     """Empty while no sample is in place."""
+    library_id: str = ""
+    parts: list[Part] = Field(default_factory=list)
+    """Of a chemical or a mixture from that library."""
+    standard: str = ""
+    brightness: float = 1
     synthetic: bool = False

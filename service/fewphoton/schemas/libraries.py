@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from fewphoton import limits
 from fewphoton.schemas.arrays import Vector, empty
-from fewphoton.schemas.base import Id, Many, Name, Reply, Request, Seconds, Share, Stored, Work
+from fewphoton.schemas.base import Amendable, Id, Many, Name, Named, Reply, Request, Seconds, Share, Stored, Work
 from fewphoton.schemas.instrument import Instrument
 from fewphoton.schemas.run_options import Labels, Position
 
@@ -14,13 +14,19 @@ XUnit = Literal["cm-1", "nm", "pixel"]
 ScanMethod = Literal["raster", "hadamard"]
 
 
-class LibrarySummary(Stored):
-    name: str
+class LibrarySummary(Stored, Named):
     version: int
     parent_id: str
     """The version before this one, if any."""
+    copied_from: str = ""
+    """The version of another library that this one began as, if any."""
     n_spectra: int
     n_chemicals: int
+
+
+class ListedLibrary(LibrarySummary):
+    newest_id: str
+    """Its newest version, which alone can be changed."""
 
 
 class ReadFile(Reply):
@@ -35,12 +41,19 @@ class Replicates(Reply):
     n_spectra: int
 
 
-class Library(LibrarySummary):
+class LibraryDetails(LibrarySummary):
     chemicals: list[str]
     blanks: list[str]
     """Labels that models take as background."""
     replicates: list[Replicates]
     files: list[ReadFile]
+
+
+class Library(LibraryDetails, ListedLibrary):
+    earlier_id: str
+    """`parent_id`, if that version is on this installation."""
+    warnings: list[str]
+    """Why spectra of it cannot be learned from on the instrument as it is."""
 
 
 class Spectrum(Reply):
@@ -86,6 +99,7 @@ class VersionRequest(Request):
     """Indices and labels are those of the version that is changed."""
 
     name: Name | None = None
+    """With a new one, a version that is not the newest is copied into a library of its own."""
     add: Many[Addition] = Field(default=[], max_length=limits.CHEMICALS)
     relabel: Many[Relabelling] = Field(default=[], max_length=limits.CHEMICALS)
     drop: Many[int] = Field(default=[])
@@ -98,7 +112,7 @@ class ScanRequest(Request, Position, Labels):
     max_exposure_s: Seconds = 300
 
 
-class ScanSummary(Work, Position, Labels):
+class ScanSummary(Work, Position, Labels, Amendable):
     method: ScanMethod
     precision: float
     max_exposure_s: float
@@ -109,7 +123,7 @@ class ScanSummary(Work, Position, Labels):
 
 
 class Scan(ScanSummary):
-    shift_cm1: Vector
+    shift_cm1: Vector = empty()
     spectrum_hz: Vector = empty()
     """Corrected for dark counts, leakage and dead time."""
     spectrum_sd_hz: Vector = empty()

@@ -6,8 +6,8 @@ from pydantic import Field, model_validator
 
 from fewphoton import limits
 from fewphoton.schemas.arrays import Indices, Masks, Vector, empty
-from fewphoton.schemas.base import Fields, Id, Micrometres, Reply, Request, Share, Work
-from fewphoton.schemas.choices import Task
+from fewphoton.schemas.base import Amendable, DesignRef, Fields, Id, Micrometres, Reply, Request, Share, Work
+from fewphoton.schemas.choices import CheckState, Task
 from fewphoton.schemas.instrument import Detector, Instrument, Moves, Simulator, Timing
 from fewphoton.schemas.run_options import Labels
 
@@ -57,7 +57,7 @@ class MapOptions(Area, MapCriteria, Limits, Labels):
 
 
 class MapRequest(Request, MapOptions):
-    design_id: Id
+    design_id: DesignRef
     rows: Side
     columns: Side
     external: bool = False
@@ -105,12 +105,14 @@ class AreaShare(Reply):
     share: float
 
 
-class MapSummary(Work, Labels):
+class MapSummary(Work, Labels, Amendable):
     design_id: str
     model_id: str
     library_id: str
     source_map_id: str = ""
     """The map whose counts this one infers again."""
+    check_state: CheckState = ""
+    """Of the instrument's check as it was measured. Empty for counts from elsewhere."""
     task: Task
     rows: int
     columns: int

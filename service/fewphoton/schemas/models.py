@@ -4,7 +4,7 @@ from pydantic import Field
 
 from fewphoton import limits
 from fewphoton.schemas.arrays import Vector, empty
-from fewphoton.schemas.base import Id, Many, Name, PhotonRate, Reply, Request, Text, Work
+from fewphoton.schemas.base import Id, Many, Name, Named, PhotonRate, Reply, Request, Text, Work
 from fewphoton.schemas.choices import Allowance, Task
 
 
@@ -96,9 +96,8 @@ class ChemicalSpectrum(Reply):
     spectrum_hz: Vector
 
 
-class ModelSummary(Work):
+class ModelSummary(Work, Named):
     library_id: str
-    name: str
     task: Task
     channels: int
     range_cm1: tuple[float, float]

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from fewphoton import limits
-from fewphoton.schemas.base import Fields, Many, Micrometres, Name, Request, Seconds, Share, Text
+from fewphoton.schemas.base import Fields, Many, Micrometres, Name, Notes, Request, Seconds, Share, Text, all_optional
 from fewphoton.schemas.choices import Mode
 
 
@@ -17,7 +17,7 @@ class Tag(Request):
 class Labels(Fields):
     sample: Text = ""
     """The sample's name. It has no effect on the result."""
-    notes: Annotated[str, StringConstraints(max_length=limits.NOTES_LENGTH)] = ""
+    notes: Notes = ""
     """For the record."""
     metadata: Many[Tag] = Field(default=[], max_length=limits.METADATA_ITEMS)
 
@@ -49,14 +49,24 @@ class Position(Fields):
     """In place of x_um and y_um, the name of a position in the instrument's file."""
 
 
-class KeptOptions(KeptCriteria, Position, Labels):
-    """Those that a record keeps under their own names."""
-
+class Pace(Fields):
     mode: Mode = "adaptive"
     """`fixed` plays the plan once, `sequential` repeats it until sure, and `adaptive` chooses each next mask."""
     max_exposure_s: Seconds | None = None
     """Give up after this much exposure. Default: 10 s, or the design's plan if that is longer."""
 
 
+class KeptOptions(Pace, KeptCriteria, Position, Labels):
+    """Those that a record keeps under their own names."""
+
+
 class RunOptions(KeptOptions, Criteria):
     pass
+
+
+class Settable(Pace, Criteria):
+    """Those that say nothing of one sample."""
+
+
+class RunSettings(all_optional(Settable)):  # type: ignore[misc]
+    """What runs take for the options that they leave out. Null is the usual default."""

@@ -1,18 +1,23 @@
 """Measurements and their results."""
 
-from pydantic import Field
+from datetime import datetime
+from typing import Self
 
-from fewphoton import limits
+from pydantic import Field, model_validator
+
+from fewphoton.limits import CHEMICALS, INFER_ROWS
 from fewphoton.schemas.arrays import Mask, Masks, Vector, empty
-from fewphoton.schemas.base import Count, Id, Many, Reply, Request, Rows, Work, all_optional
-from fewphoton.schemas.choices import Mode, Outcome, Verdict
+from fewphoton.schemas.base import Amendable, Count, DesignRef, Id, Many, Name, Reply, Request, Rows, Work, all_optional
+from fewphoton.schemas.choices import CheckState, Mode, Outcome, Verdict
 from fewphoton.schemas.instrument import Detector, Hardware, Instrument, Simulator, Timing
 from fewphoton.schemas.models import Probability
 from fewphoton.schemas.run_options import Criteria, KeptOptions, Labels, RunOptions
 
 
 class MeasureRequest(Request, RunOptions):
-    design_id: Id
+    """An option that is left out takes the design's run setting, and failing that the default given here."""
+
+    design_id: DesignRef
 
 
 class RunRequest(MeasureRequest):
@@ -23,7 +28,25 @@ class RunRequest(MeasureRequest):
     timing: Timing | None = None
 
 
+class Limit(Request):
+    """On a chemical's fraction."""
+
+    chemical: Name
+    at_least: float | None = Field(default=None, ge=0, le=1)
+    at_most: float | None = Field(default=None, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _leaves_room(self) -> Self:
+        if self.at_least is None and self.at_most is None:
+            raise ValueError("A limit needs at_least, at_most or both")
+        if (self.at_least or 0) > (1 if self.at_most is None else self.at_most):
+            raise ValueError("at_least is above at_most")
+        return self
+
+
 class MonitorRequest(MeasureRequest):
+    limits: Many[Limit] = Field(default=[], max_length=CHEMICALS)
+    """With these or with `expect`, every run that does not show them to be met raises the alarm."""
     interval_s: float = Field(default=1, ge=0, le=86_400)
     """From the start of one run to the start of the next."""
     max_runs: int | None = Field(default=None, ge=1)
@@ -36,7 +59,7 @@ class CountsRequest(Request):
 
 
 class InferRequest(Request, Criteria):
-    counts: Rows[Count] = Field(min_length=1, max_length=limits.INFER_ROWS)
+    counts: Rows[Count] = Field(min_length=1, max_length=INFER_ROWS)
     detector: Detector | None = None
     """Default: what the design was made for."""
 
@@ -94,11 +117,18 @@ class Inference(Reply):
     synthetic: bool
 
 
-class RunSummary(Work, Answer, Labels):
+class RunSummary(Work, Answer, Labels, Amendable):
     design_id: str
     model_id: str
     library_id: str
     monitor_id: str = ""
+    alarm: str = ""
+    """Why it raised its monitor's alarm, if it did."""
+    batch_id: str = ""
+    batch_index: int | None = None
+    """Of its sample in the batch, from 0."""
+    check_state: CheckState = ""
+    """Of the instrument's check as it was measured. Empty for an external run, and for one from version 0.1."""
     source_run_id: str = ""
     """The run whose counts this one infers again."""
     mode: Mode
@@ -110,6 +140,11 @@ class RunSummary(Work, Answer, Labels):
     photons: int = 0
     """The sum of the counts."""
     trips: int = 0
+
+
+class MonitoredRun(RunSummary):
+    abundances: list[Abundance] = Field(default_factory=list)
+    """Empty unless it is quantified or a mixture."""
 
 
 class Exposure(Reply):
@@ -149,3 +184,11 @@ class Monitor(Work, Labels):
     max_runs: int | None
     n_runs: int = 0
     last_run_id: str = ""
+    expect: str = ""
+    limits: list[Limit] = Field(default_factory=list)
+    alarm: bool = False
+    """Its latest run did not meet its limits or its expected chemical, or it failed and so watches no longer."""
+    n_alarms: int = 0
+    """Of its runs. It never falls, so a program that polls seldom misses none."""
+    last_alarm: str = ""
+    last_alarm_at: datetime | None = None

@@ -1,10 +1,12 @@
 """Everything that the service keeps, in one SQLite file."""
 
 from fewphoton.store.database import Database
+from fewphoton.store.filters import Filter, folded
 from fewphoton.store.folder import back_up, restore
 from fewphoton.store.kinds import (
     AlignmentRecord,
     AuditRecord,
+    BatchRecord,
     CalibrationRecord,
     DesignRecord,
     LibraryRecord,
@@ -18,9 +20,9 @@ from fewphoton.store.kinds import (
     SweepRecord,
 )
 from fewphoton.store.maps import MapStore, StoredPiece
-from fewphoton.store.record import LOCAL, UNFINISHED, Record, caller, now, stamp
-from fewphoton.store.records import Filter, Records, Ticket, add_record
-from fewphoton.store.spectra import SpectrumStore, StoredSpectrum, add_library
+from fewphoton.store.record import LOCAL, UNFINISHED, Record, act, caller, now, stamp
+from fewphoton.store.records import Records, Ticket, add_record
+from fewphoton.store.spectra import Axis, SpectrumStore, StoredSpectrum, add_library
 from fewphoton.store.tokens import Token, Tokens, digest_of
 
 __all__ = [
@@ -28,6 +30,8 @@ __all__ = [
     "UNFINISHED",
     "AlignmentRecord",
     "AuditRecord",
+    "Axis",
+    "BatchRecord",
     "CalibrationRecord",
     "Database",
     "DesignRecord",
@@ -50,11 +54,13 @@ __all__ = [
     "Ticket",
     "Token",
     "Tokens",
+    "act",
     "add_library",
     "add_record",
     "back_up",
     "caller",
     "digest_of",
+    "folded",
     "now",
     "restore",
     "stamp",

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field, SkipValidation
 
 from fewphoton import limits
-from fewphoton.schemas import audits, calibration, designs, libraries, maps, models, runs
+from fewphoton.schemas import audits, batches, calibration, designs, libraries, maps, models, runs
 from fewphoton.schemas.arrays import Vector, empty
 from fewphoton.schemas.instrument import Hardware
 from fewphoton.store.record import PackedRecord, Record
@@ -17,7 +17,7 @@ EXPOSURE = np.dtype([("trip", "<i4"), ("mask", "<i4"), ("dwell_s", "<f8"), ("cou
 """`mask` indexes the design's bank."""
 
 
-class LibraryRecord(Record, libraries.Library):
+class LibraryRecord(Record, libraries.LibraryDetails):
     KIND, SUMMARY = "library", libraries.LibrarySummary
 
 
@@ -61,6 +61,12 @@ class MonitorRecord(Record, runs.Monitor):
     KIND, SUMMARY = "monitor", runs.Monitor
 
 
+class BatchRecord(Record, batches.BatchSummary):
+    KIND, SUMMARY = "batch", batches.BatchSummary
+
+    samples: list[batches.BatchSample]
+
+
 class ScanRecord(Record, libraries.Scan):
     KIND, SUMMARY = "scan", libraries.ScanSummary
 
@@ -77,7 +83,7 @@ class AuditRecord(Record, audits.Audit):
     KIND, SUMMARY = "audit", audits.AuditSummary
 
 
-class CalibrationRecord(Record, calibration.Calibration):
+class CalibrationRecord(Record, calibration.CalibrationDetails):
     KIND, SUMMARY = "calibration", calibration.CalibrationSummary
 
     spectrum_sd_hz: Vector = empty()

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, SkipValidation
 
-from fewphoton.schemas.base import Status, Stored, Work
+from fewphoton.schemas.base import Act, Status, Stored, Work
 
 Arrays = Mapping[str, NDArray[Any]]
 UNFINISHED = ("queued", "running", "waiting")
@@ -28,6 +28,11 @@ def stamp(time: datetime) -> str:
 
 def now() -> str:
     return stamp(datetime.now(UTC))
+
+
+def act(reason: str) -> Act:
+    """The caller's, now."""
+    return Act(by=caller.get(), at=datetime.now(UTC), reason=reason)
 
 
 class Parts(NamedTuple):

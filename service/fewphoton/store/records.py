@@ -1,48 +1,39 @@
 """Records of every kind: saved, fetched and searched in one way."""
 
 import io
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
 from typing import Any, TypeVar
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, Select, bindparam, func, insert, select, update
+from sqlalchemy import (
+    Connection,
+    Row,
+    Select,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
-from fewphoton.errors import NotFoundError, RefusedError
+from fewphoton.errors import ConflictError, NotFoundError, RefusedError
 from fewphoton.schemas.base import Stored
 from fewphoton.store.database import Database
-from fewphoton.store.record import LIFECYCLE, UNFINISHED, Parts, Record, caller, now, stamp
-from fewphoton.store.tables import contents, records, tags, tickets
+from fewphoton.store.filters import Filter, index_of, matching
+from fewphoton.store.record import LIFECYCLE, UNFINISHED, Parts, Record, caller, now
+from fewphoton.store.tables import contents, members, records, spectra, tags, tickets
 
-_SEARCHED = ("name", "sample", "notes", "chemical", "expect")
+_DELETABLE = ("library-", "model-", "design-")
 R = TypeVar("R", bound=Record)
 _LISTED = [column for column in (*records.c, *contents.c) if column.name in (*LIFECYCLE, "summary")]
-_GET = (
-    select(*_LISTED, contents.c.detail, contents.c.arrays)
+_GET_WORDS = (
+    select(*_LISTED, contents.c.detail)
     .join_from(records, contents)
     .where(records.c.id == bindparam("id"), records.c.kind == bindparam("kind"))
 )
-
-
-@dataclass(frozen=True)
-class Filter:
-    """Every condition that is given must hold."""
-
-    status: str = ""
-    ids: Collection[str] | None = None
-    parent_id: str = ""
-    monitor_id: str = ""
-    verdict: str = ""
-    outcome: str = ""
-    chemical: str = ""
-    search: str = ""
-    metadata: Sequence[tuple[str, str]] = ()
-    since: datetime | None = None
-    until: datetime | None = None
-    before: str = ""  # a record's id
-    after: str = ""
-    up_to: str = ""  # like `before`, with that record
+_GET = _GET_WORDS.add_columns(contents.c.arrays)
 
 
 @dataclass(frozen=True)
@@ -61,6 +52,9 @@ class Records:
     def add(self, record: Record, ticket: Ticket | None = None) -> None:
         """In one transaction, so that no crash leaves work without the key that a retry looks for."""
         with self._database.writing() as connection:
+            source = select(records.c.number).where(records.c.id == record.parent_id)
+            if record.parent_id.startswith(_DELETABLE) and not connection.scalar(source):
+                raise NotFoundError(f"{record.parent_id} has been deleted.")
             add_record(connection, record)
             if ticket:
                 connection.execute(insert(tickets), {**asdict(ticket), "record": record.id})
@@ -74,12 +68,39 @@ class Records:
         return row.record if row else ""
 
     def save(self, record: Record) -> None:
-        """Replace an unfinished record. A finished one never changes."""
+        """Replace an unfinished record. What a finished one measured never changes."""
         index, content = _rows(record)
         unfinished = update(records).where(records.c.id == record.id, records.c.status.in_(UNFINISHED))
         with self._database.writing() as connection:
             number = connection.execute(unfinished.returning(records.c.number), index).scalar_one()
             connection.execute(update(contents).where(contents.c.record == number), content)
+
+    def amend(self, kind: type[R], ids: Sequence[str], change: Callable[[R], object]) -> list[R]:
+        """Have `change` alter what people have said of ended records, all in one transaction. It sees no arrays."""
+        with self._database.writing() as connection:
+            found = [self._stored(connection, kind, each, _GET_WORDS) for each in ids]
+            for record in found:
+                if record.status in UNFINISHED:
+                    raise ConflictError(f"{record.id} has not ended yet. Wait for it, or cancel it.")
+                change(record)
+                index, content = _rows(record)
+                changing = update(records).where(records.c.id == record.id).returning(records.c.number)
+                words = {name: content[name] for name in ("summary", "detail")}
+                connection.execute(
+                    update(contents).where(contents.c.record == connection.scalar(changing, index)), words
+                )
+        return found
+
+    def delete(self, record_id: str, require_unused: Callable[[], None]) -> None:
+        """`require_unused` is called when nothing can be added any more."""
+        number = select(records.c.number).where(records.c.id == record_id).scalar_subquery()
+        with self._database.writing() as connection:
+            require_unused()
+            if connection.execute(delete(members).where(members.c.library == record_id)).rowcount:
+                connection.execute(delete(spectra).where(spectra.c.number.not_in(select(members.c.spectrum))))
+            connection.execute(delete(tickets).where(tickets.c.record == record_id))
+            connection.execute(delete(contents).where(contents.c.record == number))
+            connection.execute(delete(records).where(records.c.id == record_id))
 
     def fail_unfinished(self, error: str) -> list[str]:
         """Gives their ids. Records that wait for a client's counts are left, as they hold all they need to go on."""
@@ -93,7 +114,10 @@ class Records:
 
     def get(self, kind: type[R], record_id: str) -> R:
         with self._database.reading() as connection:
-            row = connection.execute(_GET, {"id": record_id, "kind": kind.KIND}).first()
+            return self._stored(connection, kind, record_id, _GET)
+
+    def _stored(self, connection: Connection, kind: type[R], record_id: str, query: Select[*tuple[Any, ...]]) -> R:
+        row = connection.execute(query, {"id": record_id, "kind": kind.KIND}).first()
         if row is None:
             raise NotFoundError(f"There is no {kind.KIND} with the id {record_id!r}. List them to find the right id.")
         return kind.from_parts(_parts(row))
@@ -113,19 +137,30 @@ class Records:
     def _page(self, kind: type[Record], where: Filter, limit: int, oldest_first: bool, *also: Any) -> list[Parts]:
         for cursor in filter(None, (where.before, where.after)):
             self.get(kind, cursor)
-        query, order = _matching(kind, where, *_LISTED, *also)
+        query, order = matching(kind, where, *_LISTED, *also)
         query = query.order_by(order if oldest_first else order.desc()).limit(limit)
         with self._database.reading() as connection:
             return [_parts(row) for row in connection.execute(query)]
 
+    def count(self, kind: type[Record], where: Filter) -> int:
+        with self._database.reading() as connection:
+            return int(connection.execute(matching(kind, where, func.count())[0]).scalar_one())
+
+    def links(self, field: str, kind: type[Record], where: Filter) -> dict[str, str]:
+        """For each matching record, oldest first, the id in its `parent_id` or in a field of its summary."""
+        linked = records.c[field] if field in records.c else contents.c.summary[field].as_string()
+        query, order = matching(kind, where, records.c.id, linked)
+        with self._database.reading() as connection:
+            return {row[0]: row[1] for row in connection.execute(query.order_by(order))}
+
     def values_of(self, field: str, kind: type[Record], where: Filter) -> list[str]:
         """The different texts that matching records have in a field of their summary."""
-        query, _ = _matching(kind, where, contents.c.summary[field].as_string())
+        query, _ = matching(kind, where, contents.c.summary[field].as_string())
         with self._database.reading() as connection:
             return sorted(connection.scalars(query.distinct()))
 
     def metadata_keys(self, kind: type[Record], where: Filter, limit: int) -> list[str]:
-        query = select(tags.c.key).where(tags.c.record.in_(_matching(kind, where, records.c.number)[0]))
+        query = select(tags.c.key).where(tags.c.record.in_(matching(kind, where, records.c.number)[0]))
         with self._database.reading() as connection:
             return sorted(connection.scalars(query.distinct().limit(limit)))
 
@@ -138,57 +173,13 @@ def add_record(connection: Connection, record: Record) -> None:
         connection.execute(insert(tags).prefix_with("OR IGNORE"), [{"record": number, **tag} for tag in metadata])
 
 
-def _matching(kind: type[Record], where: Filter, *columns: Any) -> tuple[Select[*tuple[Any, ...]], ColumnElement[int]]:
-    """A query, and the column that puts it in the order of creation."""
-    query = select(*columns).join_from(records, contents).where(records.c.kind == kind.KIND, *_conditions(where))
-    order: ColumnElement[int] = records.c.number
-    for key, value in where.metadata:
-        tag = tags.alias()
-        query = query.join(tag, tag.c.record == records.c.number).where(tag.c.key == key, tag.c.value == value)
-        order = tag.c.record  # the same order, but SQLite now walks the matching tags and not every record
-    return query, order
-
-
-def _conditions(where: Filter) -> Iterator[ColumnElement[bool]]:
-    for name in ("status", "parent_id", "monitor_id", "verdict"):
-        if value := getattr(where, name):
-            yield records.c[name] == value
-    if where.outcome:
-        yield contents.c.summary["outcome"].as_string() == where.outcome
-    if where.ids is not None:
-        yield records.c.id.in_(where.ids)
-    if where.chemical:
-        yield records.c.chemical == where.chemical.casefold()
-    for word in where.search.casefold().split():
-        yield func.instr(records.c.words, word) > 0
-    if where.since:
-        yield records.c.created_at >= stamp(where.since)
-    if where.until:
-        yield records.c.created_at < stamp(where.until)
-    if where.before:
-        yield records.c.number < _number_of(where.before)
-    if where.up_to:
-        yield records.c.number <= _number_of(where.up_to)
-    if where.after:
-        yield records.c.number > _number_of(where.after)
-
-
-def _number_of(record_id: str) -> ScalarSelect[int]:
-    other = records.alias()
-    return select(other.c.number).where(other.c.id == record_id).scalar_subquery()
-
-
 def _rows(record: Record) -> tuple[dict[str, str], dict[str, Any]]:
     """For the tables `records` and `contents`."""
     lifecycle, summary, detail, arrays = record.parts()
-    words = [summary.get(name, "") for name in _SEARCHED] + [tag["value"] for tag in summary.get("metadata", ())]
-    words += [part["chemical"] for part in summary.get("components", ()) if part["chemical"] not in words]
     index = {
         "kind": record.KIND,
         **{name: lifecycle.pop(name) for name in ("id", "status", "created_at", "parent_id")},
-        **{name: summary.get(name, "") for name in ("monitor_id", "verdict")},
-        "chemical": summary.get("chemical", "").casefold(),
-        "words": " ".join(filter(None, words)).casefold(),
+        **index_of(summary),
     }
     packed = io.BytesIO()
     if arrays:

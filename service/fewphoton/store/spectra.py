@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,12 @@ class StoredSpectrum:
     number: int | None = None  # None until it is stored
 
 
+class Axis(NamedTuple):
+    source: str
+    x_unit: str
+    x: NDArray[np.float64]
+
+
 class SpectrumStore:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -35,6 +42,14 @@ class SpectrumStore:
         """Store a library whole, or not at all."""
         with self._database.writing() as connection:
             add_library(connection, library, content)
+
+    def axes(self, library_id: str) -> list[Axis]:
+        """The different ones of each file or scan, which is much less to read than the spectra."""
+        query = select(spectra.c.source, spectra.c.x_unit, spectra.c.x).join_from(members, spectra).distinct()
+        axis = cache(lambda digest: _unpacked(self._database.shared(digest)))
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(members.c.library == library_id))
+            return [Axis(row.source, row.x_unit, axis(row.x)) for row in rows]
 
     def spectra(
         self, library_id: str, chemical: str = "", offset: int = 0, limit: int | None = None

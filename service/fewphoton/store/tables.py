@@ -14,17 +14,18 @@ records = Table(
     Column("status", Text, nullable=False),
     Column("created_at", Text, nullable=False),  # ISO 8601 in UTC, of fixed width
     Column("parent_id", Text, nullable=False),  # what it was made from
-    Column("monitor_id", Text, nullable=False),
+    Column("series_id", Text, nullable=False),  # a run's monitor or batch
     Column("verdict", Text, nullable=False),
-    Column("chemical", Text, nullable=False),  # case-folded, like `words`
+    Column("chemical", Text, nullable=False),  # all that were found, one a line; case-folded, like the next two
     Column("words", Text, nullable=False),
+    Column("name", Text, nullable=False, server_default=""),  # its own, or its sample's
     Index("records_by_id", "id", unique=True),
     Index("records_by_kind", "kind", "number", "created_at", "words"),  # all that a search by time or word reads
     Index("records_by_status", "kind", "status"),
     Index("records_by_parent", "kind", "parent_id"),
-    Index("records_by_monitor", "kind", "monitor_id"),
+    Index("records_by_series", "kind", "series_id"),
     Index("records_by_verdict", "kind", "verdict"),
-    Index("records_by_chemical", "kind", "chemical"),
+    Index("records_by_name", "kind", "name"),
 )
 
 contents = Table(
@@ -87,6 +88,7 @@ members = Table(
     Column("position", Integer, primary_key=True),
     Column("chemical", Text, nullable=False),
     Column("spectrum", ForeignKey("spectra.number"), nullable=False),
+    Index("members_by_spectrum", "spectrum"),
 )
 
 # A map's raw counts, a row for each piece as it arrived. The content is NumPy's .npz.

@@ -10,9 +10,8 @@ from tests.service.toy import problem
 @pytest.fixture(autouse=True)
 def nothing_is_stored(api):
     def newest():
-        return [
-            api.ok("GET", f"/{kind}", limit=1) for kind in ("models", "designs", "runs", "sweeps", "scans", "monitors")
-        ]
+        kinds = ("models", "designs", "runs", "sweeps", "scans", "monitors")
+        return [api.ok("GET", f"/{kind}", limit=1, count=True)["total"] for kind in kinds]
 
     before = newest()
     yield
@@ -131,13 +130,13 @@ def test_errors_of_http_itself_are_problem_documents(api, ids, monkeypatch):
 
 def test_input_past_a_limit(api, ids, monkeypatch):
     infer = f"/designs/{ids.slow}/infer"
-    assert "20000" in problem(api.post(infer, json={"counts": [[1, 1]] * (limits.INFER_ROWS + 1)}), 422)
+    assert "20,000" in problem(api.post(infer, json={"counts": [[1, 1]] * (limits.INFER_ROWS + 1)}), 422)
     assert "lists" in problem(api.post(infer, json={"counts": [[]] * limits.BODY_PARTS}), 413)
     assert "values" in problem(api.post(infer, json={"counts": [0] * (limits.BODY_VALUES + 2)}), 413)
     assert "items" in problem(api.post("/sweeps", json={"model_id": "x", "beta": [0] * (limits.LIST_ITEMS + 1)}), 422)
     masks = {"masks": [[1] * toy.CHANNELS] * (limits.MASKS + 1), "dwell_s": 0.001}
-    assert str(limits.MASKS) in problem(api.post("/designs", json={"model_id": ids.model, **masks}), 422)
-    assert str(limits.MASKS) in problem(api.post("/plays", json=masks), 422)
+    assert f"{limits.MASKS:,}" in problem(api.post("/designs", json={"model_id": ids.model, **masks}), 422)
+    assert f"{limits.MASKS:,}" in problem(api.post("/plays", json=masks), 422)
     assert "channels" in problem(api.put("/instrument/simulator", json={"channels": limits.CHANNELS + 1}), 422)
     monkeypatch.setattr(limits, "INFER_VALUES", 2 * (toy.CHANNELS + 3))
     assert "at most 2 rows" in problem(api.post(infer, json={"counts": [[1, 1]] * 3}), 422)

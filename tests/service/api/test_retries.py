@@ -40,7 +40,7 @@ def test_every_start_of_long_work_takes_a_key(api, ids):
     for path, methods in api.ok("GET", "/openapi.json")["paths"].items():
         parameters = {parameter["name"] for parameter in methods.get("post", {}).get("parameters", ())}
         is_start = "wait" in parameters and not path.endswith("/counts")  # whose `trip` makes a retry safe
-        assert is_start == ("idempotency-key" in parameters), path
+        assert (is_start or path.endswith("/batches")) == ("idempotency-key" in parameters), path
     starts = {
         "/runs": {"design_id": ids.design, "external": True},
         "/monitors": {"design_id": ids.design, "max_runs": 2, "interval_s": 0},

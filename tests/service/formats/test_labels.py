@@ -33,9 +33,12 @@ def test_an_archive_names_its_numbered_files():
     assert chemicals([("acetone.zip", zipped({"1.txt": XY, "2.txt": XY}))]) == ["acetone", "acetone"]
 
 
-def test_the_request_outranks_paths_and_headings_but_not_a_label_column():
+def test_a_label_names_only_the_unnamed_unless_it_is_for_all_and_never_replaces_a_label_column():
     files = [("a/x.txt", XY), ("b.txt", b"shift,left,right\n1,5,6\n2,3,4\n"), ("c.txt", b"label,1,2\nwater,5,3\n")]
-    assert chemicals(files, label=" acetone ") == ["acetone", "acetone", "acetone", "water"]
+    assert chemicals(files, label=" acetone ") == ["acetone", "left", "right", "water"]
+    assert chemicals(files, label="acetone", label_all=True) == ["acetone", "acetone", "acetone", "water"]
+    assert chemicals([("toluene.txt", XY), ("scan 3.txt", XY)], label="acetone") == ["toluene", "acetone"]
+    assert chemicals([("bottle.txt", XY)], label="acetone") == ["acetone"]
 
 
 def test_a_lone_heading_names_only_a_file_with_no_name_of_its_own():

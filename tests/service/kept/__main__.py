@@ -16,7 +16,10 @@ from fewphoton.store.folder import known_formats
 from tests.service import toy
 from tests.service.kept import TOKEN
 
-KINDS = "libraries models designs runs monitors scans scores sweeps audits calibrations alignments plays maps".split()  # noqa: SIM905
+KINDS = [
+    *("libraries", "models", "designs", "runs", "monitors", "scans", "scores", "sweeps", "audits"),
+    *("calibrations", "alignments", "plays", "maps", "batches"),
+]
 
 
 def calibrate(api):
@@ -51,6 +54,11 @@ def make_records(api):
     api.make("/plays", masks=[[1] * toy.CHANNELS], dwell_s=0.01)
     labelled = {"design_id": design, "sample": "Probe µ", "notes": "a\nb", "metadata": {"key": "well", "value": "A1"}}
     api.post("/runs?wait=100", json=labelled, headers={"Idempotency-Key": "kept"}).raise_for_status()
+    batch = api.ok(
+        "POST", "/batches", {"design_id": design, "samples": [{"sample": "A", "expect": "alpha"}, {"sample": "B"}]}
+    )
+    run = api.make(f"/batches/{batch['id']}/runs")
+    api.ok("POST", f"/runs/{run['id']}/amendments", {"notes": "cracked lid", "reason": "Seen later"})
     api.ok("PUT", "/instrument/faults", {"lose_reply_after": 1})
     api.ok("POST", "/runs", {"design_id": design}, wait=100)
 

@@ -1,5 +1,8 @@
 """From counts to results: all at once, or in a run that chooses its own exposures."""
 
+from dataclasses import dataclass
+
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fewphoton_designer.arrays import Bools, Floats
@@ -13,6 +16,8 @@ from fewphoton_designer.poisson.options import Criteria, Mode, require_choice
 from fewphoton_designer.poisson.questions.registry import question_of
 from fewphoton_designer.poisson.run.recording import Recording
 from fewphoton_designer.poisson.timing import Exposures, Timing
+
+_REHEARSALS = 11
 
 
 def check_criteria(model: Model, criteria: Criteria) -> None:
@@ -90,3 +95,34 @@ class Measurement:
         if not len(self._run.played):
             raise InputError("Nothing has been measured yet.")
         return next(self._run.judgement().results())
+
+
+@dataclass(frozen=True)
+class TypicalRun:
+    """Medians, and the share of the runs that reached an answer."""
+
+    clock_s: float
+    photons: float
+    answered: float
+
+
+def typical_run(
+    model: Model,
+    design: Design,
+    detector: Detector,
+    timing: Timing,
+    mode: Mode,
+    criteria: Criteria,
+    max_exposure_s: float,
+) -> TypicalRun:
+    """From a few simulated runs on samples that the model expects. The same arguments give the same figures."""
+    rng, spent = np.random.default_rng(0), []
+    for rates_hz in detector.rates_hz(design.bank, question_of(model.task).typical_samples(model, _REHEARSALS, rng)):
+        run, clock_s, photons = Measurement(model, design, detector, timing, mode, criteria, max_exposure_s), 0.0, 0.0
+        while (trip := run.next_exposures()) is not None:
+            counts = detector.draw_counts(rates_hz[trip.mask], trip.dwell_s, rng)
+            run.record(trip, counts)
+            clock_s, photons = clock_s + timing.clock_s(trip.dwell_s), photons + counts.sum()
+        spent.append((clock_s, photons, run.result().verdict != "inconclusive"))
+    clocks_s, all_photons, answered = np.array(spent).T
+    return TypicalRun(float(np.median(clocks_s)), float(np.median(all_photons)), float(answered.mean()))

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+import numpy as np
+
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.design.plan import Design, Score
 from fewphoton_designer.poisson.design.problem import DesignProblem
@@ -36,6 +38,11 @@ class Question(ABC):
     def criteria_for(self, asked: Criteria, mode: Mode, goal: DesignGoal) -> Criteria:
         """What a run works to: `asked`, with its gaps filled from what the design was made for."""
         return asked
+
+    def typical_samples(self, model: Model, count: int, rng: np.random.Generator) -> Floats:
+        """(count, channels): the light of samples that runs will meet. Here, chemicals in turn by their priors."""
+        chemicals = np.searchsorted(np.cumsum(model.priors), (np.arange(count) + 0.5) / count)
+        return model.spectra_hz[chemicals]
 
     @abstractmethod
     def design(self, problem: DesignProblem) -> Design:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewphoton.formats.labels import from_paths, is_anonymous, tidy
+from fewphoton.formats.labels import from_paths, is_anonymous, names_no_chemical, tidy
 from fewphoton.formats.readers.archives import Member, Unpacker
 from fewphoton.formats.readers.binary import read_binary
 from fewphoton.formats.readers.jcamp import is_jcamp, read_jcamp
@@ -32,12 +32,14 @@ def read_files(
     files: Sequence[tuple[str, bytes]],
     *,
     label: str | None = None,
+    label_all: bool = False,
     x_unit: XUnit | None = None,
     laser_nm: float | None = None,
 ) -> list[ReadFile]:
     """Read every spectrum in `files`, pairs of a path and its content, or raise FormatError.
 
-    An archive gives one ReadFile for each file in it. `label` names the spectra of files that have no label column.
+    An archive gives one ReadFile for each file in it. `label` names the spectra that have no name of their own, and
+    with `label_all`, or where all have one and the same, every spectrum that has no label column.
     `x_unit` is the unit of axes that nothing marks. `laser_nm` turns wavelengths into Raman shifts.
     """
     if laser_nm is not None and not 100 <= laser_nm <= 3000:
@@ -63,9 +65,12 @@ def read_files(
     spellings: dict[str, str] = {}
     axes: dict[bytes, Floats] = {}
     read = []
-    for name, found, path_name in zip(names, founds, from_paths(origins), strict=True):
+    paths = from_paths(origins)
+    own = [_own_names(found, path_name) for found, (path_name, _) in zip(founds, paths, strict=True)]
+    label_all = label_all or len({label_key(each) for of_file in own for each in of_file}) == 1
+    for name, found, own_names, path in zip(names, founds, own, paths, strict=True):
         with naming(name):
-            chemicals = [tidy(chemical) for chemical in _chemicals(found, (label or "").strip(), *path_name)]
+            chemicals = list(map(tidy, _chemicals(found, own_names, (label or "").strip(), label_all, *path)))
             unit, converts = _unit(found, x_unit, laser_nm)
             spectra = []
             for chemical, trace in zip(chemicals, found.traces, strict=True):
@@ -97,21 +102,25 @@ def _read(member: Member) -> Found:
     return found
 
 
-def _chemicals(found: Found, label: str, path_name: str, source: str) -> list[str]:
-    names = [trace.name for trace in found.traces]
+def _own_names(found: Found, path_name: str) -> list[str]:
+    # A lone heading or title is more often "Intensität" or a serial number than a chemical.
+    if len(found.traces) == 1 and not found.labelled and not is_anonymous(path_name):
+        return [path_name]
+    return [trace.name or path_name * (not found.labelled) for trace in found.traces]
+
+
+def _chemicals(found: Found, own: list[str], label: str, label_all: bool, path_name: str, source: str) -> list[str]:
     if found.labelled:
         found.notes.append("The chemicals are named by the label column" + (", not the request." if label else "."))
-        return names
-    if label:
-        return [label] * len(names)
-    # A lone heading or title is more often "Intensität" or a serial number than a chemical.
-    if len(names) == 1 and not is_anonymous(path_name):
-        names = [""] * len(names)
-    if any(names):
+        return own
+    kept = {name for name in own if not (label and (label_all or names_no_chemical(name)))}
+    if kept - {path_name}:
         found.notes.append("The chemicals are named by their headings.")
-    if not all(names):
+    if path_name in kept:
         found.notes.append(f"The chemical is named {path_name!r}, after {source}.")
-    return [name or path_name for name in names]
+    if label and kept:
+        found.notes.append(f"Spectra with a name of their own kept it, and were not named {label!r}.")
+    return [name if name in kept else label for name in own]
 
 
 def _unit(found: Found, x_unit: XUnit | None, laser_nm: float | None) -> tuple[XUnit, bool]:

@@ -1,5 +1,6 @@
 """Designing masks for a model."""
 
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, fields
@@ -8,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fewphoton.errors import ConflictError
+from fewphoton.errors import ConflictError, NotFoundError
+from fewphoton.lab.design.criteria import checked_settings
+from fewphoton.lab.design.freshness import Freshness
 from fewphoton.lab.design.models import LoadedModel, Models
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.channels import own_masks
@@ -18,7 +21,8 @@ from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.schemas import designs as schema
 from fewphoton.schemas.instrument import Hardware
 from fewphoton.schemas.models import ModelSummary
-from fewphoton.store import DesignRecord, ModelRecord
+from fewphoton.schemas.run_options import RunSettings
+from fewphoton.store import DesignRecord, Filter, ModelRecord
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson import Design, DesignGoal, Detector, Score, Timing
 from fewphoton_designer.poisson.axis import centres
@@ -36,37 +40,63 @@ class LoadedDesign:
 
 class Designs:
     def __init__(
-        self, jobs: Jobs, pool: ProcessPool, lane: Executor, instrument: CalibratedInstrument, models: Models
+        self,
+        jobs: Jobs,
+        pool: ProcessPool,
+        lane: Executor,
+        instrument: CalibratedInstrument,
+        models: Models,
+        freshness: Freshness,
     ) -> None:
         self._jobs, self._pool, self._lane, self._instrument, self._models = jobs, pool, lane, instrument, models
-        self.load = lru_cache(8)(self._load)
+        self.freshness, self.load = freshness, lru_cache(8)(self._load)
+
+    def id_of(self, id_or_name: str) -> str:
+        """A name means the newest finished design that has it and is not hidden."""
+        if re.fullmatch(r"design-[0-9a-f]{14}", id_or_name):
+            return id_or_name
+        named = self._jobs.summaries(DesignRecord, Filter(name=id_or_name, status="done", hidden=False), 1)
+        if not (named and id_or_name.strip()):
+            raise NotFoundError(
+                f"There is no design with the id or name {id_or_name!r}. List them to find the right one."
+            )
+        return named[0].id
+
+    def checked_settings(self, design_id: str, settings: RunSettings) -> RunSettings:
+        return checked_settings(settings, self._models.load(self.load(design_id).about.model_id).model)
 
     def start(self, request: schema.DesignRequest) -> Job[DesignRecord]:
         loaded = self._models.load(request.model_id)
+        request = request.model_copy(update={"run_settings": checked_settings(request.run_settings, loaded.model)})
+        if request.chemicals:
+            return self._once_learned(request, self._models.narrowed(request.model_id, request.chemicals))
         task = self._task(request, loaded)
         return self._start(request, loaded.about, lambda _: task)
 
-    def rebuild(self, design_id: str) -> Job[DesignRecord]:
+    def rebuild(self, design_id: str, add_chemicals: Sequence[str] = ()) -> Job[DesignRecord]:
         """Learn the model again, then design for the same goal. The user's own masks keep their mirrors."""
         old = self.load(design_id)
-        given = old.about.goal.model_dump() | {"name": old.about.name}
+        given = old.about.goal.model_dump() | old.about.model_dump(include={"name", "model_id", "run_settings"})
         if old.about.own_masks:
             if old.design.masks.shape[1] != self._instrument.description.channels:
                 raise ConflictError("The design's masks are your own, for another number of channels. Send new ones.")
             given |= {"masks": old.design.masks.astype(int).tolist(), "dwell_s": old.design.dwell_s.tolist()}
             given |= dict.fromkeys(("n_masks", "exposure_s", "method"))
-        learning = self._models.relearn(old.about.model_id)
-        request = schema.DesignRequest.model_validate(given | {"model_id": learning.record.id})
+        request = schema.DesignRequest.model_validate(given)
+        return self._once_learned(request, self._models.relearn(old.about.model_id, add_chemicals), design_id)
 
-        def once_learned(job: Job[DesignRecord]) -> Callable[..., Design]:
+    def _once_learned(
+        self, request: schema.DesignRequest, learning: Job[ModelRecord], rebuilt_from: str = ""
+    ) -> Job[DesignRecord]:
+        def task_for(job: Job[DesignRecord]) -> Callable[..., Design]:
             # The model was queued first on the same lane, so it is not waiting for this thread.
             while not learning.ended.wait(_POLL_S):
                 if job.stopping.is_set():
-                    self._jobs.cancel(ModelRecord, request.model_id)
+                    self._jobs.cancel(ModelRecord, learning.record.id)
             job.check()
-            return self._task(request, self._models.load(request.model_id))
+            return self._task(request, self._models.load(learning.record.id))
 
-        return self._start(request, learning.record, once_learned, design_id)
+        return self._start(request, learning.record, task_for, rebuilt_from)
 
     def _task(self, request: schema.DesignRequest, loaded: LoadedModel) -> Callable[..., Design]:
         """Raises if the request cannot be met."""
@@ -100,6 +130,7 @@ class Designs:
             goal=schema.Goal(**asdict(goal_of(request))),
             own_masks=bool(request.masks),
             rebuilt_from=rebuilt_from,
+            run_settings=request.run_settings,
         )
         return self._jobs.start(record, self._lane, design)
 
@@ -109,10 +140,11 @@ class Designs:
         return Hardware(detector=request.detector or own.detector, timing=request.timing or own.timing)
 
     def view(self, record: DesignRecord) -> schema.Design:
+        shown: dict[str, Any] = dict(record) | self.freshness.of([record])[0] | {"shift_cm1": []}
         if record.status != "done" and self._jobs.get(ModelRecord, record.parent_id).status != "done":
-            return schema.Design.model_validate(dict(record) | {"shift_cm1": []})  # a rebuild, still learning
+            return schema.Design.model_validate(shown)  # its model is still being learned
         model = self._models.load(record.parent_id).model
-        shown = dict(record) | {"shift_cm1": centres(model.edges_cm1)}
+        shown["shift_cm1"] = centres(model.edges_cm1)
         if record.status == "done":
             design = self.load(record.id).design
             shown |= {

@@ -1,5 +1,6 @@
 """Learning a model from a library, on the instrument's channels."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -9,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from fewphoton import limits
-from fewphoton.errors import RefusedError
+from fewphoton.errors import ConflictError, RefusedError
+from fewphoton.formats import label_key
 from fewphoton.lab.design import in_worker
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
-from fewphoton.lab.library.libraries import Libraries, spelled
+from fewphoton.lab.library.libraries import Libraries, spelled, spelled_among
 from fewphoton.lab.library.on_instrument import LibraryOnInstrument, TrainingSet
 from fewphoton.schemas import models as schema
-from fewphoton.schemas.libraries import Library
+from fewphoton.schemas.libraries import LibraryDetails
 from fewphoton.store import ModelRecord
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson import Channels, Model, ModelOptions
@@ -84,13 +86,49 @@ class Models:
         )
         return self._jobs.start(record, self._lane, learn)
 
-    def relearn(self, model_id: str) -> Job[ModelRecord]:
-        """The same library and options, on the instrument as it is now."""
+    def relearn(self, model_id: str, add_chemicals: Sequence[str] = ()) -> Job[ModelRecord]:
+        """With the same options, from the library's newest version, on the instrument as it is now."""
         old = self.load(model_id)
-        same = old.about.model_dump(include={"library_id", "name", "task", "brightness_spread", "allow_for", "blanks"})
-        priors = probabilities(old.model.chemicals, old.model.priors)
-        changed = {"photon_rate_hz": old.about.asked_photon_rate_hz, "priors": priors}
-        return self.start(schema.ModelRequest.model_validate(same | changed))
+        then, now = self._libraries.get(old.about.library_id), self._libraries.newest(old.about.library_id)
+        origins = self._origins(then, now)
+        old_priors = dict(zip(old.model.chemicals, old.model.priors.tolist(), strict=True))
+        blanks = [name for name, were in origins.items() if were and were <= {*old.about.blanks}]
+        takes_new = {*then.chemicals} <= {*old_priors, *old.about.blanks}
+        added, priors = [spelled(name, now) for name in add_chemicals], {}
+        for name in now.chemicals:
+            if weights := [old_priors[each] for each in origins[name] if each in old_priors]:
+                priors[name] = float(np.mean(weights))
+            elif name in added or (takes_new and name not in blanks):
+                priors[name] = 1 / len(old_priors)
+        if not priors:
+            raise ConflictError("The library's newest version has none of this design's chemicals. Make a new design.")
+        return self._like(old.about, now.id, priors, blanks)
+
+    def narrowed(self, model_id: str, chemicals: Sequence[str]) -> Job[ModelRecord]:
+        """The same model for only these of its library's chemicals."""
+        old = self.load(model_id)
+        library = self._libraries.get(old.about.library_id)
+        priors, usual = dict(zip(old.model.chemicals, old.model.priors.tolist(), strict=True)), old.model.priors.mean()
+        names = [spelled_among(name, library.chemicals, "library") for name in chemicals]
+        return self._like(old.about, library.id, {name: priors.get(name, usual) for name in names}, old.about.blanks)
+
+    def _origins(self, then: LibraryDetails, now: LibraryDetails) -> dict[str, set[str]]:
+        """For each label now, those that its spectra had then. So a chemical is followed through a change of name."""
+        keys = {label_key(name): name for name in then.chemicals + then.blanks}
+        labels = {spectrum.number: spectrum.chemical for spectrum in self._libraries.content(then.id)}
+        origins: dict[str, set[str]] = defaultdict(set)
+        for spectrum in self._libraries.content(now.id):
+            origin = keys.get(label_key(spectrum.chemical)) or labels.get(spectrum.number)
+            origins[spectrum.chemical] |= {origin} if origin else set()
+        return origins
+
+    def _like(self, old: ModelRecord, library_id: str, priors: dict[str, float], blanks: list[str]) -> Job[ModelRecord]:
+        same = self._jobs.get(ModelRecord, old.id).model_dump(
+            include={"name", "task", "brightness_spread", "allow_for"}
+        )
+        changed = {"library_id": library_id, "photon_rate_hz": old.asked_photon_rate_hz, "blanks": blanks}
+        listed = probabilities(list(priors), np.array(list(priors.values())))
+        return self.start(schema.ModelRequest.model_validate(same | changed | {"priors": listed}))
 
     def view(self, record: ModelRecord) -> schema.Model:
         fields = dict(record)
@@ -114,7 +152,7 @@ class Models:
         return LoadedModel(record, channels, model)
 
 
-def _options(request: schema.ModelRequest, library: Library, channels: int) -> ModelOptions:
+def _options(request: schema.ModelRequest, library: LibraryDetails, channels: int) -> ModelOptions:
     chemicals = len(request.priors) if request.priors else library.n_chemicals
     if chemicals > (most := min(limits.CHEMICALS, limits.MODEL_VALUES // channels)):
         raise RefusedError(

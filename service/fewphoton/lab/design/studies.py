@@ -1,14 +1,16 @@
 """How good designs are: on another library, against exposure, and across goals."""
 
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
-from fewphoton.errors import RefusedError
+from fewphoton.errors import RefusedError, UnavailableError
 from fewphoton.formats import label_key
 from fewphoton.lab.design import in_worker
+from fewphoton.lab.design.criteria import for_run, with_settings
 from fewphoton.lab.design.designs import Designs, confusions, goal_of, made_from, show_plan, show_predictions
 from fewphoton.lab.design.models import Models
 from fewphoton.lab.instrument.hardware import for_designer
@@ -17,7 +19,8 @@ from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.libraries import Libraries
 from fewphoton.lab.library.on_instrument import LibraryOnInstrument
 from fewphoton.schemas import designs as schema
-from fewphoton.store import ScoreRecord, SweepRecord
+from fewphoton.schemas.run_options import RunOptions
+from fewphoton.store import DesignRecord, ScoreRecord, SweepRecord
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson import DesignGoal, ModelOptions
 
@@ -107,6 +110,32 @@ class Studies:
             **made_from(loaded.about), parent_id=request.model_id, name=request.name, n_points=len(goals)
         )
         return self._jobs.start(record, self._lane, sweep)
+
+    def typical(self, design_id: str) -> schema.TypicalRun:
+        """Worked out when it is first asked for, as it takes a few runs' computing, and then kept with the design."""
+        loaded = self._designs.load(design_id)
+        if loaded.about.typical:
+            return loaded.about.typical
+        model, settings = self._models.load(loaded.about.model_id).model, loaded.about.run_settings
+        # Each sample is of another chemical, so none is expected.
+        options = with_settings(RunOptions(expect=""), settings)
+        run = (
+            model,
+            loaded.design,
+            loaded.detector,
+            loaded.timing,
+            options.mode,
+            *for_run(options, loaded.about, model),
+        )
+        typical = schema.TypicalRun(**asdict(self._pool.answer(partial(poisson.typical_run, *run))))
+
+        def keep(record: DesignRecord) -> None:
+            record.typical = typical if record.run_settings == settings else record.typical
+
+        with suppress(UnavailableError):  # on a full disk it is only worked out again
+            self._jobs.records.amend(DesignRecord, [design_id], keep)
+        self._designs.load.cache_clear()
+        return typical
 
     def _curve(self, design_id: str) -> schema.Curve:
         loaded = self._designs.load(design_id)

@@ -16,7 +16,7 @@ from fewphoton.errors import ConflictError, NotFoundError, RefusedError
 from fewphoton.formats import label_key, read_bundle, write_bundle
 from fewphoton.lab.exchange import import_checks
 from fewphoton.lab.exchange.import_checks import require
-from fewphoton.lab.jobs.lifecycle import Jobs
+from fewphoton.lab.jobs.lifecycle import Jobs, log
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.libraries import Libraries
 from fewphoton.schemas.base import Name, Time
@@ -30,6 +30,7 @@ from fewphoton.store import (
     StoredSpectrum,
     add_library,
     add_record,
+    caller,
     stamp,
 )
 from fewphoton.store.record import LIFECYCLE, Parts
@@ -100,6 +101,8 @@ class DesignFiles:
         """Store what is not here yet, whole or not at all, and give the design's id."""
         large = path.stat().st_size > 2**24
         found = self._pool.answer(partial(_read, name, path), keep=not large)
+        for each in (found.library, found.model, found.design):
+            each.started_by, each.hidden = caller.get(), False  # anyone can write any author into a file
         with self._database.writing() as connection:
             if self._is_new(found.library):
                 add_library(connection, found.library, found.spectra)
@@ -108,6 +111,7 @@ class DesignFiles:
             for record in (found.model, found.design):
                 if self._is_new(record):
                     add_record(connection, record)
+        log.info("%s imported by %s", found.design.id, caller.get())
         return found.design.id
 
     def _is_new(self, record: Record) -> bool:
@@ -115,9 +119,15 @@ class DesignFiles:
             here = self._jobs.records.get(type(record), record.id)
         except NotFoundError:
             return True
-        if here.plain() != record.plain() or not _same(here.parts().arrays, record.parts().arrays):
+        if _lasting(here) != _lasting(record) or not _same(here.parts().arrays, record.parts().arrays):
             raise _changed(record)
         return False
+
+
+def _lasting(record: Record) -> dict[str, Any]:
+    """Without what each installation may say of it."""
+    own = ("name", "hidden", "run_settings", "typical", "started_by")
+    return {name: value for name, value in record.plain().items() if name not in own}
 
 
 def _same(one: _Arrays, other: _Arrays) -> bool:

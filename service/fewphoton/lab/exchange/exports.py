@@ -47,7 +47,7 @@ class Exports:
     def masks_images(self, record: DesignRecord, file: IO[bytes]) -> None:
         """A zip of one bitmap a mask, for this instrument's mirrors."""
         design, instrument = self._designs.load(record.id).design, self._instrument
-        instrument.require_channels(self._models.load(record.model_id).channels, record.id)
+        instrument.require_channels(self._models.load(record.model_id).channels)
         names = [f"mask_{index:04}.bmp" for index in range(len(design.masks))]
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, mask in zip(names, design.masks, strict=True):

@@ -16,6 +16,7 @@ from fewphoton.errors import RefusedError
 from fewphoton.formats import csv_rows
 from fewphoton.lab.design.designs import Designs
 from fewphoton.lab.design.models import Models
+from fewphoton.lab.exchange.reports import amendments_in_words, components_in_words
 from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.measure.runs import Runs
 from fewphoton.schemas.instrument import Detector
@@ -34,13 +35,21 @@ _FIRST_COLUMNS = """
     max_exposure_s design_id model_id library_id monitor_id source_run_id instrument
 """
 _LAST_COLUMNS = "software_version started_by finished_at notes"
+_IN_WORDS = ("instrument", "components", "amendments", "check")
 
 
 def _columns() -> dict[str, type]:
     """The type of each. A plain field that a run or the detector gains becomes a column, after the others."""
-    declared = get_type_hints(RunDetails) | get_type_hints(Detector) | {"instrument": str, "components": str}
-    ordered = [*_FIRST_COLUMNS.split(), *Detector.model_fields, *_LAST_COLUMNS.split(), *RunDetails.model_fields]
+    declared = get_type_hints(RunDetails) | get_type_hints(Detector) | dict.fromkeys(_IN_WORDS, str)
+    ordered = [
+        *_FIRST_COLUMNS.split(),
+        *Detector.model_fields,
+        *_LAST_COLUMNS.split(),
+        *RunDetails.model_fields,
+        "check",
+    ]
     kinds = {name: declared[name] for name in ordered if name != "progress" and get_origin(declared[name]) is not list}
+    kinds = {name: float if kind == int | None else kind for name, kind in kinds.items()}  # HDF5's "none" is NaN
     return {
         name: next((plain for plain in (bool, int, float) if kind in (plain, plain | None)), str)
         for name, kind in kinds.items()
@@ -167,9 +176,10 @@ class History:
 
     def _row(self, run: RunRecord) -> dict[str, Any]:
         setup = self._runs.setup(run.setup)
-        components = "; ".join(f"{part.chemical} {part.fraction:.4f} ± {part.sd:.4f}" for part in run.components)
         name = setup.instrument.name if setup.instrument else ""
-        return run.plain() | dict(setup.detector) | {"instrument": name, "components": components}
+        check = setup.instrument.check.detail if setup.instrument and setup.instrument.check else ""
+        in_words = zip(_IN_WORDS, (name, components_in_words(run), amendments_in_words(run), check), strict=True)
+        return run.plain() | dict(setup.detector) | dict(in_words)
 
     def _ids(self, kind: type[Record]) -> list[str]:
         return self._jobs.records.values_of(f"{kind.KIND}_id", RunRecord, self._where)

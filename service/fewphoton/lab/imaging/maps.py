@@ -35,19 +35,21 @@ class Maps:
         self._setup, self._pictures, self.estimate = setup, pictures, setup.estimate
 
     def start(self, request: schema.MapRequest) -> Job[MapRecord]:
+        record = self._setup.to_measure(request)
+
         def measure(job: Job[MapRecord]) -> None:
             # The instrument may have changed while this was queued.
-            now = self._setup.new(request)
+            now = self._setup.to_measure(request.model_copy(update={"design_id": record.design_id}))
             job.record = now.model_copy(update={name: getattr(job.record, name) for name in LIFECYCLE})
             _Making(job, self._thread, self._store, self._setup, self._pictures).run()
 
-        return self._jobs.start(self._setup.new(request), self._thread.lane, measure)
+        return self._jobs.start(record, self._thread.lane, measure)
 
     def from_stack(
         self, request: schema.MapRequest, counts: NDArray[np.int64], dwell_s: Floats | None
     ) -> Job[MapRecord]:
         """From (masks, rows, columns) of counts through the design's fixed plan, and a pixel's dwell for each mask."""
-        design = self._setup.designs.load(request.design_id).design
+        design = self._setup.designs.load(self._setup.designs.id_of(request.design_id)).design
         if len(counts) != len(design.masks):
             raise RefusedError(f"The stack has {len(counts)} images, and needs {len(design.masks)}: one for each mask.")
         if dwell_s is not None and len(dwell_s) not in (1, len(counts)):

@@ -11,7 +11,7 @@ from fewphoton.lab.design.designs import Designs, made_from
 from fewphoton.lab.design.models import Models
 from fewphoton.lab.imaging import area
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
-from fewphoton.lab.measure.runs import Runs
+from fewphoton.lab.measure.runs import Runs, check_state_of
 from fewphoton.schemas import maps as schema
 from fewphoton.schemas.instrument import Moves, Timing
 from fewphoton.schemas.run_options import Labels
@@ -31,7 +31,7 @@ class MapSetup:
 
     def new(self, request: schema.MapRequest, masks: Bools | None = None) -> MapRecord:
         """Not yet stored. Raises if such a map cannot be made. Without `masks` it gets those that suit a map."""
-        design = self.designs.load(request.design_id).about
+        design = self.designs.load(self.designs.id_of(request.design_id)).about
         place: dict[str, Any]
         if request.external:
             timing = request.timing or schema.MapTiming(**dict(design.timing))
@@ -40,23 +40,29 @@ class MapSetup:
             place = dict(area.in_field(request, self._instrument.thread.scanner)) | self.on_instrument(design.id)
         record = MapRecord(
             **{name: getattr(request, name) for name in (*Labels.model_fields, *schema.Limits.model_fields)},
-            **request.model_dump(include={"rows", "columns", "external", "closed_set", "design_id"}),
+            **request.model_dump(include={"rows", "columns", "external", "closed_set"}),
             **self.under_model(design.model_id, request.rows * request.columns, request.closed_set),
             **place,
             parent_id=design.id,
+            design_id=design.id,
             target_confidence=request.confidence,
         )
         detector, most = poisson.Detector(**dict(record.detector)), min(record.timing.mask_capacity, MOST_MASKS)
         record.masks = self._masks(design.id, detector, most) if masks is None else masks
         return record
 
+    def to_measure(self, request: schema.MapRequest) -> MapRecord:
+        """The same, for one that the instrument is about to make."""
+        self._instrument.require_checked()
+        return self.new(request)
+
     def on_instrument(self, design_id: str) -> dict[str, Any]:
         """A record's fields for the instrument as it is now. Raises if the design was made for other channels."""
         setup = self._runs.instrument_setup(design_id)
-        thread = self._instrument.thread
+        thread, simulated = self._instrument.thread, self._instrument.description.simulated
         stated = {name: getattr(thread.device.scan_limits, name) for name in Timing.model_fields}
         timing = schema.MapTiming(**stated, **{name: getattr(thread.scanner, name) for name in Moves.model_fields})
-        return dict(setup) | {"timing": timing, "simulated": thread.device.description.simulated}
+        return dict(setup) | {"timing": timing, "simulated": simulated, "check_state": check_state_of(setup)}
 
     def under_model(self, model_id: str, pixels: int, closed_set: bool) -> dict[str, Any]:
         """A record's fields for this model. Raises if the map would be too large for it."""

@@ -36,8 +36,10 @@ class InstrumentThread:
     def examine(self, dark_rate_hz: float) -> list[Finding]:
         """Only on `lane`."""
         findings = examine(self.device, dark_rate_hz)
-        if all(finding.status == "ok" for finding in findings):
-            self.faulty = False
+        self.faulty = False
+        for finding in findings:
+            if finding.status == "failed" and not self.faulty:
+                self._note(InstrumentError(finding.detail, finding.remedy))
         return findings
 
     def try_devices(self) -> None:

@@ -34,8 +34,9 @@ class CancelledError(Exception):
 class Job(Generic[R]):
     """Unfinished work. Its own thread alone updates `record`, and any thread may read it."""
 
-    def __init__(self, record: R) -> None:
+    def __init__(self, record: R, once_stored: Callable[[R], None] | None = None) -> None:
         self.record = self.accepted = record
+        self.once_stored = once_stored
         self.stopping = threading.Event()
         self.ended = threading.Event()
         self.on_end: set[Callable[[], object]] = set()
@@ -75,12 +76,15 @@ class Jobs:
         if self.closed:
             raise UnavailableError("The service is stopping. Try again once it has restarted.")
 
-    def start(self, record: R, lane: Executor, task: Callable[[Job[R]], None]) -> Job[R]:
+    def start(
+        self, record: R, lane: Executor, task: Callable[[Job[R]], None], once_stored: Callable[[R], None] | None = None
+    ) -> Job[R]:
+        """`once_stored` gets the record as it ended, before anyone is told of it."""
         with self._admission:
             self.require_open()
             if len(self._unfinished) >= limits.UNFINISHED_WORK:
                 raise BusyError(f"{limits.UNFINISHED_WORK} pieces of work are unfinished. Wait, or cancel some.")
-            job = self._unfinished[record.id] = Job(record)
+            job = self._unfinished[record.id] = Job(record, once_stored)
             try:
                 self.add(record)
             except Exception:
@@ -137,6 +141,9 @@ class Jobs:
     def summaries(self, kind: type[Record], where: Filter, limit: int) -> list[Stored]:
         stored = self.records.summaries(kind, self.as_stored(kind, where), limit)
         return [self._in_memory(summary.id) or summary for summary in stored]
+
+    def count(self, kind: type[Record], where: Filter) -> int:
+        return self.records.count(kind, self.as_stored(kind, where))
 
     def page(
         self, kind: type[R], where: Filter, limit: int, *, oldest_first: bool = False, arrays: bool = False
@@ -234,6 +241,8 @@ class Jobs:
                 log.exception("%s met a fault", record.id)
                 record = job.accepted
             record = self._unstored[record.id] = record.ended("failed", message)
+        if job.once_stored:
+            job.once_stored(record)
         job.record = record
         if message:
             log.warning("%s failed: %s", record.id, message)

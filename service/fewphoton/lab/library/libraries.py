@@ -1,7 +1,8 @@
-"""Libraries: imported, scanned, and changed only by making a new version."""
+"""Libraries: imported, scanned, and changed only by adding a version to their line."""
 
 import shutil
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,23 +13,39 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from fewphoton.errors import RefusedError
+from fewphoton.errors import ConflictError, RefusedError, UnusableError
 from fewphoton.formats import ReadFile, label_key, read_files
+from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library import in_worker
+from fewphoton.lab.library.lines import Lines
+from fewphoton.lab.library.usability import warnings_of
 from fewphoton.schemas import libraries as schema
-from fewphoton.store import LibraryRecord, ScanRecord, SpectrumStore, StoredSpectrum
+from fewphoton.store import Axis, Filter, LibraryRecord, ScanRecord, SpectrumStore, StoredSpectrum
 
 _LARGE_IMPORT_BYTES = 2**20
 
 
 class Libraries:
-    def __init__(self, store: SpectrumStore, jobs: Jobs, pool: ProcessPool) -> None:
-        self._store, self._jobs, self._pool = store, jobs, pool
+    def __init__(self, store: SpectrumStore, jobs: Jobs, pool: ProcessPool, instrument: CalibratedInstrument) -> None:
+        self._store, self._jobs, self._pool, self._instrument = store, jobs, pool, instrument
+        self._changing = threading.Lock()  # so that two changes at once do not both follow one version
 
     def get(self, library_id: str) -> LibraryRecord:
         return self._jobs.get(LibraryRecord, library_id)
+
+    def lines(self) -> Lines:
+        return Lines(self._jobs.records.links("parent_id", LibraryRecord, Filter()))
+
+    def newest(self, library_id: str) -> LibraryRecord:
+        return self.get(self.lines().newest(library_id))
+
+    def view(self, library: LibraryRecord) -> schema.Library:
+        lines, axes = self.lines(), self._store.axes(library.id)
+        shown = {"newest_id": lines.newest(library.id), "earlier_id": lines.earlier(library.id)}
+        warnings = warnings_of(axes, self._instrument.edges_cm1)
+        return schema.Library.model_validate(dict(library) | shown | {"warnings": warnings})
 
     def content(self, library_id: str) -> list[StoredSpectrum]:
         return list(self._store.spectra(library_id).values())
@@ -40,21 +57,44 @@ class Libraries:
 
     def import_files(
         self, name: str, files: Sequence[tuple[str, BinaryIO]], *, synthetic: bool = False, **options: Any
-    ) -> schema.Library:
-        """`options` are those of `read_files`."""
-        read = self._read(files, options)
-        content = [StoredSpectrum(s.chemical, file.name, s.x_unit, s.x, s.y) for file in read for s in file.spectra]
-        notes = [
-            schema.ReadFile(name=file.name, format=file.format, n_spectra=len(file.spectra), notes=list(file.notes))
-            for file in read
-        ]
-        return self._add(name, content, files=notes, synthetic=synthetic)
+    ) -> LibraryRecord:
+        """`options` are `only_usable` and those of `read_files`."""
+        return self._add(name, *self._imported(files, **options), synthetic=synthetic)
 
-    def from_scans(self, request: schema.ScannedLibraryRequest) -> schema.Library:
+    def add_files(
+        self, library_id: str, files: Sequence[tuple[str, BinaryIO]], *, synthetic: bool = False, **options: Any
+    ) -> LibraryRecord:
+        """The next version. A spectrum that it has already is not added again, as that would pass for a replicate."""
+        self._require_newest(self.get(library_id))
+        added, notes = self._imported(files, **options)
+        with self._changing:
+            self._require_newest(parent := self.get(library_id))
+            content = self.content(library_id)
+            known = set(map(_fingerprint, content))
+            if not (new := [spectrum for spectrum in added if _fingerprint(spectrum) not in known]):
+                raise RefusedError("The library has every one of these spectra already.")
+            sizes = Counter(spectrum.source for spectrum in new)
+            for file in notes:
+                if repeats := max(file.n_spectra - sizes[file.name], 0):
+                    file.notes.append(f"The library had {repeats} of its spectra already, which were not added again.")
+            blanks, synthetic = map(label_key, parent.blanks), synthetic or parent.synthetic
+            return self._add(parent.name, content + new, parent.files + notes, (), blanks, parent, synthetic)
+
+    def from_scans(self, request: schema.ScannedLibraryRequest) -> LibraryRecord:
         return self._add(request.name, [], additions=request.add)
 
-    def revise(self, library_id: str, request: schema.VersionRequest) -> schema.Library:
-        parent = self.get(library_id)
+    def revise(self, library_id: str, request: schema.VersionRequest) -> LibraryRecord:
+        with self._changing:
+            parent = self.get(library_id)
+            is_copy = request.name not in (None, parent.name) and self.lines().newest(library_id) != library_id
+            if not is_copy:
+                self._require_newest(parent)
+            content, blanks = self._revised(parent, request)
+            name = request.name or parent.name
+            return self._add(name, content, parent.files, request.add, blanks, parent, parent.synthetic, is_copy)
+
+    def _revised(self, parent: LibraryRecord, request: schema.VersionRequest) -> tuple[list[StoredSpectrum], set[str]]:
+        """Its spectra and the keys of its blanks, before any scan is added."""
         if not (request.add or request.relabel or request.drop or request.name):
             raise RefusedError("A new version needs a change: give add, relabel, drop or name.")
         for index in [*request.drop, *(change.index or 0 for change in request.relabel)]:
@@ -65,13 +105,32 @@ class Libraries:
         dropped = set(request.drop)
         content = [
             replace(spectrum, chemical=moved.get(index) or renamed.get(spectrum.chemical) or spectrum.chemical)
-            for index, spectrum in enumerate(self.content(library_id))
+            for index, spectrum in enumerate(self.content(parent.id))
             if index not in dropped
         ]
         kept = {label_key(name) for name in parent.chemicals if name not in renamed}
-        blanks = {label_key(renamed.get(name, name)) for name in parent.blanks} - kept
-        name = request.name or parent.name
-        return self._add(name, content, parent.files, request.add, blanks, parent, parent.synthetic)
+        return content, {label_key(renamed.get(name, name)) for name in parent.blanks} - kept
+
+    def _require_newest(self, library: LibraryRecord) -> None:
+        if (newest := self.newest(library.id)).id != library.id:
+            raise ConflictError(
+                f"This is version {library.version}, and the newest is version {newest.version}, {newest.id}. "
+                "Change that one, or make a copy under a new name."
+            )
+
+    def _imported(
+        self, files: Sequence[tuple[str, BinaryIO]], only_usable: bool = False, **options: Any
+    ) -> tuple[list[StoredSpectrum], list[schema.ReadFile]]:
+        read = self._read(files, options)
+        content = [StoredSpectrum(s.chemical, file.name, s.x_unit, s.x, s.y) for file in read for s in file.spectra]
+        axes = (Axis(one.source, one.x_unit, one.x) for one in content)
+        if only_usable and (warnings := warnings_of(axes, self._instrument.edges_cm1)):
+            raise UnusableError(" ".join(["Nothing was saved.", *warnings]))
+        notes = [
+            schema.ReadFile(name=file.name, format=file.format, n_spectra=len(file.spectra), notes=list(file.notes))
+            for file in read
+        ]
+        return content, notes
 
     def _read(self, files: Sequence[tuple[str, BinaryIO]], options: dict[str, Any]) -> list[ReadFile]:
         size = sum(file.seek(0, 2) for _, file in files)
@@ -95,7 +154,8 @@ class Libraries:
         blank_keys: Iterable[str] = (),
         parent: LibraryRecord | None = None,
         synthetic: bool = False,
-    ) -> schema.Library:
+        is_copy: bool = False,
+    ) -> LibraryRecord:
         blank_keys, simulated = {"blank", *blank_keys}, bool(parent and parent.simulated)
         for addition in additions:
             key = label_key(addition.chemical)
@@ -114,8 +174,10 @@ class Libraries:
         chemicals = [label for label in sizes if label_key(label) not in blank_keys]
         library = LibraryRecord(
             name=name,
-            version=parent.version + 1 if parent else 1,
-            parent_id=parent.id if parent else "",
+            version=parent.version + 1 if parent and not is_copy else 1,
+            parent_id=parent.id if parent and not is_copy else "",
+            copied_from=parent.id if parent and is_copy else "",
+            hidden=bool(parent and parent.hidden and not is_copy),
             synthetic=synthetic,
             simulated=simulated,
             n_spectra=len(content),
@@ -129,7 +191,7 @@ class Libraries:
         return library
 
 
-def spelled(label: str, library: schema.Library) -> str:
+def spelled(label: str, library: schema.LibraryDetails) -> str:
     """A label as the library spells it, whatever its case and spacing."""
     return spelled_among(label, library.chemicals + library.blanks, "library")
 
@@ -140,6 +202,10 @@ def spelled_among(label: str, names: Sequence[str], owner: str) -> str:
         nearest = [known[key] for key in get_close_matches(label_key(label), known, n=5, cutoff=0)]
         raise RefusedError(f"The {owner} has no {label!r}. Its nearest labels are: {', '.join(nearest)}.")
     return known[label_key(label)]
+
+
+def _fingerprint(spectrum: StoredSpectrum) -> tuple[str, bytes, bytes]:
+    return label_key(spectrum.chemical), spectrum.x[[0, -1]].tobytes(), spectrum.y.tobytes()
 
 
 def _scanned(scan: ScanRecord, chemical: str, *, blank: bool) -> StoredSpectrum:

@@ -47,7 +47,7 @@ class LibraryOnInstrument:
     ) -> TrainingSet:
         """What to learn from. Raises if that cannot make a model."""
         spectra, rate_hz = self.on_axis(content, channels.edges_cm1), options.photon_rate_hz
-        response = self._response(library_id) if same_axis(channels.edges_cm1, self._instrument.edges_cm1) else None
+        response = self.response(library_id) if same_axis(channels.edges_cm1, self._instrument.edges_cm1) else None
         if response:
             channels = replace(channels, blur_channels=response.blur_channels or 0, throughput=response.throughput)
             channels = replace(channels, library_shift_cm1=response.library_shift_cm1)
@@ -90,14 +90,15 @@ class LibraryOnInstrument:
         masks = scan_masks(then.channels, scan.method)
         return *solve_scan(masks, scan.dwell_s, np.array(scan.counts, float), detector), np.array(then.edges_cm1)
 
-    def _response(self, library_id: str) -> CalibrationRecord | None:
+    def response(self, library_id: str) -> CalibrationRecord | None:
         """The newest one for this library or for a version that it comes from."""
         responses = [record for record in self._instrument.calibrations if record.kind == "response"]
-        lineage = []
+        lineage: list[str] = []
         with suppress(NotFoundError):
-            while responses and library_id:
+            while responses and library_id and library_id not in lineage:
                 lineage.append(library_id)
-                library_id = self._libraries.get(library_id).parent_id
+                library = self._libraries.get(library_id)
+                library_id = library.parent_id or library.copied_from
         return next((record for record in reversed(responses) if record.library_id in lineage), None)
 
 

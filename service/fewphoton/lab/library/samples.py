@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from fewphoton.lab.library import scenes
 from fewphoton.lab.library.libraries import Libraries, spelled
 from fewphoton.lab.library.on_instrument import DEFAULT_PHOTON_RATE_HZ, LibraryOnInstrument, binned, in_photons
 from fewphoton.schemas.instrument import Part, Sample, SampleRequest
-from fewphoton.schemas.libraries import Library
+from fewphoton.schemas.libraries import LibraryDetails
 from fewphoton.store import Database
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.calibration import synthetic_spectrum
@@ -34,10 +35,11 @@ class _Light:
     description: str = ""
     synthetic: bool = False
     scene: Scene | None = None  # if there is one, `spectrum_hz` is its mean
+    asked: dict[str, Any] = field(default_factory=dict)  # the reply's fields that repeat the request
 
 
 def _scene_light(
-    request: SampleRequest, seen_hz: dict[str, Floats], library: Library, edges_cm1: Floats, blur: bool
+    request: SampleRequest, seen_hz: dict[str, Floats], library: LibraryDetails, edges_cm1: Floats, blur: bool
 ) -> _Light:
     if request.scene:
         scene, words = scenes.named(request.scene, seen_hz, library), "a scene"
@@ -86,7 +88,7 @@ class Samples:
         spectrum_hz = light.spectrum_hz
         if not np.array_equal(light.edges_cm1, edges_cm1):
             spectrum_hz = rebinned(spectrum_hz[None], light.edges_cm1, edges_cm1)[0]
-        marks = {"description": light.description, "synthetic": light.synthetic}
+        marks = {"description": light.description, "synthetic": light.synthetic, **light.asked}
         return Sample.model_validate({"spectrum_hz": spectrum_hz, "photon_rate_hz": spectrum_hz.sum(), **marks})
 
     def place(self, request: SampleRequest) -> Future[Sample]:
@@ -99,11 +101,14 @@ class Samples:
             )
 
         def apply() -> Sample:
+            asked = request.model_dump(include={"library_id", "standard", "brightness"}, exclude_none=True)
             if light:
-                return self._put(light)
+                return self._put(replace(light, asked=light.asked | asked))
             spectrum_hz = np.array(request.spectrum_hz) * request.brightness
             return self._put(
-                _Light(spectrum_hz, self._own_edges_cm1(), description="a spectrum" * bool(spectrum_hz.any()))
+                _Light(
+                    spectrum_hz, self._own_edges_cm1(), description="a spectrum" * bool(spectrum_hz.any()), asked=asked
+                )
             )
 
         if not request.at_once:
@@ -137,7 +142,7 @@ class Samples:
 
     def _from_library(self, request: SampleRequest) -> _Light:
         library, description = self._libraries.get(request.library_id or ""), self._instrument.description
-        state = (self._instrument.id, len(self._instrument.calibrations))
+        state = (self._instrument.id, *(one.id for one in self._instrument.calibrations if one.kind != "check"))
         edges_cm1, light = self._library_light(library.id, request.photon_rate_hz, state)
 
         def seen_hz(sharp: Floats, local: Floats, blur: bool) -> Floats:
@@ -153,8 +158,11 @@ class Samples:
         sharp, local = np.sum([fraction * light[label] for label, fraction in parts], axis=0) * request.brightness
         blur = not local.any()
         spectrum_hz = seen_hz(sharp, local, blur)
-        words = " + ".join(label if (len(parts), part) == (1, 1) else f"{part:g} {label}" for label, part in parts)
-        return _Light(spectrum_hz, edges_cm1, blur, words if spectrum_hz.any() else "", library.synthetic)
+        words = " + ".join(
+            label if (len(parts), part) == (1, 1) else f"{100 * part:g}% {label}" for label, part in parts
+        )
+        asked = {"parts": [{"chemical": label, "fraction": part} for label, part in parts]}
+        return _Light(spectrum_hz, edges_cm1, blur, words if spectrum_hz.any() else "", library.synthetic, asked=asked)
 
     def _light_of(self, library_id: str, rate_hz: float | None, _state: object) -> tuple[Floats, dict[str, Floats]]:
         """Bins, and each label's mean spectrum as two rows: what lacks the instrument's line shape, and the rest."""

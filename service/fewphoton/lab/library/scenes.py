@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from fewphoton.lab.library import demo_spectra
 from fewphoton.lab.library.libraries import spelled
-from fewphoton.schemas.libraries import Library
+from fewphoton.schemas.libraries import LibraryDetails
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.axis import centres
 from fewphoton_drivers.simulation import Scene
@@ -20,7 +20,7 @@ MOST_INGREDIENTS = 8
 BRIGHTNESS_SHAPE = 16.0
 
 
-def named(rows: Sequence[Sequence[str]], spectra_hz: Mapping[str, Floats], library: Library) -> Scene:
+def named(rows: Sequence[Sequence[str]], spectra_hz: Mapping[str, Floats], library: LibraryDetails) -> Scene:
     """From a name for each cell, which is empty for nothing."""
     names = list(dict.fromkeys(name for row in rows for name in row))
     index, dark_hz = {name: place for place, name in enumerate(names)}, 0 * next(iter(spectra_hz.values()))
@@ -29,7 +29,7 @@ def named(rows: Sequence[Sequence[str]], spectra_hz: Mapping[str, Floats], libra
     return Scene(substances_hz, substance, np.ones(substance.shape))
 
 
-def tablet(spectra_hz: Mapping[str, Floats], library: Library, edges_cm1: Floats) -> Scene:
+def tablet(spectra_hz: Mapping[str, Floats], library: LibraryDetails, edges_cm1: Floats) -> Scene:
     """Round, with grains and specks of the library's first few chemicals, and some grains of chalk. Always the same."""
     rng, ingredients = np.random.default_rng(0), [name for name in spectra_hz if name not in library.blanks]
     known_hz = np.array([spectra_hz[name] for name in ingredients[:MOST_INGREDIENTS]])

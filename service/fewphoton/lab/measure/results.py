@@ -31,14 +31,17 @@ def tables_of(result: Result) -> tuple[NDArray[Any], NDArray[Any]]:
 
 def table_fields(channels: NDArray[Any], chemicals: NDArray[Any], names: Sequence[str]) -> dict[str, Any]:
     """The reply's fields from `tables_of`."""
-    keys = ("amount", "amount_sd", "fraction", "sd")
-    abundances = chemicals[["amount", "amount_sd", "fraction", "fraction_sd"]].tolist()
     return {
         "posterior": probabilities(names, chemicals["posterior"]),
         "spectrum_hz": channels["spectrum_hz"].tolist(),
         "spectrum_sd_hz": channels["spectrum_sd_hz"].tolist(),
-        "abundances": [
-            {"chemical": chemical, **dict(zip(keys, row, strict=True))}
-            for chemical, row in zip(names, abundances, strict=True)
-        ],
+        "abundances": abundances_of(chemicals, names),
     }
+
+
+def abundances_of(chemicals: NDArray[Any], names: Sequence[str]) -> list[dict[str, Any]]:
+    rows, keys = (
+        chemicals[["amount", "amount_sd", "fraction", "fraction_sd"]].tolist(),
+        ("amount", "amount_sd", "fraction", "sd"),
+    )
+    return [{"chemical": name, **dict(zip(keys, row, strict=True))} for name, row in zip(names, rows, strict=True)]

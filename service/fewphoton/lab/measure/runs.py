@@ -1,26 +1,29 @@
 """Runs: measured by the instrument, measured by a client, or inferred again from stored counts."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import asdict, replace
 from functools import lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fewphoton.errors import ConflictError, RefusedError
+from fewphoton.lab.design.criteria import as_kept, criteria_of, for_model, for_run, with_settings
 from fewphoton.lab.design.designs import Designs, made_from
 from fewphoton.lab.design.models import Models, probabilities
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.channels import require_same_channels
 from fewphoton.lab.instrument.hardware import for_designer
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
-from fewphoton.lab.measure.criteria import as_kept, criteria_of, for_model
 from fewphoton.lab.measure.results import table_fields
 from fewphoton.lab.measure.trip_log import TripLog, answered, exposure_fields, exposures_of
 from fewphoton.schemas import instrument as instrument_schema
 from fewphoton.schemas import runs as schema
-from fewphoton.schemas.run_options import KeptOptions
+from fewphoton.schemas.choices import CheckState
+from fewphoton.schemas.run_options import KeptOptions, RunSettings
 from fewphoton.store import UNFINISHED, Database, RunRecord
 from fewphoton.store.record import LIFECYCLE
 from fewphoton.version import VERSION
@@ -28,7 +31,7 @@ from fewphoton_designer import poisson
 from fewphoton_designer.poisson.axis import centres
 from fewphoton_drivers.simulation import Simulator
 
-DEFAULT_MAX_EXPOSURE_S = 10.0
+Asked = TypeVar("Asked", bound=schema.MeasureRequest)
 _REFRESH_S = 0.05  # of a running record
 _WAITING_IN_MEMORY = 16
 
@@ -49,26 +52,44 @@ class Runs:
         self._waiting: dict[str, TripLog] = {}
 
     def start(self, request: schema.RunRequest) -> str:
+        request = self.completed(request)
         if request.external:
             return self._start_external(request)
         if request.detector or request.timing:
             raise RefusedError("Only an external run takes detector and timing. The instrument knows its own.")
         return self.measure(request).record.id
 
-    def prepare(self, request: schema.MeasureRequest, monitor_id: str = "") -> tuple[RunRecord, TripLog]:
-        """A run on the instrument as it is now, not yet queued. Raises if it cannot be measured."""
+    def completed(self, request: Asked, *settings: RunSettings) -> Asked:
+        """With its design's id for any name, and its gaps filled from these settings and then from the design's."""
+        design = self._designs.load(self._designs.id_of(request.design_id)).about
+        return with_settings(request, *settings, design.run_settings).model_copy(update={"design_id": design.id})
+
+    def prepare(self, request: schema.MeasureRequest, **series: Any) -> tuple[RunRecord, TripLog]:
+        """A completed request's run on the instrument as it is now, not yet queued. Raises if it cannot be measured.
+
+        `series` are the record's fields that tie it to a monitor or a batch.
+        """
         request = request.model_copy(update=self._instrument.thread.located(request))
-        record = self._new(request, self.instrument_setup(request.design_id), monitor_id)
+        self._instrument.require_checked()
+        record = self._new(request, self.instrument_setup(request.design_id), **series)
         return record, self._trip_log(record)
 
-    def measure(self, request: schema.MeasureRequest, monitor_id: str = "") -> Job[RunRecord]:
-        record, trip_log = self.prepare(request, monitor_id)
+    def measure(
+        self, request: schema.MeasureRequest, alarm_of: Callable[[schema.Run], str] | None = None, **series: Any
+    ) -> Job[RunRecord]:
+        record, trip_log = self.prepare(request, **series)
         # A long queue would hold too much memory, so only a run that starts at once keeps its preparation.
         ready = None if self._jobs.unfinished(RunRecord) else trip_log
 
         def measure(job: Job[RunRecord]) -> None:
-            with self._instrument.thread.at(job.record):
-                self._measure(job, ready)
+            try:
+                self._instrument.require_checked()  # one that was ahead in the queue may have failed
+                with self._instrument.thread.at(job.record):
+                    self._measure(job, ready)
+            finally:
+                if alarm_of and (job.record.verdict or not job.stopping.is_set()):
+                    with job.editing() as ended:
+                        ended.alarm = alarm_of(self.view(ended))
 
         return self._jobs.start(record, self._instrument.thread.lane, measure)
 
@@ -110,7 +131,8 @@ class Runs:
 
         measured = {name: value for name, value in source if name not in (*LIFECYCLE, *schema.Answer.model_fields)}
         record = RunRecord(**measured | made_from(other.about) | as_kept(criteria), parent_id=source.design_id)
-        record.source_run_id, record.monitor_id, record.simulated = run_id, "", source.simulated
+        record.source_run_id, record.simulated = run_id, source.simulated
+        record.monitor_id, record.alarm, record.batch_id, record.batch_index = "", "", "", None
         record.software_version, record.channels, record.chemicals = VERSION, np.empty(0), np.empty(0)
         return self._jobs.start(record, self._lane, infer)
 
@@ -124,19 +146,19 @@ class Runs:
             shown["posterior"] = probabilities(model.chemicals, record.belief)
         return schema.Run.model_validate(shown)
 
-    def _new(self, request: schema.MeasureRequest, setup: schema.RunSetup, monitor_id: str = "") -> RunRecord:
+    def _new(self, request: schema.MeasureRequest, setup: schema.RunSetup, **series: Any) -> RunRecord:
         design = self._designs.load(request.design_id).about
-        model, goal = self._models.load(design.model_id), poisson.DesignGoal(**dict(design.goal))
-        asked = for_model(criteria_of(request, request.confidence), model.model)
-        criteria = poisson.question_of(design.task).criteria_for(asked, request.mode, goal)
+        model = self._models.load(design.model_id)
+        criteria, max_exposure_s = for_run(request, design, model.model)
         options = {name: getattr(request, name) for name in KeptOptions.model_fields} | as_kept(criteria)
-        options["max_exposure_s"] = request.max_exposure_s or max(DEFAULT_MAX_EXPOSURE_S, design.exposure_s)
+        options["max_exposure_s"] = max_exposure_s
         record = RunRecord(
             **made_from(model.about),
             **options,
             parent_id=design.id,
             design_id=design.id,
-            monitor_id=monitor_id,
+            **series,
+            check_state=check_state_of(setup),
             external=setup.instrument is None,
             setup=self._key_of(setup),
             software_version=VERSION,
@@ -147,7 +169,7 @@ class Runs:
     def instrument_setup(self, design_id: str) -> schema.RunSetup:
         """Raises if the design was made for other channels."""
         channels = self._models.load(self._designs.load(design_id).about.model_id).channels
-        self._instrument.require_channels(channels, design_id)
+        self._instrument.require_channels(channels)
         instrument, device = self._instrument.describe(), self._instrument.thread.device
         settings = instrument_schema.Simulator(**asdict(device.settings)) if isinstance(device, Simulator) else None
         return schema.RunSetup(
@@ -165,7 +187,8 @@ class Runs:
 
     def _measure(self, job: Job[RunRecord], trip_log: TripLog | None) -> None:
         with job.editing() as record:
-            queued_setup, record.setup = record.setup, self._key_of(self.instrument_setup(record.design_id))
+            queued_setup, setup = record.setup, self.instrument_setup(record.design_id)
+            record.setup, record.check_state = self._key_of(setup), check_state_of(setup)
         if trip_log is None or queued_setup != record.setup:
             trip_log = self._trip_log(record)
         bank, thread = self._designs.load(record.design_id).design.bank, self._instrument.thread
@@ -212,6 +235,10 @@ class Runs:
             self._waiting[record.id] = trip_log
         if len(self._waiting) > _WAITING_IN_MEMORY:
             del self._waiting[next(iter(self._waiting))]
+
+
+def check_state_of(setup: schema.RunSetup) -> CheckState:
+    return setup.instrument.check.state if setup.instrument and setup.instrument.check else ""
 
 
 def _handed_out(record: RunRecord, trip_log: TripLog) -> RunRecord:

@@ -1,4 +1,4 @@
-"""The calibration procedures. Each is a record, and one that is done is in force."""
+"""The calibration procedures. Each is a record, and one that is done is in force unless it is in doubt."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -10,13 +10,13 @@ from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.scans import Scans
 from fewphoton.lab.instrument.totals import Totals
-from fewphoton.lab.jobs.lifecycle import Job, Jobs
+from fewphoton.lab.jobs.lifecycle import CancelledError, Job, Jobs
 from fewphoton.lab.library.libraries import Libraries, spelled
 from fewphoton.lab.library.on_instrument import LibraryOnInstrument, as_spectra
 from fewphoton.schemas import calibration as schema
-from fewphoton.schemas.instrument import CalibrationAge
+from fewphoton.schemas.instrument import CalibrationAge, CalibrationKind
 from fewphoton.schemas.libraries import ScanRequest
-from fewphoton.store import CalibrationRecord, ScanRecord, StoredSpectrum
+from fewphoton.store import CalibrationRecord, ScanRecord, StoredSpectrum, act
 from fewphoton_designer import calibration
 from fewphoton_designer.arrays import Bools
 from fewphoton_designer.calibration import AxisFit, Estimate, Levels
@@ -26,6 +26,7 @@ from fewphoton_designer.poisson.axis import centres
 _OFF, _ON = 0, 1
 _LEVEL_DWELL_S = 0.1
 _NOISE_SIGMAS = 3
+_FAR_FROM_MEASURED, _FAR_FROM_GUESSED = 2.0, 3.0  # factors
 _Job = Job[CalibrationRecord]
 
 
@@ -69,10 +70,18 @@ class Calibrations:
                 raise ConflictError("The instrument's settings changed while this waited. Start it again.")
             with job.editing() as record:
                 record.instrument, record.shift_cm1 = instrument.describe(), centres(instrument.edges_cm1)
-            procedure(job, request)
-            instrument.adopt(job.record)
+            try:
+                procedure(job, request)
+            except CancelledError:
+                if kind == "check":  # or stopping one that goes badly would keep the last pass standing
+                    with job.editing() as record:
+                        record.passed, record.outcome = False, "It was stopped before it ended."
+                raise
+            if job.record.doubt and request.confirm:
+                with job.editing() as record:
+                    record.confirmed = act("Confirmed beforehand.")
 
-        return self._jobs.start(record, instrument.thread.lane, calibrate)
+        return self._jobs.start(record, instrument.thread.lane, calibrate, once_stored=instrument.note)
 
     def ages(self) -> list[CalibrationAge]:
         newest = {(one.kind, one.library_id): one for one in self._instrument.calibrations}
@@ -86,6 +95,7 @@ class Calibrations:
         with job.editing() as record:
             record.dark_rate_hz, record.dark_rate_sd_hz = dark_hz.value, dark_hz.sd
             record.outcome = f"The dark rate is {dark_hz.value:,.1f} ± {dark_hz.sd:.1f} counts/s."
+            record.doubt = self._doubt("dark", dark_hz, self._instrument.description.dark_rate_hz, "{:,.0f} counts/s")
 
     def _leakage(self, job: _Job, request: schema.CalibrationRequest) -> None:
         dark = self._instrument.calibration("dark")
@@ -96,6 +106,16 @@ class Calibrations:
         with job.editing() as record:
             record.leakage, record.leakage_sd = leakage.value, leakage.sd
             record.outcome = f"Mirrors that are off pass {leakage.value:.3%} ± {leakage.sd:.3%} of the light."
+            record.doubt = self._doubt("leakage", leakage, self._instrument.description.leakage, "{:.3%}")
+
+    def _doubt(self, kind: CalibrationKind, found: Estimate, in_force: float, form: str) -> str:
+        """Room light only ever adds, so a value under a file's guess is in no doubt."""
+        is_measured, noise = self._instrument.calibration(kind) is not None, _NOISE_SIGMAS * found.sd
+        if found.value - noise > in_force * (_FAR_FROM_MEASURED if is_measured else _FAR_FROM_GUESSED):
+            return f"It is far above the {form.format(in_force)} in force. Was the lid open, or a lamp on?"
+        if is_measured and found.value + noise < in_force / _FAR_FROM_MEASURED:
+            return f"It is far below the {form.format(in_force)} in force. Are the detector and its level as they were?"
+        return ""
 
     def _axis(self, job: _Job, request: schema.CalibrationRequest) -> None:
         fit = self._fit_standard(job, request)
@@ -129,7 +149,8 @@ class Calibrations:
         detector, fit = self._instrument.detector, self._fit_standard(job, request)
         dark_hz = self._levels(job, request).dark_hz(detector.leakage)
         same = [one for one in self._instrument.calibrations if one.standard == request.standard]
-        # The standard's brightness at its last axis calibration, or failing that at its first check.
+        same = [one for one in same if one.passed is not False]
+        # The standard's brightness at its last axis calibration, or failing that at its first check that passed.
         reference = [*same[:1], *(one for one in same if one.kind == "axis")]
         reference_hz = (reference[-1].band_rate_hz if reference else None) or fit.band_rate_hz
         expected_hz = max(detector.dark_rate_hz, 1.0)
@@ -150,7 +171,7 @@ class Calibrations:
         ]
         advice = [reading.advice for reading in readings if not reading.passed]
         outcome = " ".join(["The check failed.", *advice]) if advice else "The check passed."
-        if not reference:
+        if not (reference or advice):
             outcome += " It is the first on this standard, so it sets the reference for the throughput."
         with job.editing() as record:
             record.dark_rate_hz, record.dark_rate_sd_hz = dark_hz.value, dark_hz.sd

@@ -58,9 +58,10 @@ def test_another_installation_gives_the_same_answers(api, other):
     reply = api.get(f"/exports/designs/{design['id']}")
     assert f'"simulated-synthetic-{design["id"]}.fewphoton"' in reply.headers["content-disposition"]
     for _ in range(2):
-        assert send(other, reply.content).json() == design
+        assert send(other, reply.content).json() | {"outdated": []} == design | {"fits": False}
     assert len(other.ok("GET", "/designs", model_id=model["id"])["items"]) == 1
-    for path in (f"/models/{model['id']}", f"/libraries/{library['id']}", f"/libraries/{library['id']}/spectra"):
+    assert other.ok("GET", f"/libraries/{library['id']}") == library | {"earlier_id": ""}
+    for path in (f"/models/{model['id']}", f"/libraries/{library['id']}/spectra"):
         assert other.ok("GET", path) == api.ok("GET", path)
 
     plan = [
@@ -68,7 +69,7 @@ def test_another_installation_gives_the_same_answers(api, other):
     ]
     counts = [toy.counts_for(plan, rates, np.random.default_rng(0)) for rates in (*toy.RATES.values(), toy.STRANGER)]
     answers, runs = [], []
-    assert "rebuild" in problem(other.post("/runs", json={"design_id": design["id"]}), 409)
+    assert "Rebuild it" in problem(other.post("/runs", json={"design_id": design["id"]}), 409)
     for service in (api, other):
         answers.append(service.ok("POST", f"/designs/{design['id']}/infer", {"counts": counts}))
         service.ok("PUT", "/instrument/simulator", toy.SIMULATOR)

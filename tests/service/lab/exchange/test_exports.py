@@ -44,7 +44,7 @@ def test_csv(api, runs):
     made, where = runs
     rows = table(api, **where)
     for row, run in zip(rows, made, strict=True):
-        same = row.keys() & run.keys() - {"sample", "instrument", "components"}
+        same = row.keys() & run.keys() - {"sample", "instrument", "components", "amendments"}
         assert {"id", "chemical", "simulated", "synthetic", "model_id", "software_version", "photons"} <= same
         for name in same:
             assert row[name] == ("" if run[name] is None else str(run[name])) or float(row[name]) == run[name]

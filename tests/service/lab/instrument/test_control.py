@@ -95,7 +95,7 @@ def test_a_rebuild_keeps_the_options_and_the_users_own_masks(api, ids):
     masks = [[int(rate > 3000) for rate in toy.RATES[name]] for name in ("alpha", "beta")]
     design = api.make("/designs", model_id=model["id"], masks=masks, dwell_s=[0.01, 0.02])
     api.ok("PUT", "/instrument/simulator", {"range_cm1": [420, 2020]})
-    assert f"/designs/{design['id']}/rebuild" in toy.problem(api.post("/runs", json={"design_id": design["id"]}), 409)
+    assert "Rebuild it" in toy.problem(api.post("/runs", json={"design_id": design["id"]}), 409)
     rebuilt = api.make(f"/designs/{design['id']}/rebuild")
     assert (rebuilt["rebuilt_from"], rebuilt["dwell_s"]) == (design["id"], design["dwell_s"])
     assert rebuilt["masks"] == masks

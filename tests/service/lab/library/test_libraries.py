@@ -63,11 +63,11 @@ def test_a_scan_measures_the_true_rates_to_the_precision_asked_for(api, method):
     assert 0.004 < np.sqrt(np.mean(sd**2)) / toy.STRANGER.max() < 0.0052
 
 
-def test_a_scan_of_darkness_ends_in_time_and_cannot_become_a_chemical(api, ids):
+def test_a_scan_of_darkness_ends_in_time_and_cannot_become_a_chemical(api):
     scan = scan_of(api, [0] * toy.CHANNELS, max_exposure_s=2)
     assert (scan["target_met"], scan["exposure_s"]) == (False, pytest.approx(2, abs=1e-3))
     add = {"add": {"scan_id": scan["id"], "chemical": "ghost"}}
-    assert "noise" in problem(api.post(f"/libraries/{ids.library}/versions", json=add), 422)
+    assert "noise" in problem(api.post(f"/libraries/{api.library()['id']}/versions", json=add), 422)
 
 
 def test_an_unknown_is_scanned_added_and_then_identified(api):
@@ -75,7 +75,7 @@ def test_an_unknown_is_scanned_added_and_then_identified(api):
     first, scan = api.library(IMPORTED), scan_of(api, 0.3 * toy.STRANGER)
     second = api.ok("POST", f"/libraries/{first['id']}/versions", {"add": {"scan_id": scan["id"], "chemical": "delta"}})
     assert (second["parent_id"], second["version"], second["simulated"]) == (first["id"], 2, True)
-    assert api.ok("GET", f"/libraries/{first['id']}") == first
+    assert api.ok("GET", f"/libraries/{first['id']}") == first | {"newest_id": second["id"]}
 
     _, before = model_spectra(api, first)
     model, after = model_spectra(api, second)
@@ -112,8 +112,9 @@ def test_labels_are_corrected_and_spectra_dropped_in_a_new_version(api):
     spectra = api.ok("GET", f"/libraries/{revised['id']}/spectra")["spectra"]
     assert [spectrum["chemical"] for spectrum in spectra] == ["alpha", "beta", "beta", "glass"]
     assert revised["blanks"] == ["glass"]
+    path = f"/libraries/{revised['id']}/versions"
     assert "index 5" in problem(api.post(path, json={"drop": 5}), 422)
-    assert "at least one" in problem(api.post(path, json={"drop": list(range(5))}), 422)
+    assert "at least one" in problem(api.post(path, json={"drop": list(range(4))}), 422)
 
 
 def test_the_model_report_names_a_duplicate(api):

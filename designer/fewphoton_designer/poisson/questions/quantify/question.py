@@ -46,6 +46,9 @@ class Quantify(Question):
     def criteria_for(self, asked: Criteria, mode: Mode, goal: DesignGoal) -> Criteria:
         return asked if asked.precision or mode == "fixed" else replace(asked, precision=goal.precision)
 
+    def typical_samples(self, model: Model, count: int, rng: np.random.Generator) -> Floats:
+        return draw_mixtures(model, count, rng)[1]
+
     def policy(self, mode: Mode, run: Recording[Any]) -> Policy[Any]:
         return FixedPolicy(run) if mode == "fixed" else CyclingPolicy(run)
 

@@ -1,0 +1,79 @@
+"""Libraries as Python calls."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fewphoton.client.arguments import Ref, id_of, in_path
+from fewphoton.client.connection import Connection, ServiceError
+from fewphoton.schemas.choices import Demo
+from fewphoton.schemas.libraries import Library, ListedLibrary, Spectra, Spectrum
+
+Source = str | os.PathLike[str] | tuple[str, bytes]
+"""A file, a folder, or a file's name and content."""
+
+
+class LibraryCalls(Connection):
+    def import_library(self, *sources: Source, name: str | None = None, **options: Any) -> Library:
+        """Look at its `warnings`, or pass `only_usable=True` to have such files refused."""
+        files = _all_files(sources)
+        return self._upload(
+            "/libraries", files, {"name": name or Path(files[0][0]).parts[0].partition(".")[0], **options}
+        )
+
+    def add_files(self, library: Ref, *sources: Source, **options: Any) -> Library:
+        """A new version, after the library's newest."""
+        return self._upload(f"/libraries/{self.get_library(library).newest_id}/files", _all_files(sources), options)
+
+    def demo_library(self, of: Demo = "solvents") -> Library:
+        """Synthetic spectra to try things out with."""
+        return Library.model_validate_json(self.request("POST", "/libraries/demo", params={"of": of}).content)
+
+    def spectra(self, library: Ref, chemical: str | None = None) -> list[Spectrum]:
+        return self._get(Spectra, f"/libraries/{in_path(library)}/spectra", chemical=chemical).spectra
+
+    def revise_library(self, library: Ref, **changes: Any) -> Library:
+        """The changes name spectra of this version, so it must be the newest."""
+        return self._send(Library, "POST", f"/libraries/{in_path(library)}/versions", changes)
+
+    def add_scan(self, library: Ref, scan: Ref, chemical: str, *, blank: bool = False) -> Library:
+        """A new version, after the library's newest."""
+        return self.revise_library(
+            self.get_library(library).newest_id, add={"scan_id": id_of(scan), "chemical": chemical, "blank": blank}
+        )
+
+    def library_from_scans(self, name: str, scans: Mapping[str, Ref], blanks: Sequence[str] = ()) -> Library:
+        add = [{"scan_id": id_of(scan), "chemical": label, "blank": label in blanks} for label, scan in scans.items()]
+        return self._send(Library, "POST", "/libraries/from-scans", {"name": name, "add": add})
+
+    def get_library(self, library: Ref) -> Library:
+        return self._get(Library, f"/libraries/{in_path(library)}")
+
+    def libraries(self, limit: int = 50, **filters: Any) -> list[ListedLibrary]:
+        """Newest first, like every list."""
+        return self._list(ListedLibrary, "/libraries", limit, **filters)
+
+    def _upload(self, path: str, files: list[tuple[str, bytes]], fields: Mapping[str, Any]) -> Library:
+        form = {key: str(value) for key, value in fields.items() if value is not None}
+        return Library.model_validate_json(
+            self.request("POST", path, data=form, files=[("files", file) for file in files]).content
+        )
+
+
+def _all_files(sources: Sequence[Source]) -> list[tuple[str, bytes]]:
+    if not (files := [file for source in sources for file in _files(source)]):
+        raise ServiceError("There are no files to import.")
+    return files
+
+
+def _files(source: Source) -> list[tuple[str, bytes]]:
+    """A folder's files keep their paths from its own name on, since labels may come from them."""
+    if isinstance(source, tuple):
+        return [source]
+    path = Path(source)
+    if not path.is_dir():
+        return [(path.name, path.read_bytes())]
+    inside = [file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file()]
+    visible = [file for file in inside if not any(part.startswith(".") for part in file.parts)]
+    return [(f"{path.resolve().name}/{file.as_posix()}", (path / file).read_bytes()) for file in visible]
