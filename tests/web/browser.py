@@ -84,6 +84,15 @@ class Operator:
             self.button(button).click()
         chooser.value.set_files(files)
 
+    def drop(self, *paths):
+        devtools, box = self.page.context.new_cdp_session(self.page), self.main.bounding_box()
+        dragged = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            devtools.send("Input.dispatchDragEvent", {"type": step, "x": 99, "y": box["y"] + 99, "data": dragged})
+
+    def unfold(self, summary):
+        self.page.locator("summary", has_text=summary).click()
+
     def download(self, button):
         with self.page.expect_download() as download:
             self.button(button).click()

@@ -66,7 +66,7 @@ def test_upload_learn_design_measure_export_and_names_stay_text(user, service):
     (row,) = csv.DictReader(io.StringIO(user.download("CSV").path().read_text("utf-8-sig")))
     assert (row["id"], row["chemical"]) == (run["id"], MARKUP)
     user.tab("History")
-    expect(user.page.get_by_role("cell", name=MARKUP)).to_have_count(2)
+    expect(user.page.get_by_role("cell", name=MARKUP, exact=True)).to_have_count(2)
     assert user.main.locator("img").count() == 0
 
 
@@ -91,10 +91,8 @@ def test_a_folder_names_its_chemicals_and_a_bad_file_is_explained(user, service,
     user.button("Import").click()
     expect(user.page.locator("form").get_by_role("alert")).to_contain_text("torn.csv, line 2")
 
-    devtools, box = user.page.context.new_cdp_session(user.page), user.page.locator(".drop").bounding_box()
-    dragged = {"items": [], "files": [str(tmp_path / "shelf")], "dragOperationsMask": 1}
-    for step in ("dragEnter", "dragOver", "drop"):
-        devtools.send("Input.dispatchDragEvent", {"type": step, "x": box["x"] + 9, "y": box["y"] + 9, "data": dragged})
+    user.button("Clear").click()
+    user.drop(tmp_path / "shelf")
     expect(user.main).to_contain_text("6 files")
     user.button("Import").click()
     user.link("2 spectra").first.click()
@@ -141,24 +139,25 @@ def test_guided_calibration_the_daily_check_and_rebuilding(user, service):
     user.link("Next: Raman shift axis").click()
     calibrate("Standard: cyclohexane")
     expect(user.plot("The standard's spectrum")).to_contain_text("Fitted")
+    user.link("Next: Response to a library").click()
+    for chemical in ("alpha", "gamma"):
+        user.link("Record a spectrum").click()
+        user.field("Chemical").select_option(chemical)
+        user.field("Simulated sample").select_option(label=chemical)
+        user.button("Record").click()
+        user.link("Back to the calibration").click()
+    user.button("Start").click()
+    expect(user.page.get_by_role("cell", name="gamma")).to_be_visible()
+    user.link("Bring the designs up to date").click()
+    user.button("Bring it up to date").click()
+
     user.status.get_by_role("link", name="Daily check due").click()
     calibrate("Standard: cyclohexane")
     expect(user.main).to_contain_text("The check passed")
     expect(user.status).to_contain_text("Checked just now")
-
-    user.expects_failed_requests("409")
     user.open(f"measure?design={design['id']}")
-    user.measure("beta")
-    user.button("Rebuild the design").click()
+    expect(user.button("Measure")).to_be_disabled()
+    user.button("Use the newer design").click()
     user.page.wait_for_url(lambda url: design["id"] not in url)
-    user.measure()
+    user.measure("beta")
     expect(user.verdict.locator("strong")).to_have_text("beta")
-
-    for chemical in ("alpha", "gamma"):
-        service.api.ok("PUT", "/instrument/sample", {"library_id": model["library_id"], "chemical": chemical})
-        service.api.make("/scans", sample=chemical)
-    user.open("calibrations/new?kind=response")
-    for chemical in ("alpha", "gamma"):
-        user.field(chemical).check()
-    user.button("Start").click()
-    expect(user.page.locator("tbody tr")).to_have_count(2)

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from fewphoton.store import Database, Tokens
 from tests.service import kept
 
+CHANGING = ":is(main, footer) :enabled:not(option, fieldset, .reads *, .modebar *)"
+
 
 def test_sign_in_measure_meet_a_reservation_and_sign_out(operator, tmp_path):
     def sign_in(token):
@@ -37,8 +39,18 @@ def test_sign_in_measure_meet_a_reservation_and_sign_out(operator, tmp_path):
         operator.measure()
         expect(operator.main).to_contain_text("reserved by <b>plate 7 (robot)")
 
+        operator.field("Notes").fill("for nobody else")
         operator.button("Sign out").click()
         expect(dialog).to_be_visible()
         expect(operator.verdict).to_have_count(0)
+
+        sign_in(Tokens(database).create("visitor", "read-only"))
+        expect(operator.field("Notes")).to_have_value("")
+        newest = {kind: api.ok("GET", f"/{kind}")["items"][0]["id"] for kind in ("libraries", "designs", "runs")}
+        for screen in ("measure", "map", "instrument", "libraries", *(f"{kind}/{id}" for kind, id in newest.items())):
+            operator.open(screen)
+            expect(page.locator("main:not([inert]) :disabled").first).to_be_attached()
+            expect(page.locator(CHANGING)).to_have_count(0)
+        assert operator.download("CSV").suggested_filename == "runs.csv"
         page.goto("about:blank")
     assert operator.complaints == []

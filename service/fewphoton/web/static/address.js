@@ -14,3 +14,11 @@ export const again = () => go(location.hash);
 
 /** Make a reload come back to this, without drawing the screen again. */
 export const remember = (to) => history.replaceState(null, "", to);
+
+/** A list's filters last while one of its records is looked at. */
+export function rememberList(path, query) {
+  remember(address(path, query));
+  sessionStorage.setItem(`list ${path}`, address(path, query));
+}
+
+export const listAsLeft = (path) => sessionStorage.getItem(`list ${path}`) ?? address(path);

@@ -3,19 +3,21 @@
 const RETRY_MS = 1000;
 const NO_ANSWER = "The service does not answer. Check that it is running, and the network.";
 
-/** `status` is the HTTP status, or 0 when nothing answered. */
+/** `status` is the HTTP status, or 0 when nothing answered. `fields` are those of the request that are wrong. */
 export class ApiError extends Error {
-  constructor(message, status) {
+  constructor(message, status, fields = []) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, fields });
   }
 }
 
 export const unfinished = (work) => ["queued", "running", "waiting"].includes(work.status);
 
-/** "?a=1" from the values that are not empty. */
+/** "?a=1" from the values that are not empty. A list repeats its name. */
 export function search(query = {}) {
-  const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
+  const given = Object.entries(query)
+    .flatMap(([name, values]) => [values].flat().map((value) => [name, value]))
+    .filter(([, value]) => (value ?? "") !== "");
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
@@ -24,7 +26,7 @@ export const url = (path, query) => `api/v1${path}${search(query)}`;
 /** The path of a record, from the kind that its id starts with. */
 export function pathOf(id) {
   if (!/^[a-z]+-[\w-]+$/.test(id)) throw new ApiError(`“${id}” is not the id of a record.`, 404);
-  return `/${id.split("-")[0].replace(/y$/, "ie")}s/${id}`;
+  return `/${id.split("-")[0].replace(/y$/, "ie").replace(/ch$/, "che")}s/${id}`;
 }
 
 const session = new EventTarget();
@@ -39,17 +41,26 @@ async function send(method, path, { body, query, signal } = {}) {
   if (reply.ok) return reply;
   if (reply.status === 401) session.dispatchEvent(new Event("out"));
   const problem = await reply.json().catch(() => ({}));
-  throw new ApiError(problem.detail ?? `The service answered with status ${reply.status}.`, reply.status);
+  throw new ApiError(
+    problem.detail ?? `The service answered with status ${reply.status}.`,
+    reply.status,
+    problem.fields,
+  );
 }
 
 const json = async (...request) => (await send(...request)).json();
 export const get = (path, query, signal) => json("GET", path, { query, signal });
 export const post = (path, body, query) => json("POST", path, { body, query });
 export const put = (path, body) => json("PUT", path, { body });
+export const patch = (id, body) => json("PATCH", pathOf(id), { body });
 export const remove = (path) => send("DELETE", path);
 export const record = async (id) => get(pathOf(id));
 export const list = async (path, query) => (await get(path, { limit: 1000, ...query })).items;
 export const cancel = (id) => post(`${pathOf(id)}/cancel`);
+
+/** Only these can be changed. */
+export const newestLibraries = async (query) =>
+  (await list("/libraries", query)).filter((one) => one.newest_id === one.id);
 
 /** An alignment would hold the instrument for minutes. An operator who asks for something else has done with it. */
 export async function endAlignment() {

@@ -8,6 +8,7 @@ let fields = 0;
 
 function field(label, control, { help, unit } = {}) {
   control.id = `field-${++fields}`;
+  Object.assign(control.dataset, { label, unit: unit ?? "" });
   if (help) control.setAttribute("aria-describedby", `${control.id}-help`);
   return h(
     "div.field",
@@ -20,7 +21,9 @@ function field(label, control, { help, unit } = {}) {
 export const input = (attributes) => h("input", { maxlength: NAME_LENGTH, autocomplete: "off", ...attributes });
 export const textField = (label, name, { help, ...attributes } = {}) =>
   field(label, input({ name, ...attributes }), { help });
-export const notesField = (label, name) => field(label, h("textarea", { name, rows: 2, maxlength: 10_000 }));
+export const notesField = (label, name, { value, help, ...attributes } = {}) =>
+  field(label, h("textarea", { name, rows: 2, maxlength: 10_000, ...attributes }, value), { help });
+export const reasonField = (label = "Reason") => textField(label, "reason", { required: true, maxlength: 1000 });
 
 /** `scale` turns the shown unit into the API's. Browsers' own number fields read a typed "0,5" as 5. */
 export function numberField(label, name, { help, unit, scale = 1, value, ...attributes } = {}) {
@@ -38,12 +41,12 @@ function numberProblem(text) {
   return Number.isFinite(parsed(text)) ? "" : "Enter a number, with no unit.";
 }
 
-/** From [value, text] pairs. */
+/** From [value, text, disabled]. */
 export function select(options, { value, ...attributes } = {}) {
   return h(
     "select",
     attributes,
-    options.map(([key, text]) => h("option", { value: key, selected: key === value }, text)),
+    options.map(([key, text, disabled]) => h("option", { value: key, selected: key === value, disabled }, text)),
   );
 }
 
@@ -53,7 +56,11 @@ export function selectField(label, name, options, { help, ...attributes } = {}) 
 }
 
 export function checkField(label, name, { help, type = "checkbox", ...attributes } = {}) {
-  return h("label.check", h("input", { type, name, ...attributes }), h("span", label, help && h("small", help)));
+  return h(
+    "label.check",
+    h("input", { type, name, "data-label": label, ...attributes }),
+    h("span", label, help && h("small", help)),
+  );
 }
 
 /** From [value, title, explanation]. */
@@ -65,19 +72,29 @@ export function choices(legend, name, options, chosen) {
 
 export const advanced = (title, ...children) => h("details", h("summary", title), h("div.fields", children));
 export const pair = (...children) => h("div.pair", children);
+export const repeated = (...children) => h("div.pair.repeated", children);
+export const rowsOf = (element) => [...element.querySelectorAll(".repeated")].map(valuesOf);
 export const submit = (text, look = "primary") => h(`button.${look}`, { type: "submit" }, text);
 
 const reveal = (control) => control.closest("details")?.setAttribute("open", "");
 
-/** Fields that are empty or hidden are left out, so the service's defaults apply. */
+/** Fields that are empty or hidden are left out, so the service's defaults apply. So are those of a `.repeated` row. */
 export function valuesOf(element) {
   const values = {};
   for (const control of element.querySelectorAll("[name]")) {
     const { name, type, value, checked, dataset } = control;
-    if (control.closest("[hidden]") || (type === "radio" && !checked) || !value.trim()) continue;
+    const row = control.closest(".repeated");
+    if ((row && row !== element) || control.closest("[hidden]") || (type === "radio" && !checked) || !value.trim())
+      continue;
     values[name] = type === "checkbox" ? checked : dataset.scale ? parsed(value) * dataset.scale : value;
   }
   return values;
+}
+
+/** For a field of a kept form, which must then forget it too. */
+export function empty(control) {
+  control.value = "";
+  control.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
 /** With `button` as a text, it ends in that button. Otherwise it holds its own, and an `errorPlace`. */

@@ -1,8 +1,12 @@
 // Shows the screen that the address names.
 
+import { listAsLeft } from "./address.js";
 import { ApiError } from "./api.js";
 import { fill } from "./dom.js";
-import { calibration, newCalibration } from "./screens/calibration.js";
+import { batch } from "./screens/batch.js";
+import { batches, newBatch } from "./screens/batches.js";
+import { calibration, calibrations } from "./screens/calibration.js";
+import { newCalibration } from "./screens/calibrating.js";
 import { comparison, design } from "./screens/design.js";
 import { designs, newDesign } from "./screens/designs.js";
 import { history } from "./screens/history.js";
@@ -13,8 +17,9 @@ import { map } from "./screens/map.js";
 import { mapReport, maps } from "./screens/maps.js";
 import { measure } from "./screens/measure.js";
 import { model } from "./screens/model.js";
+import { monitor, monitors } from "./screens/monitors.js";
 import { run } from "./screens/run.js";
-import { newScan, scan } from "./screens/scan.js";
+import { newScan, scan, scans } from "./screens/scan.js";
 import { showSession } from "./session.js";
 import { showStatus, whenReconnected } from "./status.js";
 import { heading, linkButton, notice, row } from "./ui.js";
@@ -22,6 +27,9 @@ import { heading, linkButton, notice, row } from "./ui.js";
 // Each path has its tab, and a screen: an async function from `{ id, query, signal }` to the content.
 const ROUTES = {
   measure: ["measure", measure],
+  batches: ["batches", batches],
+  "batches/new": ["batches", newBatch],
+  "batches/ID": ["batches", batch],
   map: ["map", map],
   libraries: ["libraries", libraries],
   "libraries/ID": ["libraries", library],
@@ -35,13 +43,18 @@ const ROUTES = {
   history: ["history", history],
   maps: ["history", maps],
   "maps/ID": ["history", mapReport],
+  monitors: ["history", monitors],
+  "monitors/ID": ["history", monitor],
+  scans: ["history", scans],
   "runs/ID": ["history", run],
   instrument: ["instrument", instrument],
+  calibrations: ["instrument", calibrations],
   "calibrations/new": ["instrument", newCalibration],
   "calibrations/ID": ["instrument", calibration],
 };
 
 const main = document.querySelector("main");
+const historyTab = document.querySelector('.top a[href="#/history"]');
 let shown = new AbortController();
 
 async function missing() {
@@ -56,7 +69,8 @@ async function show() {
   const route = [path, id ? `${kind}/ID` : kind].find((key) => Object.hasOwn(ROUTES, key));
   const [tab, screen] = ROUTES[route] ?? ["", missing];
   for (const link of document.querySelectorAll(".top nav a"))
-    link.ariaCurrent = link.hash === `#/${tab}` ? "page" : null;
+    link.ariaCurrent = link.hash.split("?")[0] === `#/${tab}` ? "page" : null;
+  historyTab.href = route === "runs/ID" ? listAsLeft("/history") : "#/history";
 
   const chooser = document.activeElement.closest("select")?.name; // it may have led here, and keeps the keyboard
   main.inert = true;
@@ -84,6 +98,5 @@ addEventListener("hashchange", show);
 // A file dropped beside the drop area would replace the page.
 for (const type of ["dragover", "drop"])
   addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
-showSession();
 showStatus();
-show();
+showSession().then(show);

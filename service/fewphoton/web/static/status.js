@@ -7,8 +7,8 @@ import { link, marks, notice, tag } from "./ui.js";
 import * as words from "./words.js";
 
 const POLL_MS = 1000;
+const SELDOM_POLLS = 3;
 const SILENCE_MS = 5000; // a pulled cable gives no error, only no answer
-const DAY_S = 86_400;
 // Monitors come first, as they would queue another run.
 const HOLDERS = {
   monitor: "Measuring continuously",
@@ -23,6 +23,11 @@ const news = new EventTarget();
 
 /** Call `act` with each fresh reply of GET /instrument. */
 export const whenPolled = (act, signal) => news.addEventListener("state", (event) => act(event.detail), { signal });
+/** The same for what changes seldom. A failure waits for the next turn, as the bar reports a lost connection. */
+export function everySoOften(act, signal) {
+  let polls = 0;
+  whenPolled(() => ++polls % SELDOM_POLLS || act().catch(() => {}), signal);
+}
 export const whenReconnected = (act, signal) => news.addEventListener("state", act, { signal, once: true });
 
 async function stopEverything() {
@@ -34,18 +39,20 @@ async function stopEverything() {
   }
 }
 
-export function stateTag({ state, current_id }) {
+export function stateTag({ state, current_id, check }) {
   if (current_id) return tag("running", "peak", HOLDERS[current_id.split("-")[0]] ?? "Busy");
+  if (state === "idle" && check.state === "failed") return tag("failed", "stop", "Not measuring");
   return state === "fault"
     ? tag("failed", "alert", "Fault")
     : tag("done", "check", state === "busy" ? "Busy" : "Ready");
 }
 
-export function checkTag({ calibration }) {
-  const check = calibration.find(({ kind }) => kind === "check");
-  if (check?.passed === false) return tag("failed", "alert", "Daily check failed");
-  return check?.age_s < DAY_S
-    ? tag("done", "check", `Checked ${words.age(check.age_s)}`)
+export function checkTag({ check, calibration }) {
+  if (check.state === "failed") return tag("failed", "alert", "Check failed");
+  if (check.state === "overridden") return tag("warn", "alert", "Check failed, and overridden");
+  const passed = check.state === "passed" && calibration.find(({ id }) => id === check.calibration_id);
+  return check.state === "passed"
+    ? tag("done", "check", `Checked ${passed ? words.age(passed.age_s) : "today"}`)
     : tag("cancelled", "dash", "Daily check due");
 }
 
@@ -70,7 +77,22 @@ function reserved({ holder, expires_at }) {
 
 export function showStatus() {
   const [state, about, lost, error] = [h("div.row", { role: "status" }), h("div.row.about"), h("div"), h("div")];
-  const stopped = h("span.hint", { role: "status" });
+  const [stopped, unwatched] = [h("span.hint", { role: "status" }), h("div")];
+  let watching = [];
+
+  // A monitor that fails leaves the list, and its alarm must not leave with it.
+  async function tellOfEnded(running) {
+    const ended = watching.filter(({ id }) => !running.some((one) => one.id === id));
+    watching = running;
+    for (const { id, status, error: why } of await Promise.all(
+      ended.map((one) => api.record(one.id).catch(() => one)),
+    )) {
+      const open = h("a", { href: addressOf(id), onclick: () => fill(unwatched) }, "See its results");
+      if (status === "failed")
+        fill(unwatched, notice("bad", h("b", "Continuous measuring has ended. "), why, " ", open));
+    }
+  }
+
   // Never busy: a press that hangs must not block the next.
   async function onclick() {
     try {
@@ -88,14 +110,14 @@ export function showStatus() {
     "Stop all",
   );
   fill(document.getElementById("status"), state, about, stopped, stop);
-  fill(document.getElementById("alerts"), lost, error);
+  fill(document.getElementById("alerts"), lost, error, unwatched);
 
   async function poll() {
     const signal = AbortSignal.timeout(SILENCE_MS);
     let signedOut = false;
     const replies = await Promise.all([
       api.get("/instrument", {}, signal),
-      api.get("/monitors", { status: "running", limit: 1 }, signal),
+      api.get("/monitors", { status: "running" }, signal),
     ]).catch((problem) => void (signedOut = problem.status === 401));
     setTimeout(poll, POLL_MS);
     document.body.classList.toggle("offline", !replies);
@@ -113,13 +135,24 @@ export function showStatus() {
     }
     const [instrument, monitors] = replies;
     if (!instrument.current_id && !monitors.items.length) fill(error);
-    refresh(state, activity(instrument, monitors.items[0]), instrument.reservation && reserved(instrument.reservation));
+    tellOfEnded(monitors.items);
+    const alarmed = monitors.items.find(({ alarm }) => alarm);
+    const alarm = alarmed && link(addressOf(alarmed.id), tag("failed", "alert", "Alarm"));
+    refresh(
+      state,
+      activity(instrument, monitors.items[0]),
+      alarm,
+      instrument.reservation && reserved(instrument.reservation),
+    );
     refresh(
       about,
       marks(instrument),
       h("span.name", `${instrument.name}, ${instrument.channels} channels`),
       instrument.queued > 0 && h("span", `${instrument.queued} queued`),
-      link(address("/calibrations/new", { kind: "check" }), checkTag(instrument)),
+      link(
+        instrument.check.state === "due" ? address("/calibrations/new", { kind: "check" }) : "#/instrument",
+        checkTag(instrument),
+      ),
     );
     news.dispatchEvent(new CustomEvent("state", { detail: instrument }));
   }

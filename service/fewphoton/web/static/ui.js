@@ -3,7 +3,8 @@
 import { addressOf } from "./address.js";
 import * as api from "./api.js";
 import { fill, h, icon } from "./dom.js";
-import { stateOf } from "./words.js";
+import { explained } from "./problems.js";
+import { plainly, stateOf } from "./words.js";
 
 export const link = (href, ...text) => h("a", { href }, text);
 export const linkTo = (id, text = id) => link(addressOf(id), text);
@@ -25,8 +26,14 @@ export function heading(title, { back, about, record, actions } = {}) {
   return h("header.heading", text, h("div.row.actions", actions));
 }
 
-export function marks({ simulated, synthetic }) {
+export function marks({ simulated, synthetic, outdated, replaced_by, hidden, check_state }) {
   return [
+    check_state === "overridden" &&
+      h("span.mark.warn", { title: "The instrument had failed its check" }, "Check overridden"),
+    replaced_by
+      ? h("span.mark", { title: "A newer design has been made from it" }, "Replaced")
+      : outdated?.length > 0 && h("span.mark.warn", { title: outdated.join(" ") }, "Out of date"),
+    hidden && h("span.mark", "Hidden"),
     simulated && h("span.mark", { title: "The counts come from a simulator, not from a real sample" }, "Simulated"),
     synthetic && h("span.mark", { title: "The library's spectra are made up" }, "Synthetic"),
   ];
@@ -66,15 +73,35 @@ export function table(items, layout, whenEmpty = "") {
   return h("div.table", h("table", h("thead", head), h("tbody", rows)));
 }
 
-/** Run what a control asks for, once at a time, and put any error in words in `place`. */
+/** Beside the field that it is about, if `scope` has that field, and otherwise in `place`. */
+export function showProblem(error, place, scope) {
+  for (const { control, text } of explained(error, scope)) {
+    const field = control?.closest(".field, .check");
+    if (!field) {
+      place.append(notice("bad", text));
+      continue;
+    }
+    const problem = h("small.problem", { role: "alert" }, text);
+    (field.closest(".pair, .continuous, .inline") ?? field).after(problem);
+    control.ariaInvalid = "true";
+    control.closest("details")?.setAttribute("open", "");
+    control.focus();
+    control.addEventListener("input", () => (problem.remove(), (control.ariaInvalid = null)), { once: true });
+  }
+}
+
+/** Run what a control asks for, once at a time, and show any error. */
 export async function attempt(control, place, act) {
   if (control.ariaBusy) return;
   control.ariaBusy = "true";
+  const scope = place.closest("form");
+  scope?.querySelectorAll(".problem").forEach((problem) => problem.remove());
+  scope?.querySelectorAll("[aria-invalid]").forEach((wrong) => (wrong.ariaInvalid = null));
   fill(place);
   try {
     await act();
   } catch (error) {
-    fill(place, notice("bad", error.message));
+    showProblem(error, fill(place), scope);
     if (!(error instanceof api.ApiError)) console.error(error);
   } finally {
     control.ariaBusy = null;
@@ -89,13 +116,33 @@ export function action(text, act, look = "") {
   return h("div.action", button, error);
 }
 
+/** Controls that change nothing on the service, and so stay enabled for a read-only user. */
+export const reading = (...controls) => h("div.reads", controls);
+
 export function download(text, path, query) {
-  return action(text, async () => {
+  const save = async () => {
     const file = await api.file(path, query);
     const href = URL.createObjectURL(file);
     h("a", { href, download: file.name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  });
+  };
+  return reading(action(text, save));
+}
+
+export const printButton = () => reading(action("Print report", () => print(), "primary"));
+
+/** A button that asks for a file, and hands it to `act` as the body of an upload. */
+export function upload(text, accept, act) {
+  const send = () => {
+    const body = new FormData();
+    body.append("file", input.files[0]);
+    input.value = ""; // so that it can be chosen again once it is corrected
+    return act(body);
+  };
+  const error = errorPlace();
+  const input = h("input", { type: "file", accept, hidden: true, onchange: () => attempt(button, error, send) });
+  const button = h("button", { type: "button", onclick: () => input.click() }, text);
+  return h("div.action", input, button, error);
 }
 
 /** A bar and Cancel while the work lasts, then `whenDone(work)` or why it ended early. */
@@ -118,7 +165,9 @@ export function progress(work, signal, doing, whenDone, onChange = () => {}) {
 }
 
 const unfulfilled = (work) =>
-  work.status === "failed" ? notice("bad", "It failed. ", work.error) : notice("warn", "Cancelled before it finished.");
+  work.status === "failed"
+    ? notice("bad", "It failed. ", plainly(work.error))
+    : notice("warn", "Cancelled before it finished.");
 
 /** Content that comes later, or the reason why it did not. */
 export function later(load, waiting = "Loading…") {

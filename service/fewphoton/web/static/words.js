@@ -27,6 +27,8 @@ export function age(s) {
 
 export const share = (value) => (value == null ? NONE : `${(value * 100).toFixed(1)}%`);
 
+export const percent = (value) => `${number(value * 100, 6)}%`;
+
 /** A probability is never rounded to certainty. */
 export const chance = (p) => (p == null ? NONE : p > 0.999 ? ">99.9%" : p < 0.001 ? "<0.1%" : share(p));
 
@@ -39,6 +41,21 @@ export const GOALS = {
   quantify: "Quantify a mixture",
 };
 export const goalOf = (design) => (design.task === "identify" && design.goal.beta < 0 ? "spectrum" : design.task);
+export const questionOf = (design) =>
+  GOALS[goalOf(design)] + (design.n_chemicals ? `, ${some(design.n_chemicals, "chemical")}` : "");
+export function askedOf({ task, goal, own_masks }) {
+  if (own_masks) return "Your own masks";
+  return [
+    task === "quantify" ? `fractions to ± ${percent(goal.precision)}` : `${percent(goal.target_accuracy)} right`,
+    goal.exposure_s && `at most ${seconds(goal.exposure_s)}`,
+    goal.n_masks && `at most ${some(goal.n_masks, "mask")}`,
+    goal.method !== "itm" && `method ${goal.method}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+export const typicalTime = (typical) =>
+  !typical?.clock_s ? NONE : (typical.answered < 0.5 ? "over " : "") + seconds(Number(typical.clock_s.toPrecision(2)));
 export const nameOf = (record) =>
   (record.name || record.id) + (record.version > 1 ? ` (version ${record.version})` : "");
 
@@ -51,6 +68,25 @@ export function named(records) {
     names[place] + (shared(names[place]) ? `, ${when(record.created_at)}` : ""),
   ]);
 }
+
+// The service's advice is also for programs, and so uses the API's names.
+const API_NAMES = {
+  "set closed_set if the sample must be one library chemical":
+    "say under Options that the sample is certainly one library chemical",
+  "take fluorescence or drift out of allow_for": "learn a model that does not allow for fluorescence or drift",
+  "expect and max_impurity": "an expected chemical and a limit on impurity",
+  "`fewphoton import-design`, or POST /imports": "“Import a design file” under Designs",
+  max_exposure_s: "the time limit",
+  max_clock_s: "the time limit",
+  exposure_s: "the exposure",
+  laser_nm: "the laser's wavelength",
+  x_unit: "the axis's unit",
+};
+export const plainly = (text) =>
+  Object.entries(API_NAMES).reduce((plain, [name, inWords]) => plain.replaceAll(name, inWords), text);
+
+export const CHECKS = { due: "Due", passed: "Passed", failed: "Failed", overridden: "Failed, and overridden" };
+export const decided = ({ by, at, reason }) => `${by}, ${when(at)}: ${reason}`;
 
 export const REASONS = {
   no_light: "No light",
@@ -72,6 +108,8 @@ const STATES = {
   pass: ["check", "Pass"],
   fail: ["cross", "Fail"],
   undecided: ["dash", "Undecided"],
+  pending: ["dash", "To do"],
+  measured: ["check", "Measured"],
   quantified: ["bars", "Quantified"],
   unknown: ["question", "Unknown"],
   inconclusive: ["dash", "Inconclusive"],

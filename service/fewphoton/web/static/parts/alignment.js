@@ -66,8 +66,8 @@ export function alignment(going, signal) {
   }
 
   const band = forms.pair(
-    forms.numberField("From", "from", { unit: "cm⁻¹", value: 780 }),
-    forms.numberField("To", "to", { unit: "cm⁻¹", value: 820 }),
+    forms.numberField("From", "from", { unit: "cm⁻¹", value: 780, required: true, "data-field": "band_cm1" }),
+    forms.numberField("To", "to", { unit: "cm⁻¹", value: 820, required: true, "data-field": "band_cm1" }),
   );
   const onchange = () => (band.hidden = form.elements.pattern.value !== "band");
   const mirrors = forms.selectField("Mirrors", "pattern", PATTERNS, { value: going?.pattern, onchange });

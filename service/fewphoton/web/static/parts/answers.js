@@ -35,7 +35,7 @@ export function headline(run) {
 
 export function advice(run) {
   if (run.status === "cancelled") return "It was stopped before it had an answer. The counts so far are kept.";
-  if (run.reason !== "unchecked") return run.error || run.advice;
+  if (run.reason !== "unchecked") return words.plainly(run.error || run.advice);
   return `${run.best_match} is the best match, but these counts do not rule out a blend, or a substance that is not in the library.`;
 }
 

@@ -14,11 +14,15 @@ const MASK_RATES = "Light through each mask";
 
 function nextSteps(run, measureAgain) {
   const again = (text, changes) =>
-    measureAgain && h("button.primary", { type: "button", onclick: () => measureAgain(changes) }, text);
+    measureAgain &&
+    !run.monitor_id &&
+    !run.external &&
+    h("button.primary", { type: "button", onclick: () => measureAgain(run, changes) }, text);
   const instrument = linkButton("#/instrument", "Check the instrument");
   const longer_s = Math.min(run.max_exposure_s * LONGER, 3600);
   if (run.status === "failed") return [again("Measure again"), instrument];
   const longer = () =>
+    longer_s > run.max_exposure_s &&
     again(`Measure for up to ${words.seconds(longer_s)}`, { mode: "adaptive", max_exposure_s: longer_s });
   switch (run.reason) {
     case "":
@@ -73,7 +77,7 @@ function bars() {
   return { list, show };
 }
 
-/** `measureAgain(changes)` is given on a screen that can start a run. */
+/** `measureAgain(run, changes)` is given on a screen that can start a run. */
 export function resultView(measureAgain) {
   const [sign, text, spent] = [h("div.sign"), h("div.answer", { role: "status" }), h("div.spent")];
   const [steps, bar] = [h("div.row.steps"), h("progress", { "aria-label": "Progress of the run" })];
@@ -128,9 +132,11 @@ export function resultView(measureAgain) {
     showChart(MASK_RATES, figure.maskRates([]), "");
   }
 
-  function show(run, model) {
+  /** An `earlier` result says so, lest it be taken for that of the sample in hand. */
+  function show(run, model, earlier) {
     const { state, sign: signName } = words.stateOf(run);
-    say(state, signName, ...headline(run), advice(run), [run.sample && h("span.sample", run.sample), marks(run)]);
+    const when = earlier && h("span.sample", `Last result, ${words.when(run.created_at)}`);
+    say(state, signName, ...headline(run), advice(run), [run.sample && h("span.sample", run.sample), when, marks(run)]);
     if (stepsFor !== run.id + state) fill(steps, nextSteps(run, measureAgain));
     stepsFor = run.id + state;
     fill(

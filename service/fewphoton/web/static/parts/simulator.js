@@ -25,33 +25,38 @@ function stranger(channels, rate_hz) {
   return spectrum.map((value) => (value * rate_hz) / total);
 }
 
-function mixtureFields(chemicals) {
+function mixtureFields(chemicals, inPlace) {
   const names = [["", "None"], ...chemicals.map((name) => [name, name])];
+  const parts = inPlace ?? chemicals.slice(0, 2).map((chemical) => ({ chemical, fraction: 0.5 }));
   const part = (_, n) =>
-    forms.pair(
-      forms.selectField(`Part ${n + 1}`, `chemical${n}`, names, { value: n < 2 ? chemicals[n] : "" }),
-      forms.numberField(`Share ${n + 1}`, `fraction${n}`, { unit: "%", scale: 0.01, value: n < 2 ? 0.5 : null }),
+    forms.repeated(
+      forms.selectField(`Part ${n + 1}`, "chemical", names, { value: parts[n]?.chemical }),
+      forms.numberField(`Share ${n + 1}`, "fraction", { unit: "%", scale: 0.01, value: parts[n]?.fraction }),
     );
-  return h("div.fields", { hidden: true }, Array.from({ length: MIXTURE_PARTS }, part));
+  return h("div.fields", { hidden: !inPlace }, Array.from({ length: Math.max(MIXTURE_PARTS, parts.length) }, part));
+}
+
+/** The choice that stands for the sample in place. "" if none of those on offer does. */
+function choiceOf({ parts, standard, photon_rate_hz }, chemicals) {
+  if (!photon_rate_hz) return "dark";
+  if (standard) return `standard:${standard}`;
+  if (!parts.length || parts.some(({ chemical }) => !chemicals.includes(chemical))) return "";
+  return parts.length > 1 || parts[0].fraction !== 1 ? "mixture" : `chemical:${parts[0].chemical}`;
 }
 
 /** `source` has the `library_id`, `chemicals` and `photon_rate_hz` to offer. `placed()` waits for the last choice. */
 export async function samplePicker({ library_id, chemicals = [], photon_rate_hz } = {}) {
   const [sample, settings] = await Promise.all([api.get("/instrument/sample"), simulatorSettings()]);
-  const [now, error, mixture] = [h("span", { role: "status" }), errorPlace(), mixtureFields(chemicals)];
+  const [now, error, inPlace] = [h("span", { role: "status" }), errorPlace(), choiceOf(sample, chemicals)];
+  const mixture = mixtureFields(chemicals, inPlace === "mixture" ? sample.parts : null);
   let pending = Promise.resolve();
 
-  async function requestFor({ choice, ...parts }) {
+  async function requestFor(choice, parts) {
     const [kind, name] = choice.split(/:(.*)/s);
     if (kind === "standard") return { standard: name };
     if (kind === "chemical") return { library_id, photon_rate_hz, chemical: name };
-    if (kind === "mixture") {
-      const all = Array.from({ length: MIXTURE_PARTS }, (_, n) => ({
-        chemical: parts[`chemical${n}`],
-        fraction: parts[`fraction${n}`],
-      }));
-      return { library_id, photon_rate_hz, mixture: all.filter((part) => part.chemical && part.fraction) };
-    }
+    if (kind === "mixture")
+      return { library_id, photon_rate_hz, mixture: parts.filter((part) => part.chemical && part.fraction) };
     const { channels } = await api.get("/instrument");
     return { spectrum_hz: stranger(channels, kind === "stranger" ? (photon_rate_hz ?? USUAL_RATE_HZ) : 0) };
   }
@@ -68,9 +73,9 @@ export async function samplePicker({ library_id, chemicals = [], photon_rate_hz 
   function place() {
     mixture.hidden = form.elements.choice.value !== "mixture";
     if (!form.elements.choice.value || !form.reportValidity()) return;
-    const { brightness, ...chosen } = forms.valuesOf(form);
+    const [{ brightness, choice }, parts] = [forms.valuesOf(form), forms.rowsOf(form)];
     inTurn(async () =>
-      tell(await api.put("/instrument/sample", { ...(await requestFor(chosen)), brightness, at_once: true })),
+      tell(await api.put("/instrument/sample", { ...(await requestFor(choice, parts)), brightness, at_once: true })),
     );
   }
 
@@ -87,11 +92,15 @@ export async function samplePicker({ library_id, chemicals = [], photon_rate_hz 
     { onchange: place, onsubmit: (event) => event.preventDefault() },
     h(
       "div.pair.lead",
-      forms.selectField("Simulated sample", "choice", options, { value: `chemical:${sample.description}` }),
-      forms.numberField("Brightness", "brightness", { placeholder: "1" }),
+      forms.selectField("Simulated sample", "choice", options, { value: inPlace }),
+      forms.numberField("Brightness", "brightness", {
+        placeholder: "1",
+        value: sample.brightness === 1 ? null : sample.brightness,
+      }),
     ),
     mixture,
     hint(now),
+    error,
   );
   const onchange = ({ target }) => inTurn(() => configure({ realtime: target.checked }));
   const realtime =
@@ -102,24 +111,39 @@ export async function samplePicker({ library_id, chemicals = [], photon_rate_hz 
       help: "Best watched with a dim sample.",
     });
   tell(sample);
-  return { element: h("div.fields", form, realtime, error), placed: () => pending };
+  return { element: h("div.fields", form, realtime), placed: () => pending };
 }
 
-export function noiseForm(settings) {
+function settingsForm(requestOf, ...fields) {
   const saved = h("span.hint", { role: "status" });
   const apply = async (values) => {
     fill(saved);
-    await configure(values);
+    await configure(requestOf(values));
     fill(saved, "Applied");
   };
+  return forms.form(null, apply, fields, errorPlace(), row(forms.submit("Apply", ""), saved));
+}
+
+export function noiseForm(settings) {
   const field = (label, name, unit, scale) => forms.numberField(label, name, { unit, scale, value: settings[name] });
-  return forms.form(
-    null,
-    apply,
+  return settingsForm(
+    (values) => values,
     forms.pair(field("Dark rate", "dark_rate_hz", "counts/s"), field("Leakage", "leakage", "%", 0.01)),
     forms.pair(field("Dead time", "dead_time_s", "ns", 1e-9), field("Afterpulsing", "afterpulsing", "%", 0.01)),
-    errorPlace(),
-    row(forms.submit("Apply", ""), saved),
+  );
+}
+
+export function channelsForm({ channels, range_cm1 }) {
+  const end = (label, name, value) =>
+    forms.numberField(label, name, { unit: "cm⁻¹", value, required: true, "data-field": "range_cm1" });
+  return settingsForm(
+    ({ low, high, ...rest }) => ({ ...rest, range_cm1: [low, high] }),
+    forms.pair(
+      forms.numberField("Channels", "channels", { value: channels }),
+      end("Lowest", "low", range_cm1[0]),
+      end("Highest", "high", range_cm1[1]),
+    ),
+    hint("Designs for other channels then need bringing up to date, and the sample must be put in place again."),
   );
 }
 

@@ -1,12 +1,15 @@
-// Continuous measuring: the results as they come, on a strip chart of fixed length.
+// Continuous measuring: the results over time, as they come or for a whole session.
 
 import * as api from "../api.js";
+import { h } from "../dom.js";
 import { lineStyle, namedAxis, plain, plot } from "../plot.js";
-import { stateOf, when } from "../words.js";
+import { notice } from "../ui.js";
+import * as words from "../words.js";
 import { fits, viewOf } from "./answers.js";
 
 const LENGTH = 600;
-const FETCHED_AGAIN = 100; // after a reload
+const PAGE = 1000;
+const MOST_DRAWN = 2000;
 const MOST_LINES = 6;
 const MARKERS = {
   identified: ["circle", "good"],
@@ -19,85 +22,170 @@ const MARKERS = {
   failed: ["x", "bad"],
 };
 
-function verdicts(points, colours, width) {
+/** Of each stretch of a long session: one result of each kind, and each line's highest and lowest. */
+function thinned(points, lines) {
+  const [size, kept] = [Math.ceil(points.length / MOST_DRAWN), new Set()];
+  for (let start = 0; start < points.length; start += size) {
+    const stretch = points.slice(start, start + size);
+    new Map(stretch.map((point) => [[point.state, point.name, point.alarm].join(), point])).forEach((point) =>
+      kept.add(point),
+    );
+    for (const line of lines) {
+      const ranked = stretch.filter((point) => point.fractions).sort((a, b) => a.fractions[line] - b.fractions[line]);
+      kept.add(ranked[0]).add(ranked.at(-1));
+    }
+  }
+  return points.filter((point) => kept.has(point));
+}
+
+function markers(points, y, name, [symbol, colour], colours) {
+  const marker = { symbol, color: colours[colour], size: name === "Alarm" ? 14 : 8 };
+  return { x: points.map((point) => point.time), y: points.map(y), name, mode: "markers", marker, hoverinfo: "x+name" };
+}
+
+/** A series for each state that occurs, and a ring around each alarm. */
+function states(points, y, colours) {
+  const ofState = ([state, look]) =>
+    markers(
+      points.filter((point) => point.state === state),
+      y,
+      words.stateOf({ status: state }).word,
+      look,
+      colours,
+    );
+  const alarms = markers(
+    points.filter((point) => point.alarm),
+    y,
+    "Alarm",
+    ["circle-open", "bad"],
+    colours,
+  );
+  return [...Object.entries(MARKERS).map(ofState), alarms].filter((series) => series.x.length);
+}
+
+function verdicts(all, colours, width) {
+  const points = thinned(all, []);
   const names = [...new Set(points.map((point) => point.name))].sort();
-  const trace = (state) => {
-    const own = points.filter((point) => point.state === state);
-    const marker = { symbol: MARKERS[state][0], color: colours[MARKERS[state][1]], size: 8 };
-    return {
-      x: own.map((point) => point.time),
-      y: own.map((point) => names.indexOf(point.name)),
-      mode: "markers",
-      marker,
-      hoverinfo: "x+y",
-    };
-  };
   return {
-    data: Object.keys(MARKERS).map(trace),
+    data: states(points, (point) => names.indexOf(point.name), colours),
     layout: {
-      showlegend: false,
+      showlegend: true,
       xaxis: { type: "date" },
       yaxis: { ...namedAxis(names, width), range: [names.length - 0.5, -0.5] },
     },
   };
 }
 
-function fractions(points, colours, chemicals) {
-  const x = points.map((point) => point.time);
-  const lines = chemicals.map((name, index) => ({ name, y: points.map((point) => point.fractions?.[index] ?? null) }));
-  const peak = ({ y }) => Math.max(...y);
-  const shown = lines.toSorted((a, b) => peak(b) - peak(a)).slice(0, MOST_LINES);
-  const trace = ({ name, y }, index) => ({
-    x,
-    y,
-    name: plain(name),
+function fractions(all, colours, chemicals, limits) {
+  const limited = (index) => limits.filter(({ chemical }) => chemical === chemicals[index]);
+  const rank = chemicals.map((_, index) =>
+    all.reduce((most, point) => Math.max(most, point.fractions?.[index] ?? 0), limited(index).length),
+  );
+  const shown = [...chemicals.keys()]
+    .sort((a, b) => rank[b] - rank[a])
+    .slice(0, MOST_LINES)
+    .sort((a, b) => a - b);
+  const points = thinned(all, shown);
+  const line = (index, place) => ({
+    x: points.map((point) => point.time),
+    y: points.map((point) => point.fractions?.[index] ?? null),
+    name: plain(chemicals[index]),
     mode: "lines+markers",
-    marker: { size: 4, symbol: index },
-    line: lineStyle(colours, index),
+    marker: { size: 4, symbol: place },
+    line: lineStyle(colours, place),
   });
+  const bounds = (index, place) =>
+    limited(index)
+      .flatMap(({ at_least, at_most }) => [at_least, at_most].filter((bound) => bound !== null))
+      .map((y) => ({
+        type: "line",
+        xref: "paper",
+        x0: 0,
+        x1: 1,
+        y0: y,
+        y1: y,
+        line: { ...lineStyle(colours, place), dash: "dot", width: 1 },
+      }));
+  // A result without fractions would otherwise be only a gap.
+  const marked = states(
+    points.filter((point) => !point.fractions || point.alarm),
+    () => 0.96,
+    colours,
+  );
   return {
-    data: lines.filter((one) => shown.includes(one)).map(trace),
+    data: [...shown.map(line), ...marked.map((series) => ({ ...series, yaxis: "y2" }))],
     layout: {
       showlegend: true,
+      shapes: shown.flatMap(bounds),
       xaxis: { type: "date" },
-      yaxis: { title: "Fraction", tickformat: ".0%", rangemode: "tozero" },
+      yaxis: { title: "Fraction", tickformat: ".0%", rangemode: "tozero", domain: [0, 0.86] },
+      yaxis2: { range: [0, 2], domain: [0.88, 1], visible: false },
     },
   };
 }
 
-/** Gives the chart, and `ended`, which resolves with the monitor's last state. */
-export function strip(monitor, model, signal, onRun) {
+export function alarmNotice({ alarm, n_alarms, last_alarm, last_alarm_at, n_runs }) {
+  if (!last_alarm) return null;
+  const tally = ` It was raised by ${words.count(n_alarms)} of ${words.some(n_runs, "result")}.`;
+  return notice(
+    alarm ? "bad" : "warn",
+    h("b", alarm ? "Alarm. " : `An alarm at ${words.when(last_alarm_at)}. `),
+    last_alarm,
+    tally,
+  );
+}
+
+/** Gives the chart, and `ended`, which resolves with the monitor's last state. `whole` keeps every result. */
+export function strip(monitor, model, signal, { onRun, onMonitor, whole }) {
   const ofFractions = viewOf(model).overTime === "fractions";
-  const chart = plot("Results over time", null, ofFractions ? 220 : 170);
+  const chart = plot("Results over time", null, whole ? 420 : ofFractions ? 240 : 190);
   const [points, path] = [[], api.pathOf(monitor.id)];
   chart.className = "strip";
-  let after, newest;
+  let after;
 
   function take(run) {
     after = run.id;
     if (run.status === "cancelled") return;
-    const { state, word } = stateOf(run);
-    const amounts = ofFractions && fits(run) ? run.abundances.map((part) => part.fraction) : null;
-    const time = when(run.created_at) + new Date(run.created_at).toISOString().slice(19, 23);
-    points.push({ time, state, name: (!run.outcome && run.chemical) || word, fractions: amounts });
-    if (points.length > LENGTH) points.shift();
+    const { state, word } = words.stateOf(run);
+    const amounts =
+      ofFractions && fits(run) && run.verdict === "quantified" ? run.abundances.map((part) => part.fraction) : null;
+    const time = words.when(run.created_at) + new Date(run.created_at).toISOString().slice(19, 23);
+    points.push({
+      time,
+      state,
+      name: (!run.outcome && run.chemical) || word,
+      fractions: amounts,
+      alarm: Boolean(run.alarm),
+    });
+    if (!whole && points.length > LENGTH) points.shift();
     chart.show((colours, width) =>
-      ofFractions ? fractions(points, colours, model.chemicals) : verdicts(points, colours, width),
+      ofFractions ? fractions(points, colours, model.chemicals, monitor.limits) : verdicts(points, colours, width),
     );
-    if (run.id === newest) newest = null;
-    if (!newest) onRun(run); // earlier answers go on the chart, and are not shown as the verdict
+  }
+
+  /** Earlier answers go on the chart, and only the last is shown as the verdict. */
+  async function catchUp() {
+    if (!whole) after = (await api.list("/runs", { monitor_id: monitor.id, limit: LENGTH + 1 }))[LENGTH]?.id;
+    let [page, last] = [];
+    do {
+      page = await api.list(`${path}/runs`, { after, limit: PAGE });
+      page.forEach(take);
+      last = page.findLast(({ status }) => status !== "cancelled") ?? last;
+    } while (page.length === PAGE && !signal.aborted);
+    const run = last && onRun && (await api.record(last.id));
+    if (run && !signal.aborted) onRun(run);
   }
 
   async function watch() {
-    const earlier = await api.list("/runs", { monitor_id: monitor.id, limit: FETCHED_AGAIN + 1 });
-    after = earlier[FETCHED_AGAIN]?.id;
-    newest = earlier.find(({ status }) => ["done", "failed"].includes(status))?.id;
-    while (!signal.aborted) {
-      const endedBefore = !api.unfinished(monitor);
-      await api.stream(`${path}/runs/events`, { after }, signal, take);
-      if (endedBefore || signal.aborted) break;
-      monitor = await api.get(path).catch(() => monitor);
-      if (api.unfinished(monitor)) await api.pause(1000);
+    const ended = api.follow(monitor, signal, (now) => onMonitor((monitor = now)));
+    await catchUp();
+    for (let over = false; !over && !signal.aborted;) {
+      over = !api.unfinished(monitor);
+      await api.stream(`${path}/runs/events`, { after }, signal, (run) => {
+        take(run);
+        if (run.status !== "cancelled") onRun?.(run);
+      });
+      if (!over) await Promise.race([ended, api.pause(1000)]);
     }
     return monitor;
   }

@@ -1,54 +1,26 @@
-// Guided calibration and the daily check: what to put in place, then the outcome and what follows from it.
+// A calibration's outcome and what follows from it, and the history of all of them.
 
-import { address, addressOf, go } from "../address.js";
+import { address, again } from "../address.js";
 import * as api from "../api.js";
 import { h } from "../dom.js";
 import { spectrumAndFit } from "../figures.js";
 import * as forms from "../forms.js";
-import { STANDARDS, samplePicker } from "../parts/simulator.js";
+import { recordList, timeOf } from "../parts/records.js";
 import { plot } from "../plot.js";
-import { card, heading, hint, link, linkButton, notice, progress, row, table, tag } from "../ui.js";
+import { card, facts, heading, hint, linkButton, notice, progress, row, stateTag, table, tag } from "../ui.js";
 import * as words from "../words.js";
+import { BACK, KINDS } from "./calibrating.js";
 
-const BACK = ["#/instrument", "Instrument"];
-const STANDARD_STEPS = [
-  "Put the standard in the sample holder.",
-  "Switch the laser on, let it warm up, and close the lid.",
-];
-const REBUILD = "Designs made before this need rebuilding: open each one, and choose Rebuild.";
-export const KINDS = {
-  check: {
-    title: "Daily check",
-    why: "Compares the axis, the signal and the dark rate with their calibration.",
-    steps: STANDARD_STEPS,
-  },
-  dark: {
-    title: "Dark rate",
-    why: "The counts with no light, which every measurement allows for.",
-    steps: ["Block the laser, or switch it off.", "Close the lid."],
-    next: "leakage",
-  },
-  leakage: {
-    title: "Leakage",
-    why: "The light that passes mirrors that are off.",
-    steps: ["Put a bright, steady sample in the holder.", "Switch the laser on, and close the lid."],
-    next: "axis",
-  },
-  axis: {
-    title: "Raman shift axis",
-    why: "Finds each channel's shift from a standard's bands.",
-    steps: STANDARD_STEPS,
-    after: REBUILD,
-  },
-  response: {
-    title: "Response to a library",
-    why: "Fits spectra from another spectrometer to this one.",
-    steps: [
-      ["Record two or more of the library's chemicals here, each under its name in the library. ", "#/scans/new"],
-      "Choose the library, and tick those recordings.",
-    ],
-    after: REBUILD,
-  },
+const TITLES = {
+  ...Object.fromEntries(Object.entries(KINDS).map(([kind, { title }]) => [kind, title])),
+  connections: "Connection test",
+  override: "Override",
+};
+const STANDINGS = {
+  in_force: ["done", "check", "In force"],
+  superseded: ["cancelled", "dash", "Superseded"],
+  unconfirmed: ["warn", "alert", "Not confirmed"],
+  withdrawn: ["cancelled", "cross", "Withdrawn"],
 };
 const change = (value) => `${value > 0 ? "+" : ""}${words.share(value)}`;
 const READINGS = {
@@ -57,76 +29,54 @@ const READINGS = {
   dark_change: ["Change in dark rate", change],
 };
 
-async function responseFields(libraryId) {
-  const [libraries, scans] = await Promise.all([
-    api.list("/libraries"),
-    api.list("/scans", { status: "done", limit: 20 }),
+function standing(one) {
+  if (one.standing) return tag(...STANDINGS[one.standing]);
+  return stateTag({ status: one.passed === null ? one.status : one.passed ? "pass" : "fail" });
+}
+
+function decisions({ id, kind, standing: now, confirmed, withdrawn }) {
+  const deciding = (verb, button, about) =>
+    forms.form(
+      button,
+      (why) => api.post(`${api.pathOf(id)}/${verb}`, why).then(again),
+      hint(about),
+      forms.reasonField(),
+    );
+  const made = facts([
+    [kind === "override" ? "Decided" : "Confirmed", confirmed && words.decided(confirmed)],
+    ["Withdrawn", withdrawn && words.decided(withdrawn)],
   ]);
+  const withdrawing = deciding(
+    "withdraw",
+    "Withdraw",
+    "The calibration before it is then in force again. Results that used it stay as they are.",
+  );
   return [
-    forms.selectField("Library", "library_id", words.named(libraries), { required: true, value: libraryId }),
-    scans.length
-      ? scans.map((scan) => forms.checkField(scan.sample || scan.id, scan.id, { help: words.when(scan.created_at) }))
-      : hint("Nothing is recorded yet."),
+    (confirmed || withdrawn) && card("Decisions", made),
+    now === "unconfirmed" &&
+      card(
+        "If the value is right",
+        deciding("confirm", "Confirm, and put it in force", "Do this only if you know why it has changed so much."),
+      ),
+    ["in_force", "superseded"].includes(now) &&
+      h("section.card", forms.advanced("Withdraw this calibration", withdrawing)),
   ];
 }
 
-export async function newCalibration({ query }) {
-  const kind = Object.hasOwn(KINDS, query.kind) ? query.kind : "check";
-  const { title, why, steps } = KINDS[kind];
-  const instrument = await api.get("/instrument");
-  const picker = instrument.simulated && kind !== "response" && (await samplePicker());
-  const axis = instrument.calibration.find((one) => one.kind === "axis");
-
-  async function begin({ standard, precision, max_exposure_s, library_id, ...ticked }) {
-    const scans = Object.keys(ticked)
-      .filter((id) => ticked[id])
-      .map((scan_id) => ({ scan_id }));
-    if (kind === "response" && scans.length < 2) throw new api.ApiError("Tick two or more recordings.", 422);
-    await Promise.all([api.endAlignment(), picker?.placed?.()]);
-    go(
-      addressOf((await api.post("/calibrations", { kind, standard, precision, max_exposure_s, library_id, scans })).id),
-    );
-  }
-
-  const usual = axis && (await api.record(axis.id)).standard;
-  const form = forms.form(
-    "Start",
-    begin,
-    h(
-      "ol.guide",
-      steps.map((step) => h("li", Array.isArray(step) ? [step[0], link(step[1], "Record a spectrum")] : step)),
-    ),
-    steps === STANDARD_STEPS &&
-      forms.selectField(
-        "Standard",
-        "standard",
-        STANDARDS.map((name) => [name, words.sentence(name)]),
-        { value: usual },
-      ),
-    steps === STANDARD_STEPS &&
-      forms.advanced(
-        "Advanced",
-        forms.pair(
-          forms.numberField("Precision", "precision", {
-            unit: "noise, as % of the tallest band",
-            scale: 0.01,
-            placeholder: "1",
-          }),
-          forms.numberField("Time limit", "max_exposure_s", { unit: "s", placeholder: "300" }),
-        ),
-      ),
-    kind === "response" && (await responseFields(query.library)),
-  );
-  return h(
-    "div.narrow",
-    heading(title, { back: BACK, about: why, record: instrument }),
-    card("Before you start", form),
-    picker && card("Simulator", picker.element),
-  );
+function nextStep({ kind, standing: now, passed }) {
+  const guide = (to, text) => linkButton(address("/calibrations/new", { kind: to }), text, "primary");
+  if (now === "unconfirmed" || (kind === "check" && !passed)) return guide(kind, "Measure it again");
+  if (kind === "check") return linkButton("#/measure", "Go to Measure", "primary");
+  if (now !== "in_force") return null;
+  const { next } = KINDS[kind];
+  return [
+    next && guide(next, `Next: ${KINDS[next].title}`),
+    linkButton("#/designs", "Bring the designs up to date", next ? "" : "primary"),
+  ];
 }
 
 function outcome(done) {
-  const { next, after } = KINDS[done.kind];
+  const doubted = ["unconfirmed", "withdrawn"].includes(done.standing) || done.kind === "override";
   const readings = {
     Reading: (one) => [h("b", READINGS[one.name][0]), one.advice && hint(one.advice)],
     "#Found": (one) => READINGS[one.name][1](one.value),
@@ -140,7 +90,12 @@ function outcome(done) {
   };
   const matches = { Chemical: (one) => one.chemical, "#Explained by the library": (one) => words.share(one.explained) };
   return [
-    notice(done.passed === false ? "bad" : "good", done.outcome),
+    notice(
+      done.passed === false ? "bad" : doubted ? "warn" : "good",
+      words.plainly(done.outcome),
+      done.standing === "unconfirmed" && [h("b", " It is not in force. "), done.doubt],
+    ),
+    row(done.standing && standing(done), nextStep(done)),
     done.readings.length > 0 && card("Readings", table(done.readings, readings)),
     done.matches.length > 0 && card("Recordings", table(done.matches, matches)),
     done.spectrum_hz.length > 0 &&
@@ -149,20 +104,31 @@ function outcome(done) {
         plot("The standard's spectrum", spectrumAndFit(done)),
         done.bands.length > 0 && table(done.bands, bands),
       ),
-    after && hint(after),
-    row(
-      next && linkButton(address("/calibrations/new", { kind: next }), `Next: ${KINDS[next].title}`, "primary"),
-      after && linkButton("#/designs", "Go to Designs"),
-    ),
+    decisions(done),
   ];
 }
 
 export async function calibration({ id, signal }) {
   const shown = await api.record(id);
-  const actions = linkButton(address("/calibrations/new", { kind: shown.kind }), "Start over");
+  const actions = shown.kind in KINDS && linkButton(address("/calibrations/new", { kind: shown.kind }), "Start over");
+  const about = words.when(shown.created_at) + (shown.started_by === "local" ? "" : `, by ${shown.started_by}`);
   return h(
     "div.narrow",
-    heading(KINDS[shown.kind].title, { back: BACK, about: words.when(shown.created_at), record: shown, actions }),
+    heading(TITLES[shown.kind], { back: BACK, about, record: shown, actions }),
     progress(shown, signal, "Measuring", outcome),
   );
+}
+
+export async function calibrations({ query, signal }) {
+  const fields = forms.selectField("Kind", "kind", [["", "Any"], ...Object.entries(TITLES)], { value: query.kind });
+  const layout = {
+    Time: timeOf,
+    What: (one) => [h("b", TITLES[one.kind]), hint(words.plainly(one.outcome || one.error))],
+    State: standing,
+    By: (one) => one.started_by,
+  };
+  return [
+    heading("Calibrations and checks", { back: BACK }),
+    await recordList({ path: "/calibrations", query, signal, fields, layout, noun: "record" }),
+  ];
 }

@@ -1,10 +1,12 @@
 // One design, or two side by side: what to expect of it, and its masks.
 
-import { address, addressOf, go } from "../address.js";
+import { address, addressOf, again, go } from "../address.js";
 import * as api from "../api.js";
 import { h } from "../dom.js";
 import * as figure from "../figures.js";
 import * as forms from "../forms.js";
+import { upkeep } from "../parts/catalogue.js";
+import { designNotice, rebuild } from "../parts/readiness.js";
 import { plot } from "../plot.js";
 import {
   action,
@@ -20,6 +22,7 @@ import {
   marks,
   notice,
   progress,
+  reading,
   row,
   table,
 } from "../ui.js";
@@ -28,7 +31,30 @@ import * as words from "../words.js";
 const BACK = ["#/designs", "Designs"];
 const MOST_SPECTRA = 13;
 const measureWith = (design) =>
-  linkButton(address("/measure", { design: design.id }), "Measure with this design", "primary");
+  design.fits && linkButton(address("/measure", { design: design.id }), "Measure with this design", "primary");
+const goalInWords = (design) => `${words.questionOf(design)}: ${words.askedOf(design)}`;
+
+async function typicalRun(design) {
+  const typical = await api.get(`${api.pathOf(design.id)}/typical`);
+  return figures([
+    ["Typical time to an answer", words.typicalTime(typical)],
+    ["Typical photons", words.number(typical.photons, 2)],
+    ["Answered in time", `${Math.round(100 * typical.answered)}%`],
+  ]);
+}
+
+function settingsInWords({ run_settings: own }) {
+  const kept = [
+    own.expect && `expects ${own.expect}`,
+    own.max_impurity && `impurity at most ${words.percent(own.max_impurity)}`,
+    own.confidence && `${words.percent(own.confidence)} sure`,
+    own.precision && `fractions to ± ${words.percent(own.precision)}`,
+    own.mode && `${own.mode} mode`,
+    own.max_exposure_s && `a time limit of ${words.seconds(own.max_exposure_s)}`,
+    own.closed_set && "other substances assumed absent",
+  ];
+  return kept.filter(Boolean).join(", ") || "the usual ones";
+}
 
 function expectations(design, ...controls) {
   const predicted =
@@ -42,7 +68,9 @@ function expectations(design, ...controls) {
   const { reduced } = design;
   return card(
     ["What to expect", ...controls],
-    figures([["Masks", design.n_masks], ["Exposure", words.seconds(design.exposure_s)], ...predicted, spectrumError]),
+    later(() => typicalRun(design), "Simulating measurements…"),
+    hint(`Simulated with its run settings: ${settingsInWords(design)}.`),
+    figures([["Masks", design.n_masks], ["One pass", words.seconds(design.exposure_s)], ...predicted, spectrumError]),
     hint(
       "Predicted by simulation, for one pass through the masks. A measurement normally stops as soon as it is sure, and goes on if it is not.",
     ),
@@ -67,7 +95,11 @@ function overSpectra(design, model) {
     { onchange: show, "aria-label": "Mask" },
   );
   const which = spectra.length < model.n_chemicals ? ` The first ${spectra.length} chemicals are shown.` : "";
-  return card(["What a mask lets through", chooser], show(), hint(`Light in the shaded bands is counted.${which}`));
+  return card(
+    ["What a mask lets through", reading(chooser)],
+    show(),
+    hint(`Light in the shaded bands is counted.${which}`),
+  );
 }
 
 function mistakes(design, model) {
@@ -112,8 +144,8 @@ async function charts(design) {
 
 function files(design) {
   const path = `/exports/designs/${design.id}`;
-  const rebuild = action("Rebuild for the instrument as it is now", async () =>
-    go(addressOf((await api.post(`${api.pathOf(design.id)}/rebuild`)).id)),
+  const rebuilding = action("Rebuild for the instrument as it is now", async () =>
+    go(addressOf((await rebuild(design)).id)),
   );
   return card(
     "Export and upkeep",
@@ -122,7 +154,7 @@ function files(design) {
       download("Masks for MATLAB", `${path}/masks`, { format: "mat" }),
       download("Masks as images", `${path}/masks`, { format: "images" }),
       download("Model and design", path),
-      rebuild,
+      rebuilding,
     ),
   );
 }
@@ -130,18 +162,20 @@ function files(design) {
 export async function design({ id, signal }) {
   const shown = await api.record(id);
   const about = row(
-    `${words.GOALS[words.goalOf(shown)]}, made ${words.when(shown.created_at)}`,
+    `${goalInWords(shown)}. Made ${words.when(shown.created_at)}`,
     linkTo(shown.library_id, "Library"),
     linkTo(shown.model_id, "Model report"),
   );
   const content = async (done) => [
+    designNotice(done, (newer) => go(addressOf(newer))),
     expectations(done, measureWith(done)),
     columns("even", await charts(done)),
     files(done),
   ];
   return [
     heading(words.nameOf(shown), { back: BACK, about, record: shown }),
-    progress(shown, signal, "Designing the masks", content),
+    progress(shown, signal, "Designing the masks", api.unfinished(shown) ? again : content),
+    !api.unfinished(shown) && upkeep(shown, "#/designs", "this design"),
   ];
 }
 
@@ -150,11 +184,7 @@ export async function comparison({ query }) {
     const shown = await api.record(id);
     if (shown.status !== "done")
       throw new api.ApiError(`${words.nameOf(shown)} is not finished, so it cannot be compared.`, 409);
-    const title = h(
-      "div",
-      row(h("h2", linkTo(id, words.nameOf(shown))), marks(shown)),
-      hint(words.GOALS[words.goalOf(shown)]),
-    );
+    const title = h("div", row(h("h2", linkTo(id, words.nameOf(shown))), marks(shown)), hint(goalInWords(shown)));
     return h("div.side", title, expectations(shown), await charts(shown));
   };
   return [

@@ -2,21 +2,24 @@
 
 import { address, addressOf, go } from "../address.js";
 import * as api from "../api.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import * as forms from "../forms.js";
+import { hiddenSwitch } from "../parts/catalogue.js";
+import { rebuild } from "../parts/readiness.js";
 import {
   action,
   attempt,
   card,
-  errorPlace,
   heading,
   hint,
   linkButton,
   linkTo,
   marks,
+  reading,
   row,
   stateTag,
   table,
+  upload,
 } from "../ui.js";
 import * as words from "../words.js";
 
@@ -45,57 +48,88 @@ const METHODS = [
   ["random", "Random"],
 ];
 
-function importer() {
-  const error = errorPlace();
-  const send = async () => {
-    const body = new FormData();
-    body.append("file", input.files[0]);
-    input.value = "";
-    go(addressOf((await api.post("/imports", body)).id));
+/** Worked out one design at a time, since each takes the service some seconds at first. */
+function typicalTimes(signal) {
+  let turn = Promise.resolve();
+  return (design) => {
+    if (design.typical || design.replaced_by) return words.typicalTime(design.typical);
+    const cell = h("span", "…");
+    const load = () => signal.aborted || api.get(`${api.pathOf(design.id)}/typical`, {}, signal);
+    turn = turn
+      .then(load)
+      .catch(() => null)
+      .then((typical) => fill(cell, words.typicalTime(typical)));
+    return cell;
   };
-  const input = h("input", {
-    type: "file",
-    accept: ".fewphoton",
-    hidden: true,
-    onchange: () => attempt(button, error, send),
-  });
-  const button = h("button", { type: "button", onclick: () => input.click() }, "Import a design file");
-  return h("div.action", input, button, error);
 }
 
-export async function designs() {
-  const all = await api.list("/designs");
-  const ticks = all.map(
-    (design) =>
-      design.status === "done" && h("input", { type: "checkbox", "aria-label": `Compare ${words.nameOf(design)}` }),
-  );
-  const done = (of) => (design) => (design.status === "done" ? of(design) : words.NONE);
+export async function designs({ query, signal }) {
+  const all = await api.list("/designs", { hidden: query.hidden });
+  const ticks = all.map((design) => h("input", { type: "checkbox", "aria-label": `Compare ${words.nameOf(design)}` }));
+  const done = (of) => (design, place) => (design.status === "done" ? of(design, place) : "");
+  const updating = new Set(all.filter(api.unfinished).map((design) => design.rebuilt_from));
+  const update = (design) => action("Bring it up to date", async () => go(addressOf((await rebuild(design)).id)));
+  const isDue = (one) => one.status === "done" && one.outdated.length && !one.replaced_by && !updating.has(one.id);
   const layout = {
-    "": (_, place) => ticks[place],
+    "": done((_, place) => reading(ticks[place])),
     Name: (design) => row(linkTo(design.id, words.nameOf(design)), marks(design)),
-    Goal: (design) => words.GOALS[words.goalOf(design)],
+    "Asked for": (design) => [words.questionOf(design), hint(words.sentence(words.askedOf(design)))],
+    "#Typical time": done(typicalTimes(signal)),
     "#Masks": done((design) => design.n_masks),
-    "#Exposure": done((design) => words.seconds(design.exposure_s)),
-    "#Predicted": done((d) =>
-      d.task === "quantify"
-        ? `± ${words.share(d.predicted_fraction_sd)}`
-        : `${words.chance(d.predicted_accuracy)} right`,
-    ),
-    State: stateTag,
-    Made: (design) => h("time", words.when(design.created_at)),
+    State: (design) => (isDue(design) ? update(design) : stateTag(design)),
+    Made: (design) => [
+      h("time", words.when(design.created_at)),
+      design.started_by !== "local" && hint(design.started_by),
+    ],
   };
   const compare = action("Compare two", () => {
     const [a, b, ...others] = all.filter((_, place) => ticks[place].checked).map(({ id }) => id);
     if (!b || others.length) throw new api.ApiError("Tick exactly two designs.", 422);
     go(address("/designs/compare", { a, b }));
   });
+  const importer = upload("Import a design file", ".fewphoton", async (body) =>
+    go(addressOf((await api.post("/imports", body)).id)),
+  );
   return [
     heading("Designs", {
       about: "A design is a set of masks: the bands that the instrument looks at to answer one question.",
-      actions: [all.length > 1 && compare, importer(), linkButton("#/designs/new", "New design", "primary")],
+      actions: [all.length > 1 && reading(compare), importer, linkButton("#/designs/new", "New design", "primary")],
     }),
-    h("section.card.designs", table(all, layout, "None yet. Choose New design to make the first.")),
+    h(
+      "section.card.designs",
+      table(all, layout, "None yet. Choose New design to make the first."),
+      row(
+        hint("The typical time to an answer is simulated, at the model's usual brightness."),
+        hiddenSwitch("/designs", query),
+      ),
+    ),
   ];
+}
+
+/** Tick boxes for a model's chemicals. `chosen()` is null while all are ticked. */
+function chemicalChoice() {
+  const boxes = h("div.ticks");
+  const all = () => [...boxes.querySelectorAll("input")];
+  const setAll = (text, checked) => action(text, () => all().forEach((box) => (box.checked = checked)), "quiet");
+  const element = forms.advanced(
+    "Only some of the chemicals",
+    hint("Fewer take fewer photons. Any other is then an unknown substance."),
+    row(setAll("Tick all", true), setAll("Tick none", false)),
+    boxes,
+  );
+  function chosen() {
+    const ticked = all()
+      .filter((box) => box.checked)
+      .map((box) => box.value);
+    if (all().length && !ticked.length) throw new api.ApiError("Tick at least one chemical.", 422);
+    return ticked.length < all().length ? ticked : null;
+  }
+  const offer = ({ chemicals }) =>
+    fill(
+      boxes,
+      chemicals.map((name) => forms.checkField(name, null, { value: name, checked: true })),
+    );
+  return { element, chosen, offer };
 }
 
 /** A model learns for one task. For the other, the same library is learned again with the same settings. */
@@ -125,8 +159,9 @@ export async function newDesign({ query, signal }) {
   }
 
   async function begin({ goal, model_id, ...request }) {
+    const [chemicals, run_settings] = [some.chosen(), { confidence: request.target_accuracy }];
     const model = await modelFor(goal === "quantify" ? goal : "identify", model_id, signal);
-    const name = `${words.nameOf(model).slice(0, 160)}: ${goal === "spectrum" ? "with spectrum" : goal}`;
+    const name = `${words.nameOf(model).slice(0, 160)}: ${goal === "spectrum" ? "with spectrum" : goal}${chemicals ? `, ${words.some(chemicals.length, "chemical")}` : ""}`;
     go(
       addressOf(
         (
@@ -134,6 +169,8 @@ export async function newDesign({ query, signal }) {
             model_id: model.id,
             name,
             beta: goal === "spectrum" ? SPECTRUM_BETA : 0,
+            chemicals,
+            run_settings,
             ...request,
           })
         ).id,
@@ -142,12 +179,16 @@ export async function newDesign({ query, signal }) {
   }
 
   const chosen = models.find(({ id }) => id === query.model) ?? models[0];
+  const some = chemicalChoice();
+  const onchange = ({ target }) =>
+    attempt({}, form.querySelector(":scope > .error"), async () => some.offer(await api.record(target.value)));
+  some.offer(await api.record(chosen.id));
   const sure = forms.selectField("How sure", "target_accuracy", SURENESS, { value: 0.99 });
   const precise = forms.selectField("How precise", "precision", PRECISIONS, { value: 0.02 });
   const form = forms.form(
     "Design masks",
     begin,
-    forms.selectField("Model", "model_id", words.named(models), { value: chosen.id }),
+    forms.selectField("Model", "model_id", words.named(models), { value: chosen.id, onchange }),
     forms.choices("What do you want to know?", "goal", GOALS, chosen.task),
     forms.pair(
       sure,
@@ -159,6 +200,7 @@ export async function newDesign({ query, signal }) {
       }),
     ),
     forms.textField("Name", "name", { placeholder: "After the library and the goal" }),
+    some.element,
     forms.advanced(
       "Advanced",
       forms.numberField("β", "beta", {

@@ -1,38 +1,24 @@
 // Every run, a page at a time.
 
-import { address, remember } from "../address.js";
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
 import * as forms from "../forms.js";
 import { found } from "../parts/answers.js";
-import {
-  attempt,
-  download,
-  errorPlace,
-  heading,
-  hint,
-  link,
-  linkButton,
-  linkTo,
-  marks,
-  row,
-  stack,
-  stateTag,
-  table,
-} from "../ui.js";
+import { historyKinds, recordList, sampleOf, searchFields, timeOf } from "../parts/records.js";
+import { action, download, heading, hint, marks, reading, row, stateTag } from "../ui.js";
 import * as words from "../words.js";
 
-const PAGE = 50;
-const TYPING_MS = 250;
 const VERDICTS = ["identified", "mixture", "quantified", "unknown", "inconclusive"];
 const VERIFIED = ["pass", "fail", "undecided"];
 const OUTCOMES = [
   ["", "Any"],
   ...[...VERDICTS, ...VERIFIED, "failed", "cancelled"].map((status) => [status, words.stateOf({ status }).word]),
 ];
-const LAYOUT = {
-  Time: (run) => h("time", linkTo(run.id, words.when(run.created_at))),
-  Sample: (run) => run.sample || words.NONE,
+const FORMATS = { csv: "CSV", json: "JSON", hdf5: "HDF5" };
+const ONLY = { monitor_id: "Only the runs of one continuous measurement.", batch_id: "Only the runs of one batch." };
+export const RUN_COLUMNS = {
+  Time: timeOf,
+  Sample: sampleOf,
   Outcome: stateTag,
   Answer: (run) => [
     run.chemical ? h("b", run.chemical) : h("span.hint", run.verdict ? found(run) : run.error),
@@ -45,85 +31,71 @@ const LAYOUT = {
 };
 
 /** The API's filters. A day is the operator's own, from midnight to midnight. */
-function filters({ outcome, from, to, search, design_id, monitor_id }) {
+function filters({ outcome, from, to, ...exact }) {
   const instant = (day, time) => day && (new Date(`${day}T${time}`).toJSON() ?? day);
-  const ending = {
-    [VERDICTS.includes(outcome) ? "verdict" : VERIFIED.includes(outcome) ? "outcome" : "status"]: outcome,
-  };
-  return {
-    search,
-    design_id,
-    monitor_id,
-    ...ending,
-    since: instant(from, "00:00"),
-    until: instant(to, "23:59:59.999"),
-  };
+  const ending = VERDICTS.includes(outcome) ? "verdict" : VERIFIED.includes(outcome) ? "outcome" : "status";
+  return { ...exact, [ending]: outcome, since: instant(from, "00:00"), until: instant(to, "23:59:59.999") };
 }
 
-export function historyKinds(current) {
-  const kinds = Object.entries({ "#/history": "Runs", "#/maps": "Maps" });
-  return h(
-    "nav.kinds",
-    { "aria-label": "Kind of record" },
-    kinds.map(([href, text]) => h("a", { href, "aria-current": href === current && "true" }, text)),
-  );
+/** Exports of the ticked runs, or else of all that match. Ticks last through pages, filters and records. */
+function exporting() {
+  const [place, ticked] = [row(), new Set(JSON.parse(sessionStorage.getItem("ticked")))];
+  let matching = null;
+
+  function show() {
+    sessionStorage.setItem("ticked", JSON.stringify([...ticked]));
+    const which = ticked.size ? { id: [...ticked] } : matching;
+    const title = ticked.size ? `Export the ${words.count(ticked.size)} ticked` : "Export all that match";
+    const files = Object.entries(FORMATS).map(([format, name]) =>
+      download(name, "/exports/runs", { ...which, format }),
+    );
+    fill(place, which && [hint(title), files, ticked.size > 0 && reading(action("Untick all", untick, "quiet"))]);
+  }
+
+  function untick() {
+    ticked.clear();
+    document.querySelectorAll(".history td :checked").forEach((box) => (box.checked = false));
+    show();
+  }
+
+  function tick(run) {
+    const onchange = ({ target }) => (ticked[target.checked ? "add" : "delete"](run.id), show());
+    const label = `Tick ${run.sample || run.id}`;
+    return reading(h("input", { type: "checkbox", checked: ticked.has(run.id), "aria-label": label, onchange }));
+  }
+
+  return { place, tick, onPage: (chosen, page) => ((matching = page.total ? chosen : null), show()) };
 }
 
 export async function history({ query, signal }) {
-  const designs = words.named(await api.list("/designs", { status: "done" }));
-  const [results, exports, error] = [stack(), row(), errorPlace()];
-  let [latest, typing] = [null, null];
-
-  async function load({ before, ...chosen }) {
-    const mine = (latest = {});
-    const page = await api.get("/runs", { ...filters(chosen), before, limit: PAGE });
-    if (mine !== latest) return;
-    const pages = [
-      before && linkButton(address("/history", chosen), "Newest"),
-      page.next_before && linkButton(address("/history", { ...chosen, before: page.next_before }), "Older"),
-    ];
-    const none = Object.keys(chosen).length ? "No run matches." : "No runs yet. Every measurement is kept here.";
-    fill(results, table(page.items, LAYOUT, none), pages.some(Boolean) && row(pages));
-    const formats = Object.entries({ csv: "CSV", json: "JSON", hdf5: "HDF5" });
-    fill(
-      exports,
-      page.items.length > 0 && [
-        hint("Export all that match"),
-        formats.map(([format, name]) => download(name, "/exports/runs", { ...filters(chosen), format })),
-      ],
-    );
-  }
-
-  function apply() {
-    clearTimeout(typing);
-    if (signal.aborted) return;
-    const chosen = { ...forms.valuesOf(form), ...(query.monitor_id && { monitor_id: query.monitor_id }) };
-    remember(address("/history", chosen));
-    attempt({}, error, () => load(chosen));
-  }
-
-  const oninput = () => {
-    clearTimeout(typing);
-    typing = setTimeout(apply, TYPING_MS);
-  };
-  const form = h(
-    "search.filters",
-    { oninput },
-    forms.textField("Search", "search", {
+  const designs = words.named(await api.list("/designs", { status: "done", hidden: true }));
+  const { place, tick, onPage } = exporting();
+  const fields = [
+    searchFields(query),
+    forms.textField("Chemical", "chemical", {
       type: "search",
-      value: query.search,
-      placeholder: "Sample, notes or chemical",
+      value: query.chemical,
+      placeholder: "Found, or a component",
     }),
     forms.selectField("Outcome", "outcome", OUTCOMES, { value: query.outcome }),
     forms.selectField("Design", "design_id", [["", "Any"], ...designs], { value: query.design_id }),
     forms.textField("From", "from", { type: "date", value: query.from }),
     forms.textField("To", "to", { type: "date", value: query.to }),
-  );
-  await load(query);
-  const about = query.monitor_id && row("Only the runs of one continuous measurement.", link("#/history", "Show all"));
+  ];
+  const layout = { "": tick, ...RUN_COLUMNS };
   return [
-    heading("History", { about, actions: exports }),
-    historyKinds("#/history"),
-    h("section.card.history", form, error, results),
+    heading("History", { about: ONLY[Object.keys(ONLY).find((name) => query[name])], actions: place }),
+    historyKinds("/history"),
+    await recordList({
+      path: "/history",
+      source: "/runs",
+      query,
+      signal,
+      fields,
+      layout,
+      noun: "run",
+      filters,
+      onPage,
+    }),
   ];
 }

@@ -5,7 +5,8 @@ import * as api from "../api.js";
 import { fill, h, refresh } from "../dom.js";
 import * as forms from "../forms.js";
 import { alignment } from "../parts/alignment.js";
-import { faultSwitches, noiseForm, samplePicker, simulatorSettings } from "../parts/simulator.js";
+import { checkWatch } from "../parts/readiness.js";
+import { channelsForm, faultSwitches, noiseForm, samplePicker, simulatorSettings } from "../parts/simulator.js";
 import { checkTag, stateTag, whenPolled } from "../status.js";
 import {
   action,
@@ -15,6 +16,7 @@ import {
   heading,
   hint,
   later,
+  link,
   linkButton,
   linkTo,
   notice,
@@ -23,7 +25,7 @@ import {
   tag,
 } from "../ui.js";
 import * as words from "../words.js";
-import { KINDS } from "./calibration.js";
+import { KINDS } from "./calibrating.js";
 
 const FINDINGS = {
   ok: ["done", "check", "Works"],
@@ -95,10 +97,18 @@ function sample(libraries) {
 }
 
 async function simulator() {
-  const [settings, libraries] = await Promise.all([simulatorSettings(), api.list("/libraries")]);
+  const [settings, newest, { library_id }] = await Promise.all([
+    simulatorSettings(),
+    api.newestLibraries(),
+    api.get("/instrument/sample"),
+  ]);
+  const inPlace = library_id && (await api.record(library_id).catch(() => null)); // it may have been deleted
+  const libraries = inPlace ? [inPlace, ...newest.filter(({ id }) => id !== library_id)] : newest;
   return [
     sample(libraries),
+
     settings && [
+      card("Simulator: channels", channelsForm(settings)),
       card("Simulator: noise", noiseForm(settings)),
       card("Simulator: faults", faultSwitches(await api.get("/instrument/faults"))),
     ],
@@ -120,9 +130,10 @@ export async function instrument({ signal }) {
       record: first,
       actions: linkButton(address("/calibrations/new", { kind: "check" }), "Run the daily check", "primary"),
     }),
+    checkWatch(first.check, signal),
     columns(
       "aside",
-      stack(alignment(going, signal), card(["Calibration", check], ages)),
+      stack(alignment(going, signal), card(["Calibration", check, link("#/calibrations", "History")], ages)),
       stack(card("State", about, doctor()), first.simulated && (await simulator())),
     ),
   ];

@@ -5,8 +5,25 @@ import * as api from "../api.js";
 import { h } from "../dom.js";
 import * as figure from "../figures.js";
 import * as forms from "../forms.js";
+import { upkeep } from "../parts/catalogue.js";
+import { importForm } from "../parts/importing.js";
 import { plot } from "../plot.js";
-import { card, columns, heading, hint, later, link, linkButton, linkTo, row, stack, stateTag, table } from "../ui.js";
+import {
+  card,
+  columns,
+  heading,
+  hint,
+  later,
+  link,
+  linkButton,
+  linkTo,
+  marks,
+  notice,
+  row,
+  stack,
+  stateTag,
+  table,
+} from "../ui.js";
 import * as words from "../words.js";
 
 const MOST_STACKED = 16;
@@ -26,6 +43,14 @@ async function overview(library) {
 
 /** A form around a table of labels. `items` are `{ label, target }`, where the target is what a relabelling names. */
 function corrections(library, items, layout) {
+  if (library.newest_id !== library.id)
+    return table(
+      items,
+      layout(
+        ({ label }) => label,
+        () => "",
+      ),
+    );
   const inputs = items.map(({ label, title }) =>
     forms.input({ value: label, required: true, "aria-label": `Label of ${title}` }),
   );
@@ -97,7 +122,7 @@ function files(library) {
         "details",
         { open: library.files.length <= 3 },
         h("summary", file.format),
-        file.notes.map((note) => hint(note)),
+        file.notes.map((note) => hint(words.plainly(note))),
       ),
     "#Spectra": (file) => file.n_spectra,
   };
@@ -121,7 +146,10 @@ function learning(library, models) {
     );
   };
   const layout = {
-    Learned: (model) => linkTo(model.id, words.when(model.created_at)),
+    Learned: (model) => [
+      linkTo(model.id, words.when(model.created_at)),
+      hint(model.name, " ", marks({ hidden: model.hidden })),
+    ],
     To: (model) => model.task,
     State: stateTag,
   };
@@ -150,17 +178,12 @@ function learning(library, models) {
   );
 }
 
-export async function library({ id, query }) {
-  const [shown, models, all] = await Promise.all([
-    api.record(id),
-    api.list("/models", { library_id: id }),
-    api.list("/libraries"),
-  ]);
-  const newer = all.find((other) => other.parent_id === id);
+export async function library({ id, query, signal }) {
+  const [shown, models] = await Promise.all([api.record(id), api.list("/models", { library_id: id, hidden: true })]);
+  const isNewest = shown.newest_id === id;
   const about = row(
     `${words.some(shown.n_spectra, "spectrum", "spectra")} of ${words.some(shown.n_chemicals, "chemical")}, added ${words.when(shown.created_at)}`,
-    shown.parent_id && linkTo(shown.parent_id, "Earlier version"),
-    newer && linkTo(newer.id, "There is a newer version"),
+    shown.earlier_id && linkTo(shown.earlier_id, "Earlier version"),
   );
   const spectra = query.chemical
     ? await oneChemical(shown, query.chemical, Number(query.offset ?? 0))
@@ -168,9 +191,27 @@ export async function library({ id, query }) {
         "Spectra",
         later(() => overview(shown)),
       );
-  const record = linkButton(address("/scans/new", { library: id }), "Record a spectrum");
+  const record = linkButton(address("/scans/new", { library: shown.newest_id }), "Record a spectrum");
+  const afterDeleting = shown.earlier_id ? addressOf(shown.earlier_id) : "#/libraries";
   return [
     heading(words.nameOf(shown), { back: ["#/libraries", "Libraries"], about, record: shown, actions: record }),
-    columns("aside", stack(spectra, files(shown)), stack(learning(shown, models), !query.chemical && labels(shown))),
+    !isNewest &&
+      notice(
+        "warn",
+        "This is an earlier version, and stays as it is. Changes go to ",
+        linkTo(shown.newest_id, "the newest version"),
+        ".",
+      ),
+    shown.warnings.map((warning) => notice("warn", words.plainly(warning))),
+    columns(
+      "aside",
+      stack(spectra, files(shown)),
+      stack(
+        learning(shown, models),
+        !query.chemical && labels(shown),
+        card("Add files", importForm(signal, shown)),
+        upkeep(shown, afterDeleting, shown.earlier_id ? "this version" : "this library"),
+      ),
+    ),
   ];
 }

@@ -2,10 +2,14 @@
 
 import { address, addressOf, again, go, remember } from "../address.js";
 import * as api from "../api.js";
-import { fill, h, icon } from "../dom.js";
+import { fill, h } from "../dom.js";
 import * as forms from "../forms.js";
+import { chosenDesign, designField, finishedDesigns, sampleLabels, trigger } from "../parts/bench.js";
 import { spotCard } from "../parts/map/spot.js";
 import { mapView } from "../parts/map/view.js";
+import { readiness, toScreen } from "../parts/readiness.js";
+import { explained } from "../problems.js";
+import { readsOnly } from "../session.js";
 import { action, attempt, card, errorPlace, heading, hint, linkButton, notice, progress, row, stack } from "../ui.js";
 import * as words from "../words.js";
 
@@ -37,13 +41,10 @@ async function simulatorCard(design, signal) {
   return card("Simulator", hint(now), place, demoButton(signal));
 }
 
-function settings(designs, design, { field_um: [width_um, height_um], raster }) {
-  const onchange = (event) => go(address("/map", { design: event.target.value }));
+function settings({ field_um: [width_um, height_um], raster }) {
   const length = (label, name, placeholder) => forms.numberField(label, name, { unit: "µm", placeholder });
   const sides = SIDES.map((side) => [side, words.count(side)]);
   return [
-    forms.selectField("Design", "design_id", words.named(designs), { value: design.id, onchange }),
-    forms.textField("Sample name", "sample"),
     raster
       ? hint(`The scanner runs by itself, over ${raster[0]} rows and ${raster[1]} columns.`)
       : [
@@ -59,7 +60,7 @@ function settings(designs, design, { field_um: [width_um, height_um], raster }) 
       forms.selectField(
         "How sure",
         "confidence",
-        [0.95, 0.99, 0.999].map((value) => [value, `${words.number(100 * value)}%`]),
+        [0.95, 0.99, 0.999].map((value) => [value, words.percent(value)]),
         { value: 0.99 },
       ),
       forms.checkField("Everything there is in the library", "closed_set", {
@@ -84,19 +85,17 @@ function boxArea(map, { left, top, right, bottom }) {
   return Object.fromEntries(AREA.map((name, at) => [name, Number(values[at].toPrecision(12))]));
 }
 
-function bench(designs, design, scanner, simulator, first, screenSignal) {
-  const [button, error, expected] = [
-    h("button.primary.big", { type: "submit", autofocus: true }),
-    errorPlace(),
-    h("p.hint.expected", { role: "status" }),
-  ];
+function bench(designs, design, instrument, simulator, first, screenSignal) {
+  const [error, expected, labels] = [errorPlace(), h("p.hint.expected", { role: "status" }), sampleLabels()];
+  const [big, { scanner }] = [trigger("Map", error), instrument];
+  const chooser = designField(designs, design, { onchange: ({ target }) => toScreen("/map")(target.value) });
   const [selection, after, shown] = [stack(), h("div.row.after"), h("div.mapped", { hidden: true })];
   const waiting = card(
     "No map yet",
     hint("Choose an area, and press Map. The picture sharpens as the counts come in."),
   );
-  const form = forms.form(null, (values) => begin(values), button, expected, error, settings(designs, design, scanner));
-  let [going, watching, typing, picked] = [null, new AbortController(), null, null];
+  const form = forms.form(null, begin, big.button, expected, error, chooser, labels.element, settings(scanner));
+  let [watching, typing, picked] = [new AbortController(), null, null];
 
   const setArea = (area) => AREA.forEach((name) => (form.elements[name].value = area[name] ?? ""));
   const request = (values = forms.valuesOf(form)) => requestOf(values, scanner);
@@ -106,22 +105,17 @@ function bench(designs, design, scanner, simulator, first, screenSignal) {
     if (screenSignal.aborted) return;
     const inWords = ({ clock_s, order, revisits }) =>
       `About ${words.duration(Number(clock_s.toPrecision(2)))}. ${ORDERS[order]}${revisits ? ", then back to the unsure pixels" : ""}.`;
-    const text = await api.post("/maps/estimate", request()).then(inWords, (problem) => problem.message);
+    const text = await api
+      .post("/maps/estimate", request())
+      .then(inWords, (problem) => explained(problem, form)[0].text);
     if (mine === typing) fill(expected, text);
   }
 
   function estimateSoon() {
+    if (readsOnly()) return;
     clearTimeout(typing);
     fill(expected, "Working out how long it will take…");
     typing = setTimeout(estimate, TYPING_MS);
-  }
-
-  // While it stops, the button is no longer the form's, so Enter in a field cannot end a map.
-  function setGoing(work) {
-    going = work;
-    button.type = work ? "button" : "submit";
-    button.classList.toggle("danger", Boolean(work));
-    fill(button, icon(work ? "stop" : "play"), work ? "Stop" : "Map");
   }
 
   async function start(body) {
@@ -130,8 +124,10 @@ function bench(designs, design, scanner, simulator, first, screenSignal) {
   }
 
   async function begin(values) {
-    if (going) return;
+    if (big.going) return;
     const made = await start(request(values));
+    labels.used();
+    localStorage.setItem("map design", design.id);
     if (screenSignal.aborted) return;
     remember(address("/map", { show: made.id }));
     watch(made);
@@ -142,10 +138,10 @@ function bench(designs, design, scanner, simulator, first, screenSignal) {
     const signal = AbortSignal.any([screenSignal, (watching = new AbortController()).signal]);
     [shown.hidden, waiting.hidden] = [false, true];
     [selection, after].forEach((place) => fill(place));
-    setGoing(api.unfinished(made) ? made : null);
+    big.set({ going: api.unfinished(made) ? made : null });
     await attempt({}, error, () => view.follow(made, signal));
     if (signal.aborted) return;
-    setGoing(null);
+    big.set({ going: null });
     fill(
       after,
       hint(`Saved ${words.when(made.created_at)}`),
@@ -156,12 +152,15 @@ function bench(designs, design, scanner, simulator, first, screenSignal) {
   function onPick(map, spot) {
     const mine = (picked = {});
     const mapAgain = async ({ id }) => {
-      const same = ["rows", "columns", "sample", "closed_set", "max_clock_s", ...AREA].map((name) => [name, map[name]]);
+      const same = ["rows", "columns", "sample", "notes", "closed_set", "max_clock_s", ...AREA].map((name) => [
+        name,
+        map[name],
+      ]);
       const made = await start({ ...Object.fromEntries(same), confidence: map.target_confidence, design_id: id });
       go(address("/map", { show: made.id }));
     };
     attempt({}, error, async () => {
-      const spotted = await spotCard(map, spot, screenSignal, mapAgain);
+      const spotted = await spotCard(map, spot, screenSignal, !scanner.raster && mapAgain);
       if (mine === picked) fill(selection, spotted);
     });
   }
@@ -174,39 +173,35 @@ function bench(designs, design, scanner, simulator, first, screenSignal) {
     const finer = () => {
       setArea(area);
       estimateSoon();
-      form.requestSubmit();
+      return begin({ ...forms.valuesOf(form), design_id: map.design_id, sample: map.sample, notes: map.notes });
     };
     const size = `${words.number(area.width_um)} × ${words.number(area.height_um)} µm`;
     fill(selection, card("This box", h("p", h("b", size)), action("Map it finer", finer, "primary")));
   }
 
   const view = mapView(screenSignal, { onPick, onBox });
-  button.addEventListener(
-    "click",
-    (event) => going && event.detail < 2 && attempt(button, error, () => api.cancel(going.id)),
-  );
-  form.addEventListener("input", ({ target }) => target.name !== "sample" && estimateSoon());
+  form.addEventListener("input", ({ target }) => !labels.element.contains(target) && estimateSoon());
   const wholeField = action("Whole field", () => (setArea({}), estimateSoon()), "quiet");
   if (!scanner.raster) form.querySelector("details").before(row(wholeField));
-  forms.keep(form, "map", ["design_id", "closed_set"]);
+  forms.keep(form, "map", ["design_id", "closed_set", "sample", "notes"]);
   fill(shown, stack(view.picture, after), stack(selection, view.shares, view.particles));
-  setGoing(null);
   estimateSoon();
   if (first) watch(first);
-  return h("div.bench", h("div.controls", h("section.card", form), simulator), h("div.readout", waiting, shown));
+  return [
+    readiness(instrument, design, screenSignal, toScreen("/map"), (blocked) => big.set({ blocked })),
+    h("div.bench", h("div.controls", h("section.card", form), simulator), h("div.readout", waiting, shown)),
+  ];
 }
 
 export async function map({ query, signal }) {
   const [designs, instrument, running] = await Promise.all([
-    api.list("/designs", { status: "done" }),
+    finishedDesigns(),
     api.get("/instrument"),
     api.list("/maps", { status: "running", limit: 1 }),
   ]);
   const shownId = query.show ?? (query.design ? null : running[0]?.id);
   const first = shownId && (await api.record(shownId));
-  const wanted = first?.design_id ?? query.design;
-  const usual = designs.find(({ id }) => id === localStorage.getItem("map design")) ?? designs[0];
-  const design = wanted ? (designs.find(({ id }) => id === wanted) ?? (await api.record(wanted))) : usual;
+  const design = await chosenDesign(designs, first?.design_id ?? query.design, localStorage.getItem("map design"));
   const narrow = (title, about, ...content) => h("div.start", heading(title, { about }), content);
 
   if (!instrument.scanner)
@@ -223,10 +218,7 @@ export async function map({ query, signal }) {
     );
   if (design.status !== "done")
     return narrow("Nearly ready", words.nameOf(design), progress(design, signal, "Designing the masks", again));
-  localStorage.setItem("map design", design.id);
+  if (design.id === query.design) localStorage.setItem("map design", design.id);
   const simulator = instrument.simulated && (await simulatorCard(design, signal));
-  return [
-    h("h1.unseen", "Map"),
-    bench([...new Set([...designs, design])], design, instrument.scanner, simulator, first, signal),
-  ];
+  return [h("h1.unseen", "Map"), bench(designs, design, instrument, simulator, first, signal)];
 }

@@ -1,10 +1,21 @@
 // The stored maps, and one's full record, which is also its printed report.
 
-import { address, addressOf, go, remember } from "../address.js";
+import { address, addressOf, go } from "../address.js";
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
 import * as forms from "../forms.js";
 import { answerOf, mapView } from "../parts/map/view.js";
+import {
+  amendments,
+  backTo,
+  historyKinds,
+  instrumentFacts,
+  labelFacts,
+  recordList,
+  sampleOf,
+  searchFields,
+  timeOf,
+} from "../parts/records.js";
 import {
   attempt,
   card,
@@ -16,15 +27,13 @@ import {
   linkButton,
   linkTo,
   marks,
+  printButton,
   row,
   stack,
   stateTag,
-  table,
 } from "../ui.js";
 import * as words from "../words.js";
-import { historyKinds } from "./history.js";
 
-const PAGE = 50;
 const FORMATS = {
   png: "Picture (PNG)",
   tiff: "OME-TIFF",
@@ -33,8 +42,8 @@ const FORMATS = {
   particles: "Particles (CSV)",
 };
 const LAYOUT = {
-  Time: (map) => h("time", linkTo(map.id, words.when(map.created_at))),
-  Sample: (map) => map.sample || words.NONE,
+  Time: timeOf,
+  Sample: sampleOf,
   Outcome: stateTag,
   Mostly: (map) =>
     map.shares
@@ -46,51 +55,21 @@ const LAYOUT = {
   Marks: (map) => row(marks(map)),
 };
 
-export async function maps({ query }) {
-  const [results, error] = [stack(), errorPlace()];
-  let latest = null;
-
-  async function load({ search, before }) {
-    const mine = (latest = {});
-    const page = await api.get("/maps", { search, before, limit: PAGE });
-    if (mine !== latest) return;
-    const newest = before && linkButton(address("/maps", { search }), "Newest");
-    const older = page.next_before && linkButton(address("/maps", { search, before: page.next_before }), "Older");
-    fill(
-      results,
-      table(page.items, LAYOUT, search ? "No map matches." : "No maps yet. Every map is kept here."),
-      row(newest, older),
-    );
-  }
-
-  const oninput = ({ target: { value: search } }) => {
-    remember(address("/maps", { search }));
-    attempt({}, error, () => load({ search }));
-  };
-  const search = forms.textField("Search", "search", {
-    type: "search",
-    value: query.search,
-    placeholder: "Sample or notes",
-  });
-  await load(query);
+export async function maps({ query, signal }) {
   return [
     heading("History"),
-    historyKinds("#/maps"),
-    h("section.card.history", h("search.filters", { oninput }, search), error, results),
+    historyKinds("/maps"),
+    await recordList({ path: "/maps", query, signal, fields: searchFields(query), layout: LAYOUT, noun: "map" }),
   ];
 }
 
 function recordOf(map, design, library) {
   const area = map.width_um && `${words.number(map.width_um, 5)} × ${words.number(map.height_um, 5)} µm`;
   const measurement = facts([
-    ["Sample", map.sample],
-    ["Notes", map.notes],
-    ...map.metadata.map(({ key, value }) => [key, value]),
-    ["Started", new Date(map.created_at).toLocaleString("sv", { timeZoneName: "short" })],
-    ["Started by", map.started_by],
+    ...labelFacts(map),
     ["Pixels", `${words.count(map.columns)} × ${words.count(map.rows)}`],
     ["Area", area && `${area}, from ${words.position(map.x_um, map.y_um)}`],
-    ["Asked for", `${words.number(map.target_confidence * 100, 6)}% sure of each pixel`],
+    ["Asked for", `${words.percent(map.target_confidence)} sure of each pixel`],
     ["Other substances", map.closed_set ? "Assumed absent" : "Checked for"],
     ["Time limit", map.max_clock_s && words.duration(map.max_clock_s)],
     ["Exposure limit", map.max_exposure_s && words.duration(map.max_exposure_s)],
@@ -102,14 +81,7 @@ function recordOf(map, design, library) {
     ["Library", linkTo(library.id, words.nameOf(library))],
     ["Model", linkTo(map.model_id)],
     ["Design", linkTo(design.id, words.nameOf(design))],
-    ["Instrument", map.instrument?.name ?? "The client's own hardware"],
-    [
-      "Calibrations",
-      map.instrument &&
-        (map.instrument.calibration_ids.length
-          ? map.instrument.calibration_ids.map((id) => h("div", linkTo(id)))
-          : "None"),
-    ],
+    ...instrumentFacts(map),
     ["Dark rate", words.rate(map.detector.dark_rate_hz)],
     ["Software", `fewphoton ${map.software_version}`],
   ]);
@@ -134,20 +106,20 @@ export async function mapReport({ id, signal }) {
   const [view, record, exports, side, error] = [mapView(signal), stack(), row(), stack(), errorPlace()];
   attempt({}, error, async () => {
     const ended = await view.follow(shown, signal);
-    fill(record, recordOf(ended, design, library));
+    fill(record, recordOf(ended, design, library), !api.unfinished(ended) && amendments(ended));
     if (!ended.trips) return;
     fill(side, inferAgain(ended, models));
     fill(
       exports,
       !ended.external && linkButton(address("/map", { show: id }), "Open in Map"),
       Object.entries(FORMATS).map(([format, name]) => download(name, `/exports/maps/${id}`, { format })),
-      h("button.primary", { type: "button", onclick: () => print() }, "Print report"),
+      printButton(),
     );
   });
   const title = `Map report${shown.sample && `: ${shown.sample}`}`;
   return [
     heading(title, {
-      back: ["#/maps", "History"],
+      back: backTo("/maps"),
       about: words.when(shown.created_at),
       record: shown,
       actions: exports,

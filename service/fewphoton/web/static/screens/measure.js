@@ -1,90 +1,38 @@
 // The home screen: one button, and the answer.
 
-import { address, addressOf, again, go, remember } from "../address.js";
+import { address, addressOf, again, remember } from "../address.js";
 import * as api from "../api.js";
-import { fill, h, icon } from "../dom.js";
+import { fill, h, refresh } from "../dom.js";
 import * as forms from "../forms.js";
-import { viewOf } from "../parts/answers.js";
+import { chosenDesign, designField, finishedDesigns, sampleLabels, trigger } from "../parts/bench.js";
+import { readiness, toScreen } from "../parts/readiness.js";
 import { resultView } from "../parts/result.js";
+import { continuity, likeRun, runSettings } from "../parts/settings.js";
 import { samplePicker } from "../parts/simulator.js";
-import { strip } from "../parts/strip.js";
-import { action, attempt, card, errorPlace, heading, hint, link, linkButton, notice, progress, stack } from "../ui.js";
+import { alarmNotice, strip } from "../parts/strip.js";
+import { everySoOften } from "../status.js";
+import { attempt, card, errorPlace, heading, hint, link, linkButton, notice, progress, stack, table } from "../ui.js";
 import * as words from "../words.js";
+import { RUN_COLUMNS } from "./history.js";
 import { start } from "./start.js";
 
-const MODES = [
-  ["adaptive", "Adaptive: fewest photons"],
-  ["sequential", "Repeat the masks until sure"],
-  ["fixed", "Show the masks once"],
-];
 const WAITING = "Waiting for the first result";
-const LEAST_CONFIDENCE = 0.95; // of those that a design can hand on to a run
+const RECENT = 8;
+const newest = async (path, query) => (await api.list(path, { limit: 1, ...query }))[0];
 
-/** Identifying, or verifying against one chemical. A limit on impurity is offered only for that. */
-function expectation(model) {
-  const limit = forms.numberField("Impurity allowed", "max_impurity", {
-    unit: "%",
-    scale: 0.01,
-    help: "Left empty, it passes when it is identified. A tight limit takes longer.",
-  });
-  limit.hidden = true;
-  const choices = [["", "Anything: identify it"], ...model.chemicals.map((name) => [name, name])];
-  const oninput = (event) => (limit.hidden = !event.target.value);
-  return [forms.selectField("It should be", "expect", choices, { oninput }), limit];
-}
-
-function settings(designs, design, model) {
-  const onchange = (event) => go(address("/measure", { design: event.target.value }));
-  const about = [`${words.GOALS[words.goalOf(design)]}. `, link(addressOf(design.id), "Details")];
-  const sureness = [
-    ["", "As designed"],
-    [0.95, "95%"],
-    [0.99, "99%"],
-    [0.999, "99.9%"],
-  ];
-  return [
-    viewOf(model).verifies && expectation(model),
-    forms.selectField("Design", "design_id", words.named(designs), { value: design.id, onchange, help: about }),
-    forms.textField("Sample name", "sample"),
-    forms.notesField("Notes", "notes"),
-    h(
-      "div.continuous",
-      forms.checkField("Continuous", "continuous"),
-      forms.numberField("Every", "interval_s", { unit: "s", value: 1 }),
-    ),
-    forms.advanced(
-      "Options",
-      forms.selectField("Mode", "mode", MODES),
-      forms.pair(
-        forms.selectField("How sure", "confidence", sureness),
-        forms.numberField("Time limit", "max_exposure_s", { unit: "s", placeholder: "10" }),
-      ),
-      forms.checkField("The sample is certainly one library chemical", "closed_set", {
-        help: "Faster, but a blend or any other substance gets a wrong name.",
-      }),
-    ),
-  ];
-}
-
-/** The run or monitor in the address, or else the one that is measuring now. */
+/** Continuous measuring is never out of sight. Then what the address names, and then the last result. */
 async function workToShow(query) {
+  const monitor = await newest("/monitors", { status: "running" });
+  if (monitor) return monitor;
   if (query.show) return api.record(query.show);
-  if (query.design) return null;
-  const going = await Promise.all(
-    ["/monitors", "/runs"].map((path) => api.list(path, { status: "running", limit: 1 })),
-  );
-  return going.flat().length ? api.record(going.flat()[0].id) : null;
+  const last = !query.design && (await newest("/runs"));
+  return last && last.status !== "waiting" ? api.record(last.monitor_id || last.id) : null;
 }
 
 export async function measure({ query, signal }) {
-  const [designs, work, instrument] = await Promise.all([
-    api.list("/designs", { status: "done" }),
-    workToShow(query),
-    api.get("/instrument"),
-  ]);
-  const wanted = work?.design_id ?? query.design;
-  const usual = designs.find(({ id }) => id === localStorage.getItem("design")) ?? designs[0];
-  const design = wanted ? (designs.find(({ id }) => id === wanted) ?? (await api.record(wanted))) : usual;
+  const [designs, work, instrument] = await Promise.all([finishedDesigns(), workToShow(query), api.get("/instrument")]);
+  const wanted = work && api.unfinished(work) ? work.design_id : query.design;
+  const design = await chosenDesign(designs, wanted, localStorage.getItem("design"));
   if (!design) return start({ signal });
 
   if (design.status !== "done") {
@@ -95,107 +43,118 @@ export async function measure({ query, signal }) {
       progress(design, signal, "Designing the masks", again),
     );
   }
-  localStorage.setItem("design", design.id);
+  if (design.id === query.design) localStorage.setItem("design", design.id);
   const model = await api.record(design.model_id);
   const picker = instrument.simulated && (await samplePicker(model));
-  return [
-    h("h1.unseen", "Measure"),
-    workbench([...new Set([...designs, design])], design, model, picker, work, signal),
-  ];
+  return [h("h1.unseen", "Measure"), workbench({ designs, design, model, instrument, picker }, work, signal)];
 }
 
-function workbench(designs, design, model, picker, firstWork, screenSignal) {
-  const [button, error, below] = [
-    h("button.primary.big", { type: "submit", accesskey: "m", autofocus: true }),
-    errorPlace(),
-    stack(),
-  ];
-  const view = resultView((changes) =>
-    attempt(button, error, () => begin({ ...forms.valuesOf(form), continuous: false, ...changes })),
-  );
-  const form = forms.form(null, begin, button, error, settings(designs, design, model));
-  let [going, watching] = [null, new AbortController()];
+/** Of continuous measuring only the last result is listed, so that it does not push all others out. */
+function recentResults(signal) {
+  const place = h("div.recent");
+  const { Time, Sample, Outcome, Answer } = RUN_COLUMNS;
+  async function load() {
+    const runs = await api.list("/runs", { limit: 50 });
+    const listed = runs.filter(
+      (run, at) => !run.monitor_id || runs.findIndex((one) => one.monitor_id === run.monitor_id) === at,
+    );
+    refresh(
+      place,
+      table(listed.slice(0, RECENT), { Time, Sample, Outcome, Answer, By: (run) => run.started_by }, "None yet."),
+    );
+  }
+  everySoOften(load, signal);
+  return {
+    element: card(["Recent results", link("#/history", "All in History")], place),
+    load: () => load().catch(() => {}),
+  };
+}
 
-  // While it stops, the button is no longer the form's, so Enter in a field cannot end a measurement.
-  function setGoing(work) {
-    going = work;
-    button.type = work ? "button" : "submit";
-    button.classList.toggle("danger", Boolean(work));
-    fill(button, icon(work ? "stop" : "play"), work ? "Stop" : "Measure");
+function workbench({ designs, design, model, instrument, picker }, firstWork, screenSignal) {
+  const [error, below, recent] = [errorPlace(), stack(), recentResults(screenSignal)];
+  const [labels, settings, continuous] = [sampleLabels(), runSettings(design, model), continuity(model)];
+  const big = trigger("Measure", error, { accesskey: "m" });
+  const view = resultView((run, changes) => attempt(big.button, error, () => measureAgain(run, changes)));
+  const positions = instrument.scanner?.positions.map(({ name }) => [name, name]) ?? [];
+  const fields = h(
+    "fieldset.fields",
+    settings.question,
+    designField(designs, design, {
+      onchange: ({ target }) => toScreen("/measure")(target.value),
+      help: [`${words.GOALS[words.goalOf(design)]}. `, link(addressOf(design.id), "Details")],
+    }),
+    labels.element,
+    positions.length > 0 && forms.selectField("Position", "position", [["", "As it stands"], ...positions]),
+    continuous.element,
+    settings.options,
+  );
+  const form = forms.form(null, measureNew, big.button, error, fields);
+  let watching = new AbortController();
+
+  async function measureNew({ sample, notes, position }) {
+    const request = { design_id: design.id, sample, notes, position, ...settings.values() };
+    const repeating = continuous.values();
+    await begin(repeating ? "/monitors" : "/runs", { ...request, ...repeating }, labels.used);
   }
 
-  async function begin({ continuous, interval_s, ...request }) {
-    if (going) return;
+  function measureAgain(run, changes = {}) {
+    if (!run.batch_id) return begin("/runs", { ...likeRun(run), ...changes });
+    return begin(`${api.pathOf(run.batch_id)}/runs`, {
+      index: run.batch_index,
+      max_exposure_s: changes.max_exposure_s,
+    });
+  }
+
+  async function begin(path, request, onStarted) {
+    if (big.going) return;
     watching.abort();
     fill(below);
     view.starting(model);
+    localStorage.setItem("design", design.id);
     remember(address("/measure", { design: design.id }));
-    request.confidence ??= Math.max(design.goal.target_accuracy, LEAST_CONFIDENCE);
-    const send = async () => {
-      await Promise.all([api.endAlignment(), picker?.placed?.()]);
-      return continuous ? api.post("/monitors", { ...request, interval_s }) : api.post("/runs", request);
-    };
-    const work = await send().catch(refused);
-    if (!work || screenSignal.aborted) return;
+    const work = await Promise.all([api.endAlignment(), picker?.placed?.()])
+      .then(() => api.post(path, request))
+      .catch((refusal) => (view.ready(model), Promise.reject(refusal)));
+    onStarted?.();
+    if (screenSignal.aborted) return;
     remember(address("/measure", { show: work.id }));
     watch(work);
   }
 
-  function refused(refusal) {
-    view.ready(model);
-    if (refusal.status !== 409 || !refusal.message.includes("/rebuild")) throw refusal;
-    const rebuild = async () =>
-      go(address("/measure", { design: (await api.post(`${api.pathOf(design.id)}/rebuild`)).id }));
-    fill(
-      error,
-      notice(
-        "warn",
-        stack(
-          "The instrument's channels have changed since this design was made.",
-          action("Rebuild the design", rebuild),
-        ),
-      ),
-    );
-  }
-
-  async function watch(work) {
+  async function watch(work, earlier) {
     watching = new AbortController();
-    const signal = AbortSignal.any([screenSignal, watching.signal]);
-    setGoing(api.unfinished(work) ? work : null);
+    const [signal, repeats] = [AbortSignal.any([screenSignal, watching.signal]), work.id.startsWith("monitor")];
+    big.set({ going: api.unfinished(work) ? work : null });
+    fields.disabled = repeats && api.unfinished(work);
     try {
-      await (work.id.startsWith("monitor") ? watchMonitor : watchRun)(work, signal);
+      const itsModel =
+        work.design_id === design.id ? model : await api.record((await api.record(work.design_id)).model_id);
+      await (repeats ? watchMonitor : watchRun)(work, itsModel, signal, earlier);
     } catch (problem) {
       fill(error, notice("bad", problem.message));
     }
-    if (!signal.aborted) setGoing(null);
-  }
-
-  async function watchRun(run, signal) {
-    await api.follow(run, signal, (now) => view.show(now, model));
     if (signal.aborted) return;
-    fill(
-      below,
-      h(
-        "div.row.after",
-        hint(`Saved ${words.when(run.created_at)}`),
-        linkButton(addressOf(run.id), "Record, report and export"),
-      ),
-    );
+    big.set({ going: null });
+    fields.disabled = false;
+    recent.load();
   }
 
-  async function watchMonitor(monitor, signal) {
-    const state = h("span.hint", WAITING);
-    const { chart, ended } = strip(monitor, model, signal, (run) => {
-      view.show(run, model);
-      fill(state, `Last result ${words.when(run.created_at)}`);
-    });
-    fill(
-      below,
-      card(
-        ["Results over time", state, link(address("/history", { monitor_id: monitor.id }), "All in History")],
-        chart,
-      ),
+  async function watchRun(run, itsModel, signal, earlier) {
+    await api.follow(run, signal, (now) => view.show(now, itsModel, earlier));
+    if (signal.aborted) return;
+    const saved = hint(
+      `Saved ${words.when(run.created_at)}${run.started_by === "local" ? "" : ` by ${run.started_by}`}`,
     );
+    fill(below, h("div.row.after", saved, linkButton(addressOf(run.id), "Record, report and export")));
+  }
+
+  async function watchMonitor(monitor, itsModel, signal, earlier) {
+    const [state, alarm] = [h("span.hint", WAITING), stack()];
+    const { chart, ended } = strip(monitor, itsModel, signal, {
+      onRun: (run) => (view.show(run, itsModel, earlier), fill(state, `Last result ${words.when(run.created_at)}`)),
+      onMonitor: (now) => refresh(alarm, alarmNotice(now)),
+    });
+    fill(below, alarm, card(["Results over time", state, link(addressOf(monitor.id), "The whole session")], chart));
     const last = await ended;
     if (signal.aborted) return;
     if (state.textContent === WAITING) view.ready(model);
@@ -203,14 +162,10 @@ function workbench(designs, design, model, picker, firstWork, screenSignal) {
     if (last.error) fill(error, notice("bad", "Continuous measuring ended. ", last.error));
   }
 
-  button.addEventListener("click", (event) => {
-    // The second click of a double click is not a wish to stop.
-    if (going && event.detail < 2) attempt(button, error, () => api.cancel(going.id));
-  });
-  forms.keep(form, "measure", ["design_id", "closed_set"]);
-  setGoing(null);
+  const notices = readiness(instrument, design, screenSignal, toScreen("/measure"), (blocked) => big.set({ blocked }));
   view.ready(model);
-  if (firstWork) watch(firstWork);
+  recent.load();
+  if (firstWork) watch(firstWork, !api.unfinished(firstWork));
   const controls = h("div.controls", h("section.card", form), picker && card("Simulator", picker.element));
-  return h("div.bench", controls, h("div.readout", view.verdict, view.details, below));
+  return [notices, h("div.bench", controls, h("div.readout", view.verdict, view.details, below, recent.element))];
 }

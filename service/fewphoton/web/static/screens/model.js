@@ -2,6 +2,7 @@
 
 import { address, addressOf } from "../address.js";
 import * as api from "../api.js";
+import { upkeep } from "../parts/catalogue.js";
 import {
   card,
   columns,
@@ -148,5 +149,6 @@ export async function model({ id, signal }) {
   return [
     heading("Model report", { back: [addressOf(shown.library_id), "Library"], about, record: shown }),
     progress(shown, signal, "Learning the model", report),
+    upkeep(shown, addressOf(shown.library_id), "this model"),
   ];
 }

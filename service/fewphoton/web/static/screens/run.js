@@ -2,28 +2,26 @@
 
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
+import { amendments, backTo, instrumentFacts, labelFacts } from "../parts/records.js";
 import { resultView } from "../parts/result.js";
-import { card, columns, download, facts, heading, linkTo, row, stack, table } from "../ui.js";
+import { card, columns, download, facts, heading, linkTo, printButton, row, stack, table } from "../ui.js";
 import * as words from "../words.js";
 
 const MOST_EXPOSURES = 500;
 
 function recordOf(run, design, library) {
-  const { detector, instrument } = run;
+  const { detector } = run;
   const measurement = facts([
-    ["Sample", run.sample],
-    ["Notes", run.notes],
-    ...run.metadata.map(({ key, value }) => [key, value]),
-    ["Started", new Date(run.created_at).toLocaleString("sv", { timeZoneName: "short" })],
-    ["Started by", run.started_by],
+    ...labelFacts(run),
+    ["Batch", run.batch_id && linkTo(run.batch_id, `Sample ${run.batch_index + 1} of its batch`)],
+    ["Continuous", run.monitor_id && linkTo(run.monitor_id, "The whole session")],
+    ["Alarm", run.alarm],
     ["Mode", words.sentence(run.mode)],
     [
       "Asked for",
-      run.precision
-        ? `Fractions to ± ${words.share(run.precision)}`
-        : `${words.number(run.target_confidence * 100, 6)}% sure`,
+      run.precision ? `Fractions to ± ${words.share(run.precision)}` : `${words.percent(run.target_confidence)} sure`,
     ],
-    ["Position", run.x_um != null && words.position(run.x_um, run.y_um)],
+    ["Position", run.x_um != null && `${run.position && `${run.position}: `}${words.position(run.x_um, run.y_um)}`],
     ["Expected", run.expect],
     ["Impurity allowed", run.max_impurity && words.share(run.max_impurity)],
     ["Other library chemicals", run.impurity_at_most > 0 && `At most ${words.share(run.impurity_at_most)}`],
@@ -36,13 +34,15 @@ function recordOf(run, design, library) {
   const origin = facts([
     ["Library", linkTo(library.id, words.nameOf(library))],
     ["Model", linkTo(run.model_id)],
-    ["Design", [linkTo(design.id, words.nameOf(design)), design.name && ` (${design.id})`]],
-    ["Instrument", instrument ? `${instrument.name}, ${instrument.channels} channels` : "The client's own hardware"],
     [
-      "Calibrations",
-      instrument &&
-        (instrument.calibration_ids.length ? instrument.calibration_ids.map((id) => h("div", linkTo(id))) : "None"),
+      "Design",
+      [
+        linkTo(design.id, words.nameOf(design)),
+        design.name && ` (${design.id})`,
+        design.outdated.length > 0 && ", now out of date",
+      ],
     ],
+    ...instrumentFacts(run),
     ["Dark rate", words.rate(detector.dark_rate_hz)],
     ["Leakage", `${words.number(detector.leakage * 100)}%`],
     ["Dead time", `${words.number(detector.dead_time_s * 1e9)} ns`],
@@ -61,7 +61,11 @@ function recordOf(run, design, library) {
     h("summary", `Raw counts: ${words.some(run.exposures.length, "exposure")}${rest}`),
     table(run.exposures.slice(0, MOST_EXPOSURES), layout),
   );
-  return [columns("even", card("Measurement", measurement), card("Made with", origin)), counts];
+  return [
+    columns("even", card("Measurement", measurement), card("Made with", origin)),
+    !api.unfinished(run) && amendments(run),
+    counts,
+  ];
 }
 
 export async function run({ id, signal }) {
@@ -80,13 +84,13 @@ export async function run({ id, signal }) {
         download("JSON", "/exports/runs", { id, format: "json" }),
         ["identified", "mixture", "quantified"].includes(ended.verdict) &&
           download("Spectrum (JCAMP-DX)", `/exports/runs/${id}/spectrum`),
-        h("button.primary", { type: "button", onclick: () => print() }, "Print report"),
+        printButton(),
       );
     });
   const title = `Measurement report${shown.sample && `: ${shown.sample}`}`;
   return [
     heading(title, {
-      back: ["#/history", "History"],
+      back: backTo("/history"),
       about: words.when(shown.created_at),
       record: shown,
       actions: exports,

@@ -5,7 +5,6 @@ import * as api from "../../api.js";
 import { fill, h } from "../../dom.js";
 import * as forms from "../../forms.js";
 import { action, card, hint, link, notice, row, stateTag } from "../../ui.js";
-import * as words from "../../words.js";
 import { found } from "../answers.js";
 import { describe, positionOf } from "./view.js";
 
@@ -31,24 +30,18 @@ async function designWith(map, position, chemical, signal, tell) {
     await api.follow(work, signal, (now) => tell(`${doing}: ${Math.floor(100 * now.progress)}%`));
     return api.finished(await api.record(work.id), signal);
   };
-  const [model, design] = await Promise.all([map.model_id, map.design_id].map(api.record));
   await api.endAlignment();
   const scan = await step("Recording its spectrum", "/scans", {
     sample: chemical,
     precision: SCAN_PRECISION,
     ...position,
   });
-  const library = await api.post(`${api.pathOf(map.library_id)}/versions`, { add: [{ scan_id: scan.id, chemical }] });
-  const { task, name, brightness_spread, allow_for, blanks, asked_photon_rate_hz: photon_rate_hz } = model;
-  const known = (await api.record(map.library_id)).chemicals;
-  const added = library.chemicals.filter((one) => !known.includes(one));
-  const priors = [...model.priors, ...added.map((one) => ({ chemical: one, probability: 1 / model.priors.length }))];
-  const options = { task, name, brightness_spread, allow_for, blanks, photon_rate_hz, priors };
-  const learned = await step("Learning the model", "/models", { library_id: library.id, ...options });
-  return step("Designing masks", "/designs", { model_id: learned.id, name: design.name, ...design.goal });
+  const { newest_id } = await api.record(map.library_id);
+  await api.post(`${api.pathOf(newest_id)}/versions`, { add: [{ scan_id: scan.id, chemical }] });
+  return step("Designing masks", `${api.pathOf(map.design_id)}/rebuild`, { add_chemicals: [chemical] });
 }
 
-/** `onDesign` gets the design that knows the spot. */
+/** `onDesign` gets the design that knows the spot. There is none where the scanner cannot hold the focus on a spot. */
 export async function spotCard(map, spot, signal, onDesign) {
   const [pixel, position, outcome] = [
     await describe(map, spot),
@@ -56,7 +49,7 @@ export async function spotCard(map, spot, signal, onDesign) {
     h("div.fields", { role: "status" }),
   ];
   const about = [h("p", h("b", pixel.answer), ` ${pixel.detail}`), hint(pixel.where)];
-  if (map.external) return card("This spot", about);
+  if (map.external || !onDesign) return card("This spot", about);
   const add = async ({ chemical }) => {
     const design = await designWith(map, position, chemical, signal, (text) => fill(outcome, hint(text)));
     fill(outcome, notice("good", "It is in the library."));

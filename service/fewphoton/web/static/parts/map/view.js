@@ -113,7 +113,7 @@ export function mapView(screenSignal, { onPick, onBox } = {}) {
     h("span"),
     errorPlace(),
   ];
-  const [shares, particles] = [h("div"), h("div.fields")];
+  const [shares, particles] = [h("div"), h("div.fields.reads")];
   let [map, layer, drawn] = [null, "names", ""];
 
   const hover = newest(async (spot) => {
@@ -187,7 +187,14 @@ export function mapView(screenSignal, { onPick, onBox } = {}) {
   );
   return {
     follow,
-    picture: h("section.card.picture", h("header", row(chooser, scale), tools), state, error, picture.element, pointed),
+    picture: h(
+      "section.card.picture.reads",
+      h("header", row(chooser, scale), tools),
+      state,
+      error,
+      picture.element,
+      pointed,
+    ),
     shares: card("Area shares", shares),
     particles: card("Particles", particles),
   };

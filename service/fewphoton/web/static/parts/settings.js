@@ -1,0 +1,126 @@
+// The settings of a run, which start as its design's.
+
+import * as api from "../api.js";
+import { fill, h } from "../dom.js";
+import * as forms from "../forms.js";
+import { action } from "../ui.js";
+import * as words from "../words.js";
+import { viewOf } from "./answers.js";
+
+const MODES = [
+  ["adaptive", "Adaptive: fewest photons"],
+  ["sequential", "Repeat the masks until sure"],
+  ["fixed", "Show the masks once"],
+];
+const CONFIDENCES = [0.95, 0.99, 0.999];
+// A field that is emptied must be sent, or the design's own setting would come back.
+const CLEARED = { expect: "", max_impurity: null, max_exposure_s: null };
+
+export const chemicalChoices = (model, none) => [["", none], ...model.chemicals.map((name) => [name, name])];
+
+export const impurityField = (value) =>
+  forms.numberField("Impurity allowed", "max_impurity", {
+    unit: "%",
+    scale: 0.01,
+    value,
+    help: "Left empty, it passes when it is identified. A tight limit takes longer.",
+  });
+
+/** Identifying, or verifying against one chemical. A limit on impurity is offered only for that. */
+function expectation(model, { expect, max_impurity }) {
+  const limit = impurityField(max_impurity);
+  limit.hidden = !expect && !max_impurity;
+  const oninput = (event) => (limit.hidden = !event.target.value);
+  const choices = chemicalChoices(model, "Anything: identify it");
+  return [forms.selectField("It should be", "expect", choices, { oninput, value: expect }), limit];
+}
+
+/** Gives `question` and `options` to show, and `values()` for a request. */
+export function runSettings(design, model) {
+  const own = design.run_settings;
+  const confidence = own.confidence ?? Math.max(design.goal.target_accuracy, CONFIDENCES[0]);
+  const sureness = [...new Set([...CONFIDENCES, confidence])].sort().map((value) => [value, words.percent(value)]);
+  const kept = h("span.hint", { role: "status" });
+  const values = () => ({ ...CLEARED, ...forms.valuesOf(question), ...forms.valuesOf(options) });
+
+  async function keepInDesign() {
+    if (!options.closest("form").reportValidity()) return;
+    await api.patch(design.id, { run_settings: { precision: own.precision, ...values() } });
+    fill(kept, "Kept. Everyone who uses this design now starts from these.");
+  }
+
+  const question = h("div.fields", viewOf(model).verifies && expectation(model, own));
+  const options = forms.advanced(
+    "Options",
+    forms.selectField("Mode", "mode", MODES, { value: own.mode }),
+    forms.pair(
+      forms.selectField("How sure", "confidence", sureness, { value: confidence }),
+      forms.numberField("Time limit", "max_exposure_s", { unit: "s", placeholder: "10", value: own.max_exposure_s }),
+    ),
+    forms.checkField("The sample is certainly one library chemical", "closed_set", {
+      checked: own.closed_set,
+      help: "Faster, but a blend or any other substance gets a wrong name.",
+    }),
+    action("Keep as this design's settings", keepInDesign),
+    kept,
+  );
+  options.open = Boolean(own.closed_set);
+  // What was typed over the design's settings holds only as long as those do.
+  forms.keep(question, `question ${design.id} ${JSON.stringify(own)}`);
+  forms.keep(options, `options ${design.id} ${JSON.stringify(own)}`, ["closed_set"]);
+  return { question, options, values };
+}
+
+/** Continuous measuring, and its limits. `values()` is null unless it is chosen. */
+export function continuity(model) {
+  const bound = (label, name) => forms.numberField(label, name, { unit: "%", scale: 0.01 });
+  const rows = h("div.fields");
+  function addRow() {
+    const remove = h(
+      "button.quiet",
+      { type: "button", "aria-label": "Remove this limit", onclick: () => limit.remove() },
+      "×",
+    );
+    const chemical = forms.selectField("Limit on", "chemical", chemicalChoices(model).slice(1));
+    const limit = h(
+      "div.limit.repeated",
+      forms.pair(chemical, remove),
+      forms.pair(bound("At least", "at_least"), bound("At most", "at_most")),
+    );
+    rows.append(limit);
+  }
+  const limits = h("div.fields", { hidden: true }, rows, action("Add an alarm limit", addRow));
+  const oninput = ({ target }) => (limits.hidden = !target.checked);
+  const pace = h(
+    "div.continuous",
+    forms.checkField("Continuous", "continuous", { oninput }),
+    forms.numberField("Every", "interval_s", { unit: "s", value: 1 }),
+  );
+  forms.keep(pace, "continuous");
+  function values() {
+    const { continuous, interval_s } = forms.valuesOf(pace);
+    return continuous ? { interval_s, limits: forms.rowsOf(rows) } : null;
+  }
+  return { element: [pace, limits], values };
+}
+
+/** The request that measures a run's sample again, under its own name and notes. */
+export function likeRun(run) {
+  const same = [
+    "design_id",
+    "sample",
+    "notes",
+    "metadata",
+    "mode",
+    "expect",
+    "max_impurity",
+    "max_exposure_s",
+    "closed_set",
+    "precision",
+  ];
+  const where = run.position ? ["position"] : ["x_um", "y_um"];
+  return {
+    ...Object.fromEntries([...same, ...where].map((name) => [name, run[name]])),
+    confidence: run.target_confidence,
+  };
+}
