@@ -150,6 +150,7 @@ def test_guided_calibration_the_daily_check_and_rebuilding(user, service):
     expect(user.page.get_by_role("cell", name="gamma")).to_be_visible()
     user.link("Bring the designs up to date").click()
     user.button("Bring it up to date").click()
+    expect(user.link("Measure with this design")).to_be_visible()
 
     user.status.get_by_role("link", name="Daily check due").click()
     calibrate("Standard: cyclohexane")

@@ -7,6 +7,7 @@ from tests.service.toy import problem
 QUICK = {"n_masks": 3, "closed_set": True}
 
 
+@pytest.mark.usefixtures("computed_afresh")
 def test_a_sweep_point_is_the_design_with_that_goal(api, ids):
     sweep = api.make("/sweeps", model_id=ids.model, exposure_s=[2e-5, 1e-3], **QUICK)
     brief, long = sweep["points"]
