@@ -38,6 +38,9 @@ def test_a_batch_is_listed_stepped_through_scanned_and_reported(user, service):
     expect(up_next).to_contain_text("All are measured")
     expect(user.button("Measure")).to_be_disabled()
     expect(user.main).to_contain_text("Measured3 of 3Passed2Failed1")
+    user.page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    expect(user.verdict).to_be_hidden()  # the last sample's PASS would read as the batch's
+    user.page.evaluate("dispatchEvent(new Event('afterprint'))")
     report = [(row["sample"], row["state"], row["notes"]) for row in rows_of(user.download("CSV"))]
     assert report == [("007", "pass", "chipped"), ("008", "pass", ""), ("<b>9", "fail", "")]
 
@@ -80,11 +83,14 @@ def test_a_limit_raises_the_alarm_and_the_session_opens_whole_with_its_unknowns(
     user.field("Every").fill("0.3")
     user.button("Add an alarm limit").click()
     user.field("At most").fill("60")
+    user.page.reload()
     user.measure()
     expect(user.main).to_contain_text(re.compile(r"Alarm\. alpha is at \d\d\.\d%, over its limit of 60%"))
     api.show(toy.STRANGER)
+    user.page.evaluate("sessionStorage.clear()")
     user.open(f"measure?design={service.ids.design}")
     expect(user.field("Design")).to_be_disabled()
+    expect(user.field("At most")).to_have_value("60")
     expect(user.field("Design")).to_have_value(design["id"])
     expect(user.plot("Results over time")).to_contain_text("Unknown")
     expect(user.status).to_contain_text("Alarm")

@@ -20,6 +20,7 @@ def test_a_failed_check_stops_measuring_until_it_is_overridden_and_then_marks_ev
     user.open(f"measure?design={service.ids.design}")
     expect(user.main).to_contain_text("The instrument failed its check")
     expect(user.button("Measure")).to_be_disabled()
+    expect(user.verdict).to_contain_text("Not ready")
     user.unfold("Override it")
     user.field("Reason").fill("The standard is lost")
     user.button("Override, and mark every result").click()
@@ -140,7 +141,8 @@ def test_an_error_stands_beside_its_field_in_that_fields_name_and_unit(user, ser
     user.button("Add an alarm limit").click()
     user.field("At most").fill("180")
     user.measure()
-    expect(user.page.locator(".problem")).to_have_text(["Every must be at least 0 s.", "At most must be at most 100%."])
+    problems = ["“Every” must be at least 0 s.", "“At most” must be at most 100%."]
+    expect(user.page.locator(".problem")).to_have_text(problems)
     user.field("Every").fill("1")
     user.field("At most").fill("20")
     user.field("At least").fill("30")

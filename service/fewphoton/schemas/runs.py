@@ -11,7 +11,7 @@ from fewphoton.schemas.base import Amendable, Count, DesignRef, Id, Many, Name, 
 from fewphoton.schemas.choices import CheckState, Mode, Outcome, Verdict
 from fewphoton.schemas.instrument import Detector, Hardware, Instrument, Simulator, Timing
 from fewphoton.schemas.models import Probability
-from fewphoton.schemas.run_options import Criteria, KeptOptions, Labels, RunOptions
+from fewphoton.schemas.run_options import Criteria, KeptOptions, Labels, RunOptions, RunSettings
 
 
 class MeasureRequest(Request, RunOptions):
@@ -185,6 +185,8 @@ class Monitor(Work, Labels):
     n_runs: int = 0
     last_run_id: str = ""
     expect: str = ""
+    run_settings: RunSettings = RunSettings()
+    """Those of each of its runs."""
     limits: list[Limit] = Field(default_factory=list)
     alarm: bool = False
     """Its latest run did not meet its limits or its expected chemical, or it failed and so watches no longer."""

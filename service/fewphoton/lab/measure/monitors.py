@@ -15,6 +15,7 @@ from fewphoton.lab.library.libraries import spelled_among
 from fewphoton.lab.measure.alarms import alarm_of
 from fewphoton.lab.measure.results import abundances_of
 from fewphoton.lab.measure.runs import Runs
+from fewphoton.schemas.run_options import RunSettings
 from fewphoton.schemas.runs import MonitoredRun, MonitorRequest
 from fewphoton.store import UNFINISHED, Filter, MonitorRecord, RunRecord
 
@@ -39,7 +40,11 @@ class Monitors:
         ]
         request = request.model_copy(update={"limits": spelled, "expect": first.expect})
         record = MonitorRecord(
-            **dict(request), parent_id=request.design_id, synthetic=first.synthetic, simulated=first.simulated
+            **dict(request),
+            run_settings=RunSettings(**request.model_dump(include=set(RunSettings.model_fields))),
+            parent_id=request.design_id,
+            synthetic=first.synthetic,
+            simulated=first.simulated,
         )
         with self._admission:
             if len(self._jobs.unfinished(MonitorRecord)) >= limits.MONITORS:

@@ -31,7 +31,10 @@ function ofField({ field, problem, limit }, scope) {
   const { scale, unit = "" } = own?.dataset ?? {};
   const bound =
     limit === null ? "" : ` ${words.number(limit / (Number(scale) || 1), 12)} ${unit}`.replace(/ (%?)$/, "$1");
-  return { control: own, text: `${own ? labelOf(own) : words.sentence(words.plainly(name))} ${said.text}${bound}.` };
+  return {
+    control: own,
+    text: `${own ? `“${labelOf(own)}”` : words.sentence(words.plainly(name))} ${said.text}${bound}.`,
+  };
 }
 
 /** A list of `{ control, text }`, with no control where the fault is not that of a field in `scope`. */

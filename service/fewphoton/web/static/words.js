@@ -34,6 +34,9 @@ export const chance = (p) => (p == null ? NONE : p > 0.999 ? ">99.9%" : p < 0.00
 
 /** Local time, year first. */
 export const when = (time) => new Date(time).toLocaleString("sv");
+/** Empty on a service that asks for no tokens, where all users are one. */
+export const who = ({ started_by }) => (started_by === "local" ? "" : started_by);
+export const whenAndWho = (record) => when(record.created_at) + (who(record) && ` by ${who(record)}`);
 
 export const GOALS = {
   identify: "Identify",

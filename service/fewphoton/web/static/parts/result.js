@@ -85,9 +85,10 @@ export function resultView(measureAgain) {
   const [chart, chartTitle, chartNote] = [plot("Spectrum"), h("span"), hint()];
   const [ranking, rankingTitle, rankingNote] = [bars(), h("span"), hint()];
   const details = columns("result", card(chartTitle, chart, chartNote), card(rankingTitle, ranking.list, rankingNote));
-  let stepsFor;
+  let [stepsFor, readyFor, blocked] = [null, null, false];
 
   function say(state, signName, above, title, below, extra) {
+    readyFor = null;
     verdict.className = `verdict ${state} ${title.length > 18 ? "long" : ""}`;
     refresh(sign, icon(signName));
     refresh(text, h("div.row.above", above, extra), h("strong", title), h("p", below));
@@ -115,7 +116,11 @@ export function resultView(measureAgain) {
 
   /** No run yet: what the design can tell apart. */
   function ready(model) {
-    clear("ready", "No measurement yet", "Ready", "Put the sample in place, and press Measure.", model);
+    const [title, step] = blocked
+      ? ["Not ready", "The notice above says what to do first."]
+      : ["Ready", "Put the sample in place, and press Measure."];
+    clear("ready", "No measurement yet", title, step, model);
+    readyFor = model;
     const spectra = model.spectra
       .slice(0, 13)
       .map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
@@ -124,6 +129,12 @@ export function resultView(measureAgain) {
       figure.stacked(spectra),
       `${spectra.length} of ${words.some(model.n_chemicals, "chemical")}, each at full height.`,
     );
+  }
+
+  function block(now) {
+    const changed = now !== blocked;
+    blocked = now;
+    if (changed && readyFor) ready(readyFor);
   }
 
   /** The last sample's answer must not stand for the next one's, even for a moment. */
@@ -161,5 +172,5 @@ export function resultView(measureAgain) {
     showRanking(...viewOf(model).ranking(run));
   }
 
-  return { verdict, details, ready, starting, show };
+  return { verdict, details, ready, block, starting, show };
 }

@@ -35,9 +35,9 @@ function expectation(model, { expect, max_impurity }) {
   return [forms.selectField("It should be", "expect", choices, { oninput, value: expect }), limit];
 }
 
-/** Gives `question` and `options` to show, and `values()` for a request. */
-export function runSettings(design, model) {
-  const own = design.run_settings;
+/** Gives `question` and `options` to show, and `values()` for a request. A running `monitor` shows its own. */
+export function runSettings(design, model, monitor) {
+  const own = (monitor ?? design).run_settings;
   const confidence = own.confidence ?? Math.max(design.goal.target_accuracy, CONFIDENCES[0]);
   const sureness = [...new Set([...CONFIDENCES, confidence])].sort().map((value) => [value, words.percent(value)]);
   const kept = h("span.hint", { role: "status" });
@@ -66,37 +66,46 @@ export function runSettings(design, model) {
   );
   options.open = Boolean(own.closed_set);
   // What was typed over the design's settings holds only as long as those do.
-  forms.keep(question, `question ${design.id} ${JSON.stringify(own)}`);
-  forms.keep(options, `options ${design.id} ${JSON.stringify(own)}`, ["closed_set"]);
+  const key = `${design.id} ${JSON.stringify(own)}`;
+  forms.keep(question, `question ${key}`);
+  forms.keep(options, `options ${key}`, ["closed_set"]);
   return { question, options, values };
 }
 
-/** Continuous measuring, and its limits. `values()` is null unless it is chosen. */
-export function continuity(model) {
-  const bound = (label, name) => forms.numberField(label, name, { unit: "%", scale: 0.01 });
-  const rows = h("div.fields");
-  function addRow() {
-    const remove = h(
-      "button.quiet",
-      { type: "button", "aria-label": "Remove this limit", onclick: () => limit.remove() },
-      "×",
-    );
-    const chemical = forms.selectField("Limit on", "chemical", chemicalChoices(model).slice(1));
+/** Continuous measuring and its limits, or those of a running `monitor`. `values()` is null unless it is chosen. */
+export function continuity(model, monitor) {
+  const bound = (label, name, value) => forms.numberField(label, name, { unit: "%", scale: 0.01, value });
+  // Limits last as long as the tick does, or measuring would start again without its alarm.
+  const keepLimits = () => sessionStorage.setItem("limits", JSON.stringify(forms.rowsOf(rows)));
+  const rows = h("div.fields", { oninput: keepLimits });
+  function addRow({ chemical, at_least, at_most } = {}) {
+    const onclick = () => (limit.remove(), keepLimits());
+    const remove = h("button.quiet", { type: "button", "aria-label": "Remove this limit", onclick }, "×");
     const limit = h(
       "div.limit.repeated",
-      forms.pair(chemical, remove),
-      forms.pair(bound("At least", "at_least"), bound("At most", "at_most")),
+      forms.pair(
+        forms.selectField("Limit on", "chemical", chemicalChoices(model).slice(1), { value: chemical }),
+        remove,
+      ),
+      forms.pair(bound("At least", "at_least", at_least), bound("At most", "at_most", at_most)),
     );
     rows.append(limit);
   }
-  const limits = h("div.fields", { hidden: true }, rows, action("Add an alarm limit", addRow));
+  const earlier = monitor?.limits ?? JSON.parse(sessionStorage.getItem("limits")) ?? [];
+  earlier.filter(({ chemical }) => model.chemicals.includes(chemical)).forEach(addRow);
+  const limits = h(
+    "div.fields",
+    { hidden: !monitor },
+    rows,
+    action("Add an alarm limit", () => addRow()),
+  );
   const oninput = ({ target }) => (limits.hidden = !target.checked);
   const pace = h(
     "div.continuous",
-    forms.checkField("Continuous", "continuous", { oninput }),
-    forms.numberField("Every", "interval_s", { unit: "s", value: 1 }),
+    forms.checkField("Continuous", "continuous", { oninput, checked: Boolean(monitor) }),
+    forms.numberField("Every", "interval_s", { unit: "s", value: monitor?.interval_s ?? 1 }),
   );
-  forms.keep(pace, "continuous");
+  if (!monitor) forms.keep(pace, "continuous");
   function values() {
     const { continuous, interval_s } = forms.valuesOf(pace);
     return continuous ? { interval_s, limits: forms.rowsOf(rows) } : null;

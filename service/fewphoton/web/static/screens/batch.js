@@ -39,12 +39,7 @@ function report(batch, choose) {
     Result: ({ state, run }) => ui.stateTag(state === "measured" ? run : { status: state }),
     Found: ({ run, other_runs }) => [run && found(run), other_runs.map(earlierTry)],
     Measured: ({ run }) =>
-      run && [
-        timeOf(run),
-        ui.hint(
-          `${run.started_by === "local" ? "" : `${run.started_by}. `}Check: ${words.CHECKS[run.check_state].toLowerCase()}`,
-        ),
-      ],
+      run && [timeOf(run), ui.hint(words.who(run)), ui.hint(`Check: ${words.CHECKS[run.check_state].toLowerCase()}`)],
     "#": (one) =>
       h(
         "button.actions",
@@ -120,6 +115,7 @@ function stepping(first, { design, model, instrument, picker }, signal) {
   async function measure(step) {
     if (big.going) return;
     view.starting(model);
+    view.verdict.scrollIntoView({ block: "nearest" });
     const run = await Promise.all([api.endAlignment(), picker?.placed?.()])
       .then(() => api.post(`${path}/runs`, step))
       .catch((refusal) => (view.ready(model), scanned.select(), Promise.reject(refusal)));
@@ -140,14 +136,17 @@ function stepping(first, { design, model, instrument, picker }, signal) {
   }
 
   scanned.addEventListener("input", showNext);
-  const notices = readiness(instrument, design, signal, toScreen(path), (now) => ((blocked = now), showNext()));
   view.ready(model);
+  const notices = readiness(instrument, design, signal, toScreen(path), (now) => {
+    blocked = now;
+    view.block(now);
+    showNext();
+  });
   ui.attempt({}, error, load);
   everySoOften(load, signal);
   const going = first.samples.flatMap((one) => one.other_runs).find(api.unfinished);
   if (going) api.record(going.id).then(watch);
   const controls = h("div.controls.actions", h("section.card", form), picker && ui.card("Simulator", picker.element));
-  view.verdict.classList.add("actions");
   return [
     h("div.stack.actions", notices),
     h(
@@ -155,7 +154,7 @@ function stepping(first, { design, model, instrument, picker }, signal) {
       controls,
       h(
         "div.readout",
-        view.verdict,
+        h("div.answer-place.actions", view.verdict),
         ui.card("Report", figures, rows),
         adding(first),
         upkeep(first, "#/batches", "this batch"),
@@ -168,12 +167,12 @@ export async function batch({ id, query, signal }) {
   const [shown, instrument] = await Promise.all([api.record(id), api.get("/instrument")]);
   const design = await designOf(shown, query.design);
   const { max_impurity } = shown.run_settings;
-  const about = ui.row(
-    `Made ${words.when(shown.created_at)}${shown.started_by === "local" ? "" : ` by ${shown.started_by}`}`,
-    max_impurity && `· Impurity allowed: ${words.percent(max_impurity)}`,
-    "· Design:",
+  const about = [
+    `Made ${words.whenAndWho(shown)}`,
+    max_impurity && ` · Impurity allowed: ${words.percent(max_impurity)}`,
+    " · Design: ",
     ui.linkTo(design.id, words.nameOf(design)),
-  );
+  ];
   const actions = [
     ui.linkButton(address("/history", { batch_id: id }), "Its runs"),
     ui.download("CSV", `/exports/batches/${id}`),

@@ -93,6 +93,7 @@ function outcome(done) {
     notice(
       done.passed === false ? "bad" : doubted ? "warn" : "good",
       words.plainly(done.outcome),
+      done.passed === false && h("b", " A failure stops all runs until it is cleared or overridden."),
       done.standing === "unconfirmed" && [h("b", " It is not in force. "), done.doubt],
     ),
     row(done.standing && standing(done), nextStep(done)),
@@ -111,10 +112,9 @@ function outcome(done) {
 export async function calibration({ id, signal }) {
   const shown = await api.record(id);
   const actions = shown.kind in KINDS && linkButton(address("/calibrations/new", { kind: shown.kind }), "Start over");
-  const about = words.when(shown.created_at) + (shown.started_by === "local" ? "" : `, by ${shown.started_by}`);
   return h(
     "div.narrow",
-    heading(TITLES[shown.kind], { back: BACK, about, record: shown, actions }),
+    heading(TITLES[shown.kind], { back: BACK, about: words.whenAndWho(shown), record: shown, actions }),
     progress(shown, signal, "Measuring", outcome),
   );
 }
@@ -122,10 +122,9 @@ export async function calibration({ id, signal }) {
 export async function calibrations({ query, signal }) {
   const fields = forms.selectField("Kind", "kind", [["", "Any"], ...Object.entries(TITLES)], { value: query.kind });
   const layout = {
-    Time: timeOf,
+    Time: (one) => [timeOf(one), hint(words.who(one))],
     What: (one) => [h("b", TITLES[one.kind]), hint(words.plainly(one.outcome || one.error))],
     State: standing,
-    By: (one) => one.started_by,
   };
   return [
     heading("Calibrations and checks", { back: BACK }),

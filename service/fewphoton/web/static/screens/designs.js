@@ -77,10 +77,7 @@ export async function designs({ query, signal }) {
     "#Typical time": done(typicalTimes(signal)),
     "#Masks": done((design) => design.n_masks),
     State: (design) => (isDue(design) ? update(design) : stateTag(design)),
-    Made: (design) => [
-      h("time", words.when(design.created_at)),
-      design.started_by !== "local" && hint(design.started_by),
-    ],
+    Made: (design) => [h("time", words.when(design.created_at)), hint(words.who(design))],
   };
   const compare = action("Compare two", () => {
     const [a, b, ...others] = all.filter((_, place) => ticks[place].checked).map(({ id }) => id);

@@ -208,8 +208,8 @@ export async function library({ id, query, signal }) {
       stack(spectra, files(shown)),
       stack(
         learning(shown, models),
-        !query.chemical && labels(shown),
         card("Add files", importForm(signal, shown)),
+        !query.chemical && labels(shown),
         upkeep(shown, afterDeleting, shown.earlier_id ? "this version" : "this library"),
       ),
     ),

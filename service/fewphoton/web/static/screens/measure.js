@@ -58,10 +58,8 @@ function recentResults(signal) {
     const listed = runs.filter(
       (run, at) => !run.monitor_id || runs.findIndex((one) => one.monitor_id === run.monitor_id) === at,
     );
-    refresh(
-      place,
-      table(listed.slice(0, RECENT), { Time, Sample, Outcome, Answer, By: (run) => run.started_by }, "None yet."),
-    );
+    const by = listed.some(words.who) && { By: words.who };
+    refresh(place, table(listed.slice(0, RECENT), { Time, Sample, Outcome, Answer, ...by }, "None yet."));
   }
   everySoOften(load, signal);
   return {
@@ -72,7 +70,12 @@ function recentResults(signal) {
 
 function workbench({ designs, design, model, instrument, picker }, firstWork, screenSignal) {
   const [error, below, recent] = [errorPlace(), stack(), recentResults(screenSignal)];
-  const [labels, settings, continuous] = [sampleLabels(), runSettings(design, model), continuity(model)];
+  const running = firstWork?.id.startsWith("monitor") && api.unfinished(firstWork) ? firstWork : null;
+  const [labels, settings, continuous] = [
+    sampleLabels(),
+    runSettings(design, model, running),
+    continuity(model, running),
+  ];
   const big = trigger("Measure", error, { accesskey: "m" });
   const view = resultView((run, changes) => attempt(big.button, error, () => measureAgain(run, changes)));
   const positions = instrument.scanner?.positions.map(({ name }) => [name, name]) ?? [];
@@ -142,9 +145,7 @@ function workbench({ designs, design, model, instrument, picker }, firstWork, sc
   async function watchRun(run, itsModel, signal, earlier) {
     await api.follow(run, signal, (now) => view.show(now, itsModel, earlier));
     if (signal.aborted) return;
-    const saved = hint(
-      `Saved ${words.when(run.created_at)}${run.started_by === "local" ? "" : ` by ${run.started_by}`}`,
-    );
+    const saved = hint(`Saved ${words.whenAndWho(run)}`);
     fill(below, h("div.row.after", saved, linkButton(addressOf(run.id), "Record, report and export")));
   }
 
@@ -162,7 +163,10 @@ function workbench({ designs, design, model, instrument, picker }, firstWork, sc
     if (last.error) fill(error, notice("bad", "Continuous measuring ended. ", last.error));
   }
 
-  const notices = readiness(instrument, design, screenSignal, toScreen("/measure"), (blocked) => big.set({ blocked }));
+  const notices = readiness(instrument, design, screenSignal, toScreen("/measure"), (blocked) => {
+    big.set({ blocked });
+    view.block(blocked);
+  });
   view.ready(model);
   recent.load();
   if (firstWork) watch(firstWork, !api.unfinished(firstWork));
