@@ -8,6 +8,7 @@ from fewphoton.formats.readers.archives import Unpacker
 from fewphoton.formats.spectra import FormatError, Refusal, naming
 from fewphoton.formats.text import Text
 
+_TITLE_LINES = 20
 # The likeliest first, so that Sample comes before ID.
 _HEADINGS = {
     "sample": [r"samples?( ?(name|id|no|number))?", r"vials?( ?(name|id|no|number))?", "name|barcode", "id"],
@@ -47,10 +48,13 @@ def read_samples(name: str, content: bytes) -> list[ListedSample]:
 
 
 def _rows(text: Text) -> tuple[list[tuple[int, list[str]]], str]:
-    """Each line's number and cells, without empty ones at its end."""
+    """Each line's number and cells, without empty ones at its end, and without a title above headings."""
     lines = text.open().readlines()
     stated = re.fullmatch(r'"?sep=([,;\t|])"?\s*', lines[0])  # Excel's hint
-    unquoted = re.sub(r'"[^"]*"', "", "".join(lines[bool(stated) :])).strip().partition("\n")
+    headed = (place for place, line in enumerate(lines[:_TITLE_LINES]) if len(_columns(re.split("[\t;,]", line))) > 1)
+    skipped = next(headed, int(bool(stated)))
+    lines[:skipped] = ["\n"] * skipped
+    unquoted = re.sub(r'"[^"]*"', "", "".join(lines)).strip().partition("\n")
     # The first line decides if it can, since a note further down may hold any of them.
     separator = stated[1] if stated else next((each for part in unquoted for each in "\t;," if each in part), ",")
     reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), []
@@ -59,7 +63,7 @@ def _rows(text: Text) -> tuple[list[tuple[int, list[str]]], str]:
             cells = [cell.strip().strip("\0\x1a\ufeff") for cell in cells]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not (stated and reader.line_num == 1):
+            if cells:
                 rows.append((reader.line_num, cells))
     except csv.Error as error:
         raise Refusal(

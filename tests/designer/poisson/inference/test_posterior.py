@@ -158,12 +158,12 @@ def test_a_row_does_not_depend_on_its_batch(model, design):
 
 def test_the_detector_is_corrected_for(model, design):
     flawed = poisson.Detector(200, 0.003, dead_time_s=2e-6, afterpulsing=0.05)
-    exposures, counts = draw_counts(design, 4 * SPECTRA["c"], detector=flawed)
-    (corrected,) = poisson.infer(model, flawed, design.masks, exposures, counts)
-    (uncorrected,) = poisson.infer(model, DETECTOR, design.masks, exposures, counts)
-    assert corrected.chemical == "c"
-    assert corrected.amount[2] == pytest.approx(4, rel=0.03)
-    assert uncorrected.amount[2] != pytest.approx(4, rel=0.1)
+    exposures, counts = draw_counts(design, np.tile(4 * SPECTRA["c"], (16, 1)), detector=flawed)  # one errs by 2.5%
+    corrected = poisson.infer(model, flawed, design.masks, exposures, counts)
+    uncorrected = poisson.infer(model, DETECTOR, design.masks, exposures, counts)
+    assert {result.best_match for result in corrected} == {"c"}
+    assert np.mean([result.amount[2] for result in corrected]) == pytest.approx(4, rel=0.03)
+    assert np.mean([result.amount[2] for result in uncorrected]) != pytest.approx(4, rel=0.1)
 
 
 def test_live_time_gives_the_dead_time_likelihood():

@@ -11,6 +11,7 @@ MEANT = [("007", "1,4-dioxane"), ("Flasche ä", "")]
         "007, 1,4-dioxane\nFlasche ä".encode(),
         "\r\n007\t1,4-dioxane\r\n\r\nFlasche ä\t\r\n".encode("utf-16"),
         "Expected;Sample ID\n1,4-dioxane;007\n;Flasche ä\n;\n".encode("cp1252"),
+        "Goods in, Monday\n\nSample;Expected\n007;1,4-dioxane\nFlasche ä".encode(),
         'sep=,\nVial,Should be\n007,"1,4-dioxane"\nFlasche ä,'.encode("utf-8-sig"),
     ],
 )
