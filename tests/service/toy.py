@@ -49,6 +49,16 @@ def csv(rows=RATES, x=CENTRES):
     return "\n".join(",".join([name, *map(str, values)]) for name, values in [("label", x), *pairs]).encode()
 
 
+STRIPES = np.array([["alpha"] * 4 + ["beta"] * 4] * 4 + [["gamma"] * 8] * 2)
+
+
+def map_csv(seed=0):
+    """`STRIPES` as another spectrometer's map, with pixels of 5 by 2 µm."""
+    rng, header = np.random.default_rng(seed), ",".join(["X (µm)", "Y (µm)", *map(str, CENTRES)])
+    rows = [[5 * at[1], 2 * at[0], *rng.poisson(RATES[name])] for at, name in np.ndenumerate(STRIPES)]
+    return "\n".join([header, *(",".join(map(str, row)) for row in rows)]).encode()
+
+
 def counts_for(planned, spectrum_hz, rng):
     """What a client's own hardware would count."""
     rates_hz = [np.where(entry["mask"], 1, 0.003) @ spectrum_hz + 200 for entry in planned]

@@ -158,3 +158,21 @@ def test_the_simulators_panel_shows_what_is_in_place_after_a_reload(user, servic
     user.open("instrument")
     for label, value in {"Simulated sample": "mixture", "Part 1": "gamma", "Share 1": "80", "Brightness": "2"}.items():
         expect(user.field(label)).to_have_value(value)
+
+
+def test_an_imported_map_is_looked_at_picked_from_and_put_on_the_simulator(user, service):
+    user.open(f"libraries/{service.api.library(toy.map_csv())['id']}")
+    user.link("View, and pick spectra").click()
+    expect(user.main).to_contain_text("The mean of 48 spectra")
+    user.button("Put it on the simulator").click()
+    expect(user.main).to_contain_text("It is in place")
+    user.button("Find the purest").click()
+    expect(user.page.get_by_label("Name, for")).to_have_count(3)
+    user.button("Remove it").first.click()
+    user.page.get_by_label("The map.").click(position={"x": 5, "y": 5})
+    expect(user.main).to_contain_text("One spectrum, from row 0 and column 0")
+    user.button("Add these pixels as a chemical").click()
+    user.page.keyboard.type("<b>oil")
+    user.button("Make the library").click()
+    expect(user.main).to_contain_text("3 spectra of 3 chemicals")
+    expect(user.field("Label of <b>oil")).to_be_visible()

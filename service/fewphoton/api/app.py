@@ -12,6 +12,7 @@ from fewphoton.api.calibration import calibration
 from fewphoton.api.designs import designs, models, scores, sweeps
 from fewphoton.api.exports import exports
 from fewphoton.api.guard import Access, Guard
+from fewphoton.api.imported_maps import imported_maps
 from fewphoton.api.instrument import instrument
 from fewphoton.api.libraries import libraries, scans
 from fewphoton.api.maps import maps
@@ -43,7 +44,20 @@ def create_app(lab: Lab, *, tokens_required: bool = False) -> FastAPI:
         "description": "A problem",
         "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
     }
-    resources = (runs, batches, maps, libraries, models, designs, monitors, scans, scores, sweeps, audits)
+    resources = (
+        runs,
+        batches,
+        maps,
+        libraries,
+        imported_maps,
+        models,
+        designs,
+        monitors,
+        scans,
+        scores,
+        sweeps,
+        audits,
+    )
     for router in (exports, *resources, instrument, calibration, service):
         app.include_router(router, prefix=API, responses={"4XX": problem, "5XX": problem})
     add_page(app)

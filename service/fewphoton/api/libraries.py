@@ -35,6 +35,10 @@ class Files(Request):
     x_unit: schema.XUnit | None = None
     laser_nm: float | None = Field(default=None, ge=100, le=3000)
     """Converts wavelengths to Raman shift."""
+    is_raman: bool = False
+    """Take them as Raman spectra, whatever the files say."""
+    map_columns: int | None = Field(default=None, ge=1, le=2**31)
+    """Files that state no positions are maps, stored row after row with this many spectra in each."""
     synthetic: bool = False
     """Marks spectra that were made up, and all that is made from them."""
     only_usable: bool = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -108,13 +109,20 @@ def _read_masks(path: Path, dwell_s: list[float] | None) -> tuple[list[list[int]
     from fewphoton.formats import FormatError, read_table
 
     try:
-        values = read_table(path.name, path.read_bytes()).values
+        read = read_table(path.name, path.read_bytes())
     except (FormatError, OSError) as error:
         fail(str(error))
-    if not dwell_s:  # as a design's masks are exported
-        dwell_s, values = values[:, 0].tolist(), values[:, 1:]
+    values, headed = read.values, [place for place, heading in enumerate(read.headings) if "dwell" in heading.lower()]
+    if headed or not dwell_s:  # as a design's masks are exported
+        column = headed[0] if headed else 0
+        if headed and re.search(r"(?<![a-z])[mµμun]s\b", read.headings[column].lower()):
+            fail(f"The dwell times of {path.name} are not in seconds. Convert them, and head the column dwell_s.")
+        dwell_s, values = (
+            dwell_s or values[:, column].tolist(),
+            values[:, [c for c in range(values.shape[1]) if c != column]],
+        )
         if not all(dwell_s or ()):
-            fail(f"The first column of {path.name} is not dwell times. Give --dwell-s.")
+            fail(f"{path.name} has no column of dwell times. Head one dwell_s, or give --dwell-s.")
     if ((values != 0) & (values != 1)).any():
         fail(f"The masks of {path.name} are not all 0 and 1. Leave out --dwell-s if the first column is dwell times.")
     each_s = list(dwell_s or ())

@@ -22,6 +22,7 @@ def sample(
         list[str] | None, typer.Argument(help="One chemical, or a mixture as CHEMICAL=FRACTION ...")
     ] = None,
     tablet: Annotated[bool, Option("--tablet", help="A made-up tablet of the library's chemicals, to map.")] = False,
+    map_index: Annotated[int | None, Option(help="One of the library's imported maps, from 0, to map.")] = None,
     library: LibraryId = None,
     brightness: Annotated[float, Option(help="Relative to the library.")] = 1,
     photon_rate_hz: Annotated[float | None, Option(help="Of the library's median chemical.")] = None,
@@ -29,13 +30,18 @@ def sample(
     as_json: Json = False,
 ) -> None:
     """Choose what the simulator looks at."""
-    if bool(chemicals := chemicals or []) == tablet:
-        raise typer.BadParameter("Name a chemical or a mixture, or else give --tablet.")
+    if bool(chemicals := chemicals or []) + tablet + (map_index is not None) != 1:
+        raise typer.BadParameter("Name a chemical or a mixture, or else give --tablet or --map-index.")
     mixture = {chemicals[0]: 1.0} if len(chemicals) == 1 and "=" not in chemicals[0] else weights(chemicals)
     with connected(url) as client:
         source = library_id(client, library)
         placed = client.set_sample(
-            source, mixture=mixture, tablet=tablet, brightness=brightness, photon_rate_hz=photon_rate_hz
+            source,
+            mixture=mixture,
+            tablet=tablet,
+            map_index=map_index,
+            brightness=brightness,
+            photon_rate_hz=photon_rate_hz,
         )
         named = ", ".join(chemicals) or placed.description
         show(placed, as_json, lambda _: [f"In place: {named}, {placed.photon_rate_hz:,.0f} photons/s"])

@@ -1,5 +1,6 @@
-"""From files to a design: `import`, `learn`, `design`, `settings` and `sweep`."""
+"""From files to a design: `import`, `pick`, `learn`, `design`, `settings` and `sweep`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -30,6 +31,8 @@ def import_(
     label_all: Annotated[bool, Option("--label-all", help="It also replaces the names of files and headings.")] = False,
     x_unit: Annotated[Literal["cm-1", "nm", "pixel"] | None, Option(help="Of an axis that nothing marks.")] = None,
     laser_nm: Annotated[float | None, Option(help="Converts wavelengths to Raman shift.")] = None,
+    is_raman: Annotated[bool, Option("--is-raman", help="Take them as Raman, whatever the files say.")] = False,
+    map_columns: Annotated[int | None, Option(help="For a map that states no positions: the spectra in a row.")] = None,
     anyway: Annotated[bool, Option("--anyway", help="Also store spectra that cannot be learned from.")] = False,
     url: Url = URL,
     as_json: Json = False,
@@ -44,6 +47,8 @@ def import_(
         "label_all": label_all,
         "x_unit": x_unit,
         "laser_nm": laser_nm,
+        "is_raman": is_raman,
+        "map_columns": map_columns,
         "only_usable": not anyway,
     }
     with connected(url) as client:
@@ -56,9 +61,49 @@ def import_(
         except ServiceError as error:
             if "only_usable" not in error.fields:
                 raise
-            advice = str(error).replace("laser_nm", "--laser-nm").replace("x_unit", "--x-unit nm")
+            advice = re.sub("laser_nm|x_unit|is_raman", lambda name: "--" + name[0].replace("_", "-"), str(error))
             fail(f"{advice} To store them as they are, add --anyway.")
         show(made, as_json, words.library)
+
+
+@app.command()
+def pick(
+    regions: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="CHEMICAL=ROW,COLUMN, counted from 0. Either may be a range such as 10-14.", show_default=False
+        ),
+    ] = None,
+    purest: Annotated[int | None, Option(help="In place of regions, this many of the map's purest spectra.")] = None,
+    library: LibraryId = None,
+    map_index: Annotated[int, Option(help="If that library has several maps.", min=0)] = 0,
+    name: Name = None,
+    url: Url = URL,
+    as_json: Json = False,
+) -> None:
+    """Make a library from an imported map."""
+    if bool(regions) == bool(purest):
+        raise typer.BadParameter("Give regions, or else --purest.")
+    with connected(url) as client:
+        source = client.get_library(library_id(client, library))
+        if map_index >= len(source.maps):
+            fail(f"{source.name} has no map {map_index}. Import a file with positions, or give --map-columns.")
+        picks, about = dict[str, list[int]](), source.maps[map_index]
+        for chemical, pixels in (_region(each, about.rows, about.columns) for each in regions or ()):
+            picks.setdefault(chemical, []).extend(pixels)
+        made = client.library_from_map(
+            source, name or f"From {source.name}"[:200], picks, purest=purest, index=map_index
+        )
+        show(made, as_json, words.library)
+
+
+def _region(given: str, rows: int, columns: int) -> tuple[str, list[int]]:
+    if not (match := re.fullmatch(r"(.+)=\s*(\d+)(?:-(\d+))?\s*,\s*(\d+)(?:-(\d+))?", given)):
+        raise typer.BadParameter(f"{given!r} is not CHEMICAL=ROW,COLUMN, such as oil=23,25 or oil=20-24,25-29.")
+    top, bottom, left, right = (int(match[group] or match[group - 1]) for group in range(2, 6))
+    if not (top <= bottom < rows and left <= right < columns):
+        raise typer.BadParameter(f"{given!r} is not within rows 0 to {rows - 1} and columns 0 to {columns - 1}.")
+    return match[1], [row * columns + column for row in range(top, bottom + 1) for column in range(left, right + 1)]
 
 
 @app.command()

@@ -48,11 +48,13 @@ def library(library: Library) -> Iterator[str]:
     yield f"{library.n_spectra} spectra of {library.n_chemicals} chemicals: {', '.join(library.chemicals)}"
     if library.blanks:
         yield f"Blanks: {', '.join(library.blanks)}"
+    for index, each in enumerate(library.maps[:_MOST_LINES]):
+        yield f"Map {index}: {each.source}, {each.rows} by {each.columns} pixels, for `fewphoton pick`"
     yield from (f"Warning: {warning}" for warning in library.warnings)
     files = [] if library.parent_id else library.files
     names_by_note = defaultdict(list)
     for file in files:
-        for note in (f"Read as {file.format}.", *file.notes):
+        for note in (f"Read as {file.format}." + f" It says: {file.says}." * bool(file.says), *file.notes):
             names_by_note[note].append(file.name)
     notes = sorted(names_by_note.items(), key=lambda item: -len(item[1]))
     yield from _some([f"{names[0] if len(names) == 1 else f'{len(names)} files'}: {note}" for note, names in notes])

@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from fewphoton.client.arguments import Ref, id_of, in_path
 from fewphoton.client.connection import Connection, ServiceError
 from fewphoton.schemas.choices import Demo
-from fewphoton.schemas.libraries import Library, ListedLibrary, Spectra, Spectrum
+from fewphoton.schemas.libraries import Library, ListedLibrary, MapPicture, Spectra, Spectrum
 
 Source = str | os.PathLike[str] | tuple[str, bytes]
 """A file, a folder, or a file's name and content."""
@@ -46,6 +49,30 @@ class LibraryCalls(Connection):
     def library_from_scans(self, name: str, scans: Mapping[str, Ref], blanks: Sequence[str] = ()) -> Library:
         add = [{"scan_id": id_of(scan), "chemical": label, "blank": label in blanks} for label, scan in scans.items()]
         return self._send(Library, "POST", "/libraries/from-scans", {"name": name, "add": add})
+
+    def imported_map(
+        self, library: Ref, index: int = 0, *, low_cm1: float | None = None, high_cm1: float | None = None
+    ) -> MapPicture:
+        """One of the library's `maps`, as a picture."""
+        return self._get(MapPicture, f"/libraries/{in_path(library)}/maps/{index}", low_cm1=low_cm1, high_cm1=high_cm1)
+
+    def library_from_map(
+        self,
+        library: Ref,
+        name: str,
+        picks: Mapping[str, ArrayLike] | None = None,
+        *,
+        purest: int | None = None,
+        index: int = 0,
+    ) -> Library:
+        """From each chemical's pixels, as their numbers or as a mask of the map, or from so many `purest` spectra."""
+        arrays = {chemical: np.asarray(pixels) for chemical, pixels in (picks or {}).items()}
+        listed = [
+            {"chemical": chemical, "pixels": np.flatnonzero(each) if each.dtype == bool else each.ravel()}
+            for chemical, each in arrays.items()
+        ]
+        body = {"name": name, "picks": listed, "purest": purest}
+        return self._send(Library, "POST", f"/libraries/{in_path(library)}/maps/{index}/library", body)
 
     def get_library(self, library: Ref) -> Library:
         return self._get(Library, f"/libraries/{in_path(library)}")

@@ -1,7 +1,8 @@
-"""Spectra files in, results out. Nothing here opens a file or touches the rest of the service.
+"""Spectra files in, results out. Nothing here opens a user's file or touches the rest of the service.
 
 `readers` turns files into spectra, with `tables` for text and spreadsheets. `text` decodes them, `axes` checks each
-spectrum and `labels` names it. `writing` and `design_file` go the other way.
+spectrum, `techniques` tells whether it is Raman and `labels` names it.
+`writing` and `design_file` go the other way.
 """
 
 from fewphoton.formats.design_file import read_bundle, write_bundle

@@ -12,7 +12,7 @@ _FILLER = (
     "spectra|spectrum|spec|raman|scan|run|rep|replicate|repeat|trial|meas|measurement|measurements|acq|frame|point|pos|"
     "spot|day|week|session|batch|set|data|dataset|raw|processed|export|exported|exports|file|files|sheet|tabelle|feuil|"
     "library|lib|samples|train|training|test|untitled|unnamed|column|col|map|upload|archive|copy|new|folder|enlighten|"
-    "wp|txt|csv|am|pm"
+    "wp|txt|csv|am|pm|single|image|line|large|area|series|graph"
 )
 # A folder of "solvents" holds many chemicals.
 _FAMILIES = "solvents|sugars|polymers|plastics|minerals|alcohols|acids|chemicals|compounds|standards|references|drugs"
@@ -47,6 +47,10 @@ def is_anonymous(name: str) -> bool:
 def names_no_chemical(name: str) -> bool:
     """Anonymous, or a serial such as "sample 3" or "B2"."""
     return is_anonymous(name) or bool(re.fullmatch(r"(?:[a-z]|sample)[\W_]*\d*", name, re.I))
+
+
+def extension(path: str) -> str:
+    return path.lower().removesuffix(".gz").rpartition(".")[2]
 
 
 def stem(path: str) -> str:

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 XUnit = Literal["cm-1", "nm", "pixel"]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
+Position = tuple[float, float]  # x and y on the sample
+PositionUnit = Literal["", "um"]
 
 # Limits on one import.
 MAX_BYTES = 512 * 2**20
@@ -36,6 +38,10 @@ class Refusal(Exception):
     def __init__(self, message: str, line: int | np.integer | None = None) -> None:
         super().__init__(message)
         self.line = line
+
+
+class OtherFormat(Refusal):
+    """No reader knows the file's format, though its export may lie beside it."""
 
 
 @contextmanager
@@ -73,6 +79,8 @@ class Trace:
     x: Floats
     y: Floats
     name: str = ""
+    position: Position | None = None
+    says: str = ""  # what the file calls this one, where that differs between its spectra
 
 
 @dataclass(eq=False)
@@ -80,6 +88,7 @@ class Found:
     """What a reader finds in one file. `x_unit` is None when nothing marks the axis.
 
     With `labelled`, the names come from a label column, and outrank the request. Otherwise they are headings.
+    `says` is what the file calls its technique and its values. A file of several measurements gives each as a `part`.
     """
 
     format: str
@@ -87,6 +96,10 @@ class Found:
     traces: list[Trace]
     notes: list[str] = field(default_factory=list)
     labelled: bool = False
+    says: list[str] = field(default_factory=list)
+    laser_nm: float | None = None
+    position_unit: PositionUnit = ""
+    part: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +110,8 @@ class ReadSpectrum:
     x_unit: XUnit
     x: Floats
     y: Floats
+    position: Position | None = None
+    not_raman: str = ""  # what it is instead, if the file shows that
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +122,8 @@ class ReadFile:
     format: str
     notes: tuple[str, ...]
     spectra: tuple[ReadSpectrum, ...]
+    says: str = ""
+    position_unit: PositionUnit = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +132,7 @@ class LabelledTable:
 
     labels: tuple[str, ...] | None
     values: Floats
+    headings: tuple[str, ...] = ()  # of its values' columns, if it has any
 
 
 def label_key(label: str) -> str:

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 
 from charset_normalizer import from_bytes
 
-from fewphoton.formats.spectra import MAX_LINES, MAX_POINTS, MAX_VALUES, Refusal, limit
+from fewphoton.formats.spectra import MAX_LINES, MAX_POINTS, MAX_VALUES, OtherFormat, Refusal, limit
 
 # A table has too few letters to tell code pages apart: left free, the detector takes "Éthanol" for Urdu.
 _NARROW = ["utf_8", "cp1252", "latin_1"]
@@ -43,7 +43,7 @@ class Text:
         match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         text = match and cls(content, match.encoding.replace("utf_8", "utf_8_sig"))
         if not text or len(re.findall("[\x01-\x08\x0e-\x19]", text.head[:4000])) > 8:
-            raise Refusal("this is not a format that can be read. Export it as text, CSV, xlsx, JCAMP-DX or SPC.")
+            raise OtherFormat("this is not a format that can be read. Export it as text, CSV, xlsx, JCAMP-DX or SPC.")
         if not text.head.strip():
             raise Refusal("the file is empty. Export it again.")
         return text

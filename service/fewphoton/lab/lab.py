@@ -29,6 +29,7 @@ from fewphoton.lab.instrument.thread import InstrumentThread
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library import demo_spectra
+from fewphoton.lab.library.imported_maps import ImportedMaps
 from fewphoton.lab.library.libraries import Libraries
 from fewphoton.lab.library.on_instrument import LibraryOnInstrument
 from fewphoton.lab.library.samples import Samples
@@ -73,8 +74,9 @@ class Lab:
         self.instrument = instrument = CalibratedInstrument(self.thread, jobs.records)
         self.simulation = SimulatorControl(database, instrument)
         self.libraries = Libraries(store.SpectrumStore(database), jobs, pool, instrument)
+        self.imported_maps = ImportedMaps(self.libraries)
         on_instrument = LibraryOnInstrument(jobs, instrument, self.libraries)
-        self.samples = Samples(database, instrument, self.simulation, self.libraries, on_instrument)
+        self.samples = Samples(database, instrument, self.simulation, self.libraries, on_instrument, self.imported_maps)
         self.models = Models(jobs, pool, lane, instrument, self.libraries, on_instrument)
         freshness = Freshness(jobs, instrument, self.libraries, on_instrument)
         self.designs = Designs(jobs, pool, lane, instrument, self.models, freshness)

@@ -210,25 +210,29 @@ class SampleRequest(Request):
     """Rows of chemicals' names, empty for nothing. It fills the scanner's field."""
     tablet: bool = False
     """A made-up scene of the library's chemicals: grains, specks, and some grains of a substance that it lacks."""
+    map_index: int | None = Field(default=None, ge=0, le=2**31)
+    """One of the library's imported `maps`, which then fills the scanner's field."""
     standard: Standard | None = None
     """A calibration standard, synthesised from its tabulated shifts."""
     photon_rate_hz: PhotonRate | None = None
-    """As for a model: the rate of the library's median chemical. Or that of the standard."""
+    """As for a model: the rate of the library's median chemical. Or that of a standard, or a map's median pixel."""
     brightness: float = Field(default=1, ge=0, le=1e6)
     at_once: bool = False
     """Swap the sample now, even during a run. Otherwise the runs already queued are measured first."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        of_library = [self.chemical, self.mixture, self.scene, self.tablet or None]
+        of_library = [self.chemical, self.mixture, self.scene, self.tablet or None, self.map_index]
         if sum(source is not None for source in (self.spectrum_hz, self.standard, *of_library)) != 1:
-            raise ValueError("Give exactly one of spectrum_hz, chemical, mixture, scene, tablet and standard")
+            raise ValueError(
+                "Give exactly one of spectrum_hz, chemical, mixture, scene, tablet, map_index and standard"
+            )
         if self.scene and not (self.scene[0] and len(set(map(len, self.scene))) == 1):
             raise ValueError("Every row of a scene needs the same number of names, and at least one")
         if self.standard and self.library_id:
             raise ValueError("A standard comes from no library: leave out library_id")
-        if any(of_library) and self.library_id is None:
-            raise ValueError("A chemical, mixture, scene or tablet needs the library_id of its library")
+        if any(each is not None for each in of_library) and self.library_id is None:
+            raise ValueError("A chemical, mixture, scene, tablet or map needs the library_id of its library")
         if self.spectrum_hz is not None and (self.library_id or self.photon_rate_hz):
             raise ValueError("spectrum_hz is taken as it is: leave out library_id and photon_rate_hz")
         return self

@@ -1,16 +1,17 @@
 """Libraries of spectra, and the scans that add to them."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from fewphoton import limits
-from fewphoton.schemas.arrays import Vector, empty
+from fewphoton.schemas.arrays import Indices, Vector, empty
 from fewphoton.schemas.base import Amendable, Id, Many, Name, Named, Reply, Request, Seconds, Share, Stored, Work
 from fewphoton.schemas.instrument import Instrument
 from fewphoton.schemas.run_options import Labels, Position
 
 XUnit = Literal["cm-1", "nm", "pixel"]
+PositionUnit = Literal["", "um"]
 ScanMethod = Literal["raster", "hadamard"]
 
 
@@ -34,11 +35,26 @@ class ReadFile(Reply):
     format: str
     n_spectra: int
     notes: list[str]
+    says: str = ""
+    """What the file calls its technique, its axis and its values."""
+    position_unit: PositionUnit = ""
+    """Of its spectra's positions. Empty where they count pixels, or the file does not say."""
 
 
 class Replicates(Reply):
     chemical: str
     n_spectra: int
+
+
+class MapInLibrary(Reply):
+    """A file whose spectra have positions."""
+
+    source: str
+    rows: int
+    columns: int
+    width_um: float | None
+    """Null, like the height, if the file gives no unit."""
+    height_um: float | None
 
 
 class LibraryDetails(LibrarySummary):
@@ -47,6 +63,7 @@ class LibraryDetails(LibrarySummary):
     """Labels that models take as background."""
     replicates: list[Replicates]
     files: list[ReadFile]
+    maps: list[MapInLibrary] = Field(default_factory=list)
 
 
 class Library(LibraryDetails, ListedLibrary):
@@ -64,10 +81,55 @@ class Spectrum(Reply):
     x_unit: XUnit
     x: Vector
     y: Vector
+    position: list[float] = Field(default_factory=list)
+    """x and y on the sample, in its file's `position_unit`. Empty if it has none."""
+    not_raman: str = ""
+    """What it is instead, if its file shows that."""
 
 
 class Spectra(Reply):
     spectra: list[Spectrum]
+
+
+class MapPicture(MapInLibrary):
+    """Each list has one entry a pixel, row after row."""
+
+    spectrum_index: Indices
+    """In the library. -1 where the map has no spectrum."""
+    intensity: Vector
+    """The mean over the band that was asked for, or else over the whole spectrum."""
+    colour: Indices
+    """0xRRGGBB. Pixels of like colour have like spectra."""
+
+
+class MeanSpectrum(Reply):
+    x_unit: XUnit
+    x: Vector
+    y: Vector
+    n_spectra: int
+
+
+class Pick(Request):
+    chemical: Name
+    pixels: Many[Annotated[int, Field(ge=0, le=2**31)]] = Field(min_length=1, max_length=limits.MAP_PIXELS)
+    """Numbered from 0, row after row."""
+
+
+class Picks(Reply):
+    picks: list[Pick]
+
+
+class PickedLibraryRequest(Request):
+    name: Name
+    picks: Many[Pick] = Field(default=[], max_length=limits.CHEMICALS)
+    purest: int | None = Field(default=None, ge=2, le=limits.PUREST)
+    """In place of picks, this many of the map's purest spectra."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.picks) == bool(self.purest):
+            raise ValueError("Give either picks or purest")
+        return self
 
 
 class Addition(Request):
@@ -103,6 +165,8 @@ class VersionRequest(Request):
     add: Many[Addition] = Field(default=[], max_length=limits.CHEMICALS)
     relabel: Many[Relabelling] = Field(default=[], max_length=limits.CHEMICALS)
     drop: Many[int] = Field(default=[])
+    is_raman: bool = False
+    """Take all its spectra as Raman, whatever their files say."""
 
 
 class ScanRequest(Request, Position, Labels):

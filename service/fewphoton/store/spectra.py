@@ -26,12 +26,15 @@ class StoredSpectrum:
     y: NDArray[np.float64]
     sd: NDArray[np.float64] | None = None  # only a scan has it, and its `y` is photons a second in each channel
     number: int | None = None  # None until it is stored
+    position: tuple[float, float] | None = None  # x and y on the sample
+    not_raman: str = ""  # what it is instead
 
 
 class Axis(NamedTuple):
     source: str
     x_unit: str
     x: NDArray[np.float64]
+    not_raman: str
 
 
 class SpectrumStore:
@@ -45,19 +48,21 @@ class SpectrumStore:
 
     def axes(self, library_id: str) -> list[Axis]:
         """The different ones of each file or scan, which is much less to read than the spectra."""
-        query = select(spectra.c.source, spectra.c.x_unit, spectra.c.x).join_from(members, spectra).distinct()
+        query = select(*spectra.c[Axis._fields]).join_from(members, spectra).distinct()
         axis = cache(lambda digest: _unpacked(self._database.shared(digest)))
         with self._database.reading() as connection:
             rows = connection.execute(query.where(members.c.library == library_id))
-            return [Axis(row.source, row.x_unit, axis(row.x)) for row in rows]
+            return [Axis(row.source, row.x_unit, axis(row.x), row.not_raman) for row in rows]
 
     def spectra(
-        self, library_id: str, chemical: str = "", offset: int = 0, limit: int | None = None
+        self, library_id: str, chemical: str = "", offset: int = 0, limit: int | None = None, source: str = ""
     ) -> dict[int, StoredSpectrum]:
         """By position in the library."""
         query = select(members, spectra).join_from(members, spectra).where(members.c.library == library_id)
         if chemical:
             query = query.where(members.c.chemical == chemical)
+        if source:
+            query = query.where(spectra.c.source == source)
         axis = cache(lambda digest: _unpacked(self._database.shared(digest)))
         with self._database.reading() as connection:
             return {
@@ -69,6 +74,8 @@ class SpectrumStore:
                     y=_unpacked(row.y),
                     sd=None if row.sd is None else _unpacked(row.sd),
                     number=row.number,
+                    position=None if row.position_x is None else (row.position_x, row.position_y),
+                    not_raman=row.not_raman,
                 )
                 for row in connection.execute(query.order_by(members.c.position).offset(offset).limit(limit))
             }
@@ -87,6 +94,8 @@ def add_library(connection: Connection, library: LibraryRecord, content: Sequenc
                 "x": digest_of(_packed(spectrum.x)),
                 "y": _packed(spectrum.y),
                 "sd": None if spectrum.sd is None else _packed(spectrum.sd),
+                "not_raman": spectrum.not_raman,
+                **dict(zip(("position_x", "position_y"), spectrum.position or (None, None), strict=True)),
             }
             number = connection.execute(insert(spectra).returning(spectra.c.number), row).scalar_one()
         rows.append({"position": position, "chemical": spectrum.chemical, "spectrum": number})

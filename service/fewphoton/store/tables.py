@@ -79,6 +79,9 @@ spectra = Table(
     Column("x", ForeignKey("shared.digest"), nullable=False),
     Column("y", LargeBinary, nullable=False),
     Column("sd", LargeBinary),
+    Column("not_raman", Text, nullable=False, server_default=""),  # what it is instead
+    Column("position_x", Float),  # on the sample, in the unit that its library notes for its file
+    Column("position_y", Float),
 )
 
 members = Table(

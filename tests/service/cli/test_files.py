@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.service import toy
+
 
 def test_exports_go_where_they_are_told(fewphoton, api, ids, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -50,3 +52,22 @@ def test_the_example_is_checked_and_then_kept(fewphoton, api, mirror):
     assert sorted(json.loads(fewphoton(f"example solvents {options} --json"))["chemicals"]) == names
     shutil.rmtree(folder)
     assert "13 spectra of 13 chemicals" in fewphoton(f"example solvents {options}")
+
+
+def test_a_map_with_no_positions_is_laid_out_picked_from_and_put_in_place(fewphoton, tmp_path):
+    rows = {f"pixel {place}": toy.RATES[name] for place, name in enumerate(toy.STRIPES.ravel())}
+    content = toy.csv(rows)
+    (path := tmp_path / "film.csv").write_bytes(content)
+    assert "do not fill rows of 7" in fewphoton(f"import {path} --map-columns 7", 1)
+    assert "Map 0: film.csv, 6 by 8 pixels" in fewphoton(f"import {path} --map-columns 8")
+    assert "the map film.csv" in fewphoton("sample --map-index 0")
+    assert "rows 0 to 5" in fewphoton("pick a=6,0", 2)
+    assert "9 spectra of 2 chemicals: oil, wax" in fewphoton("pick oil=0-1,0-3 wax=5,7")
+    assert "phase 1, phase 2, phase 3" in fewphoton("pick --library film --purest 3")
+
+
+@pytest.mark.parametrize("names", ["c{}", "{}"])
+def test_a_masks_dwell_is_found_by_its_heading(fewphoton, tmp_path, names):
+    header = [*map(names.format, range(toy.CHANNELS)), "dwell_s"]
+    (path := tmp_path / "masks.csv").write_text(",".join(header) + "\n" + "1," * toy.CHANNELS + "0.25\n")
+    assert json.loads(fewphoton(f"play {path} --json"))["dwell_s"] == [0.25]

@@ -36,6 +36,7 @@ def calibrate(api):
 
 def make_records(api):
     calibrate(api)
+    api.library(toy.map_csv())
     library = api.library(synthetic="true")["id"]
     model = api.make("/models", library_id=library)["id"]
     design = api.make("/designs", model_id=model, exposure_s=0.1)["id"]

@@ -7,7 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fewphoton.formats.labels import Origin
 from fewphoton.formats.spectra import MAX_BYTES, MAX_FILES, MAX_LINES, MAX_VALUES, Refusal, limit, naming, unpacking
@@ -28,6 +28,7 @@ class Member:
     origin: Origin
     content: bytes
     is_sheet: bool = False
+    is_opened: bool = False
 
 
 class Unpacker:
@@ -57,7 +58,7 @@ class Unpacker:
             with naming(file.name):
                 limit(depth + 1, _MAX_DEPTH, "archives inside each other")
                 for inner in self._unzip(file) if file.content.startswith(b"PK") else self._gunzip(file):
-                    yield from [inner] if inner.is_sheet else self._open(inner, depth + 1)
+                    yield from [inner] if inner.is_sheet or inner.is_opened else self._open(inner, depth + 1)
 
     def _gunzip(self, file: Member) -> Iterator[Member]:
         with unpacking("gzip"), gzip.open(io.BytesIO(file.content)) as stream:
@@ -76,11 +77,17 @@ class Unpacker:
         wanted = [entry for entry in entries if not _CLUTTER.search(entry.filename)]
         if any(entry.flag_bits & 1 or entry.compress_type not in (0, zipfile.ZIP_DEFLATED) for entry in wanted):
             raise Refusal("the archive has a password or an unusual compression. Zip it again with the defaults.")
+        if "mimetype" in archive.namelist():
+            raise Refusal("this is an OpenDocument file. Save it as xlsx or CSV.")
         if {"manifest.json", "design/bank.npy"} <= set(archive.namelist()):
             raise Refusal("this is a design's file. Import it with `fewphoton import-design`, or POST /imports.")
         if "xl/workbook.xml" in archive.namelist():
             self._spend(sum(entry.file_size for entry in entries))
             yield from self._sheets(file)
+            return
+        if file.origin.path.lower().endswith(".npz"):  # Its arrays are read together.
+            self._spend(sum(entry.file_size for entry in entries))
+            yield replace(file, is_opened=True)
             return
         self._spend(sum(entry.file_size for entry in wanted), len(wanted) - 1)
         self.ignored += [f"{file.name}/{entry.filename}" for entry in entries if _CLUTTER.search(entry.filename)]

@@ -22,6 +22,7 @@ from fewphoton.formats.spectra import (
     limit,
 )
 from fewphoton.formats.tables.headings import unit_in
+from fewphoton.formats.tables.vendors import laser_in
 from fewphoton.formats.text import Text
 
 _TABLES = ("XYDATA", "XYPOINTS", "DATATABLE")
@@ -58,8 +59,8 @@ def is_jcamp(text: Text) -> bool:
 
 
 def read_jcamp(text: Text) -> Found:
-    tracer, traces, units, kinds, values = Tracer(), list[Trace](), set(), set(), 0
-    notes = []
+    tracer, traces, units, values = Tracer(), list[Trace](), set(), 0
+    notes, laser_nm = [], None
     for table in _tables(text):
         title = table.header.get("TITLE", "")
         if re.search(r"(?:DARK|REFERENCE) SPECTRUM$", title):  # Ocean's software saves them beside the result.
@@ -69,15 +70,15 @@ def read_jcamp(text: Text) -> Found:
         limit(values := values + len(y), MAX_VALUES, "values")
         limit(len(traces) + 1, MAX_SPECTRA, "spectra")
         anonymous = is_anonymous(title) or title.endswith("PROCESSED SPECTRUM")
-        traces.append(tracer.trace(x, y, "" if anonymous else title, table.line))
+        says = ", ".join(filter(None, (table.header.get(label, "") for label in ("DATATYPE", "XUNITS", "YUNITS"))))
+        traces.append(tracer.trace(x, y, "" if anonymous else title, table.line, says=says))
+        laser_nm = laser_in("\n".join(f"{label.lstrip('$.')}={value}" for label, value in table.header.items()))
         units.add(_unit(table))
-        kinds.add(table.header.get("DATATYPE", "RAMAN").upper())
     if not traces:
         raise Refusal("it holds no spectrum, perhaps only a list of peaks. Export the whole spectrum.")
     if len(units) > 1:
         raise Refusal("its blocks have axes in different units. Export them as separate files.")
-    notes += [f"The file calls its data {kind!r}, not Raman." for kind in sorted(kinds) if "RAMAN" not in kind]
-    return Found("JCAMP-DX", units.pop(), traces, notes + tracer.notes)
+    return Found("JCAMP-DX", units.pop(), traces, notes + tracer.notes, laser_nm=laser_nm)
 
 
 def _unit(table: _Table) -> XUnit | None:
@@ -131,7 +132,7 @@ def _page_header(block: dict[str, str], form: str, line: int) -> dict[str, str]:
         return "".join(block.get(label, "").split(",")[index : index + 1]).strip()
 
     stated = {"FIRSTX": ("FIRST", x), "LASTX": ("LAST", x), "XUNITS": ("UNITS", x), "NPOINTS": ("VARDIM", y)}
-    stated |= {"XFACTOR": ("FACTOR", x), "YFACTOR": ("FACTOR", y)}
+    stated |= {"XFACTOR": ("FACTOR", x), "YFACTOR": ("FACTOR", y), "YUNITS": ("UNITS", y)}
     return {label: entry(*place) for label, place in stated.items()} | {k: v for k, v in block.items() if v}
 
 

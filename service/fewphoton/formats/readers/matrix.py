@@ -41,12 +41,13 @@ def read_table(name: str, content: bytes) -> LabelledTable:
             row = row if usual else np.isfinite(values[:, column]).argmax()
             cause = "is missing or infinite" if usual else "is one too many"
             raise Refusal(f"the value in column {columns[column] + 1} {cause}. Correct the row.", grid.lines[body[row]])
+        names = tuple(headings[column] for column in columns) if headings else ()
         if label_column is None:
-            return LabelledTable(None, values)
+            return LabelledTable(None, values, names)
         labels, spellings = [tidy(label) for label in grid.labels(body, label_column)], dict[str, str]()
         if is_statistic(labels[-1]) and labels.count(labels[-1]) == 1:
             raise Refusal(f"the row {labels[-1]!r} is not an observation. Delete it.", grid.lines[body[-1]])
-        return LabelledTable(tuple(spellings.setdefault(label_key(label), label) for label in labels), values)
+        return LabelledTable(tuple(spellings.setdefault(label_key(label), label) for label in labels), values, names)
 
 
 def _body(grid: Grid) -> tuple[range, list[str]]:
@@ -67,7 +68,7 @@ def _body(grid: Grid) -> tuple[range, list[str]]:
     counted = numbers[~np.isnan(numbers)]
     below = grid.block(range(start, rows[-1] + 1))[1:, : len(numbers)][:, ~np.isnan(numbers)]
     numbered = is_counter(counted) and (not words[0] or (len(counted) > 2 and np.any(np.nan_to_num(below) % 1)))
-    names = [text for text in grid.texts(start).values() if label_rank(text) is not None]
+    names = [text for text in grid.texts(start).values() if label_rank(text) is not None or "dwell" in text.lower()]
     if start < rows[-1] and (numbered or (names and names[0] not in grid.texts(start + 1).values())):
         return range(start + 1, rows[-1] + 1), words
     has_header = start > 0 and filled[start - 1] >= width - 1 and not grid.n_numbers[start - 1]

@@ -9,6 +9,7 @@ import numpy as np
 from fewphoton.formats.spectra import Refusal
 from fewphoton.formats.tables.grid import Grid
 from fewphoton.formats.tables.headings import axis_rank, intensity_rank, is_unit, label_rank
+from fewphoton.formats.tables.vendors import spelled_out
 from fewphoton.formats.text import SPACES, why_not_a_number
 
 
@@ -57,7 +58,7 @@ def find_header(grid: Grid, body: range) -> Header | None:
     above += [""] * (len(headings) - len(above))
     axes = [column for column, heading in enumerate(headings) if axis_rank(heading) is not None]
     others = {heading for column, heading in enumerate(headings) if heading and column not in axes}
-    are_units = len(others) < 2 or _names_an_intensity(list(others))
+    are_units = len(others) < 2 or _names_an_intensity(list(others)) or all(each[0] in "[(" for each in others)
     if axes and are_units and all(is_unit(headings[column]) for column in axes) and _could_head(above, filled):
         # WITec and Origin put the units in a row of their own.
         merged = [a or unit for a, unit in zip(above, headings, strict=False)]
@@ -84,7 +85,7 @@ def _could_head(words: list[str], n_columns: int) -> bool:
 
 
 def _headings(grid: Grid, row: int, body: range) -> list[str]:
-    words, width = grid.words(row), len(_trimmed(grid.words(body.start)))
+    words, width = spelled_out(grid.words(row)), len(_trimmed(grid.words(body.start)))
     if grid.separator == SPACES and len(words) > width:
         words = re.split(r" (?![(\[/]|shift|cts|cm|nm|1/)", " ".join(words).lstrip("#% "), flags=re.I)
         return words if len(words) == width else [" ".join(words)]

@@ -7,18 +7,22 @@ import numpy as np
 from fewphoton.formats.axes import MANY_POINTS, Tracer, is_axis, is_counter
 from fewphoton.formats.labels import is_anonymous
 from fewphoton.formats.spectra import EXPORT_AGAIN, MAX_SPECTRA, Floats, Found, Refusal, XUnit, limit
-from fewphoton.formats.tables.columns import read_columns
+from fewphoton.formats.tables import positions
+from fewphoton.formats.tables.columns import not_taken, read_columns
 from fewphoton.formats.tables.extent import find_body, find_header
 from fewphoton.formats.tables.grid import Grid
 from fewphoton.formats.tables.headings import (
     axis_rank,
+    coordinate_columns,
     intensity_rank,
     is_key,
     is_remark,
     is_statistic,
+    is_technique,
     label_rank,
+    lone_companions,
     position_in,
-    unit_in,
+    unit_of,
 )
 from fewphoton.formats.tables.vendors import Preamble, read_dash
 from fewphoton.formats.text import why_not_a_number
@@ -33,12 +37,21 @@ def read_spectra(grid: Grid) -> Found:
     top = int(full[np.argmax(grid.n_numbers[full] >= np.median(grid.n_numbers[full]) / 2)])
     if top and (spelled := _spelled_axis(grid, top - 1)):
         return _read_rows(grid, top - 1, *spelled)
-    return _read_rows(grid, top, grid.numbers(top), None) if _is_axis_row(grid, top) else read_columns(grid)
+    is_across = _description_rows(grid, top) or _is_axis_row(grid, top)
+    return _read_rows(grid, top, grid.numbers(top), None) if is_across else read_columns(grid)
 
 
 def _rows_below(grid: Grid, top: int) -> range:
     """Down to the last row with two numbers."""
-    return range(top + 1, int(np.flatnonzero(grid.n_numbers > 1)[-1]) + 1)
+    return range(top + 1 + _description_rows(grid, top), int(np.flatnonzero(grid.n_numbers > 1)[-1]) + 1)
+
+
+def _description_rows(grid: Grid, top: int) -> int:
+    """Orange writes a row of types below the axis, and one of roles if any column has one."""
+    types = list(grid.texts(top + 1).values()) if top + 2 < len(grid) else []
+    if sum(each.lower() in ("c", "continuous") for each in types) < max(grid.n_numbers[top], 2):
+        return 0
+    return 1 if grid.n_numbers[top + 2] else 2
 
 
 def _spelled_axis(grid: Grid, row: int) -> tuple[Floats, XUnit | None] | None:
@@ -70,6 +83,8 @@ def _is_axis_row(grid: Grid, top: int) -> bool:
     header = find_header(grid, body)
     if header and header.names_an_axis and header.row != top:
         return False
+    if n_points >= MANY_POINTS and coordinate_columns(grid.words(top), list(texts)) and is_axis(x):
+        return True
     if any(label_rank(text) is not None for text in texts.values()):
         # A table with numbers for labels keeps its corner when it is transposed.
         could_be_labels = len(below) >= MANY_POINTS and (not is_axis(x) or is_counter(across))
@@ -110,7 +125,8 @@ def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
     limit(len(body), MAX_SPECTRA, "spectra")
     if top and grid.n_numbers[top - 1] > 1 and all(label_rank(t) is not None for t in grid.texts(top - 1).values()):
         raise Refusal("these numbers do not fit the table. Put the whole axis on one line.", grid.lines[top - 1])
-    x, headings = _over_their_columns(grid, top, x)
+    x, headings = _over_their_columns(grid, top, body.start, x)
+    roles = grid.texts(top + 2) if body.start == top + 3 else {}
     block = grid.block(body, len(x))
     headings += [""] * (block.shape[1] - len(x))
     first, last = np.flatnonzero(~np.isnan(x))[[0, -1]].tolist()
@@ -122,37 +138,59 @@ def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
     grid.require_numbers(body, range(first, last + 1))
 
     beside = [*range(first), *range(last + 1, block.shape[1])]
-    label_column = _label_column(grid, body, headings, beside)
+    classes = [c for c, role in roles.items() if role in ("class", "c") and c in grid.texts(body.start)]
+    offered = [c for c in beside if c not in roles or label_rank(headings[c]) is not None]
+    label_column = classes[0] if classes else _label_column(grid, body, headings, offered)
     grid.require_unsplit_labels(body, headings, label_column)
-    notes = [f"One spectrum a row, below the axis in line {grid.lines[top]}."]
-    for column in beside:
-        if column != label_column and not np.isnan(block[:, column]).all():
-            _require_no_stray_values(grid, body, block, headings, column, last)
-            notes.append(f"Column {column + 1} ({headings[column] or 'no heading'}) was left out.")
-    names = [""] * len(body) if label_column is None else grid.labels(body, label_column)
-    for row, name in zip(body, names, strict=True):
-        is_header = name and (axis_rank(name) is not None or name in headings[:1] + headings[last + 1 :])
-        if is_statistic(name) or (is_header and is_axis(block[row - body.start, points])):
-            raise Refusal(f"the row {name!r} is not a spectrum. Delete it, or rename it.", grid.lines[row])
+    names = _names(grid, body, block[:, points], label_column, headings[:1] + headings[last + 1 :])
+    numeric = [c for c in beside if c != label_column and not np.isnan(block[:, c]).all()]
+    for column in (c for c in numeric if c not in roles):
+        _require_no_stray_values(grid, body, block, headings, column, last)
+
+    preamble, notes = (
+        Preamble(grid, range(top, body.stop)),
+        [f"One spectrum a row, below the axis in line {grid.lines[top]}."],
+    )
+    unheaded = [c for c in numeric if c < first and not headings[c]]
+    places, position_unit = positions.in_cells(block, headings, numeric, unheaded, preamble.maker)
+    stage = (coordinate_columns(headings, numeric) or unheaded) if places[0] else []
+    notes += [f"Column {c + 1} ({headings[c] or 'no heading'}) was left out." for c in numeric if c not in stage]
+    if not stage and (named := positions.in_names(names))[0][0]:
+        (places, position_unit), names = named, [""] * len(body)
     if (label_column is None or label_rank(headings[label_column]) is None) and _name_no_chemical(names):
         names = [""] * len(body)
+    kinds = [c for c in beside if is_technique(headings[c])]
+    says = [grid.texts(row).get(kinds[0], "") for row in body] if kinds else [""] * len(body)
 
-    axis, tracer, preamble = x[points], Tracer(), Preamble(grid, range(top, body.stop))
+    axis, tracer, left_out = x[points], Tracer(), lone_companions(names)
     tracer.trace(axis, axis, lines=int(grid.lines[top]))
-    lines = grid.lines[body.start : body.stop].tolist()
-    traces = [tracer.trace(axis, *each) for each in zip(block[:, points], names, lines, strict=True)]
-    notes += tracer.notes + preamble.require_complete(len(axis))
-    x_unit = x_unit or next((unit_in(h) for h in headings if h and axis_rank(h) is not None and unit_in(h)), None)
-    return Found(preamble.format, x_unit or preamble.x_unit(axis), traces, notes, labelled=any(names))
+    each_row = zip(block[:, points], names, grid.lines[body.start : body.stop].tolist(), places, says, strict=True)
+    traces = [tracer.trace(axis, *each) for place, each in enumerate(each_row) if place not in left_out]
+    notes += (
+        not_taken([names[place] for place in sorted(left_out)]) + tracer.notes + preamble.require_complete(len(axis))
+    )
+    corners = [h for c, h in enumerate(headings) if h and axis_rank(h) is not None and c not in stage]
+    x_unit = x_unit or next(filter(None, (unit_of(corner, axis) for corner in corners)), None) or preamble.x_unit(axis)
+    file_says = preamble.says + corners
+    return Found(preamble.format, x_unit, traces, notes, any(names), file_says, preamble.laser_nm, position_unit)
 
 
-def _over_their_columns(grid: Grid, top: int, x: Floats) -> tuple[Floats, list[str]]:
+def _names(grid: Grid, body: range, values: Floats, label_column: int | None, corners: list[str]) -> list[str]:
+    names = [""] * len(body) if label_column is None else grid.labels(body, label_column)
+    for row, name, y in zip(body, names, values, strict=True):
+        is_header = name and (axis_rank(name) is not None or name in corners)
+        if is_statistic(name) or (is_header and is_axis(y)):
+            raise Refusal(f"the row {name!r} is not a spectrum. Delete it, or rename it.", grid.lines[row])
+    return names
+
+
+def _over_their_columns(grid: Grid, top: int, below: int, x: Floats) -> tuple[Floats, list[str]]:
     """The axis, and the headings beside it. R, and columns aligned with spaces, leave out the corner."""
     texts, axis = grid.texts(top), np.flatnonzero(~np.isnan(x))
     headings = [texts.get(column, "") if np.isnan(value) else "" for column, value in enumerate(x)]
-    filled = np.flatnonzero([bool(word) for word in grid.words(top + 1)])
+    filled = np.flatnonzero([bool(word) for word in grid.words(below)])
     extra = len(filled) - grid.n_numbers[top]
-    if extra > 0 and not any(headings) and filled[0] == axis[0] and filled[-1] not in grid.texts(top + 1):
+    if extra > 0 and not any(headings) and filled[0] == axis[0] and filled[-1] not in grid.texts(below):
         x = np.r_[np.full(extra, np.nan), x[: axis[-1] + 1]]
         return x, [""] * len(x)
     return x, headings

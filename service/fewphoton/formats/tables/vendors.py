@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from fewphoton.formats.axes import Tracer
+from fewphoton.formats.axes import Tracer, could_be_nm
 from fewphoton.formats.labels import is_anonymous
 from fewphoton.formats.spectra import EXPORT_AGAIN, Floats, Found, Refusal, XUnit
 from fewphoton.formats.tables.grid import Grid
@@ -19,18 +19,38 @@ _MAKERS = {
     "Ocean": r"^>>>>>",
     "RRUFF": r"^##RRUFFID",
 }
-_UNIT = r"^(?:#AxisUnit\[1\]|#*X[ _-]?(?:Axis)?[ _]?(?:Units?|mode))[\s=:,;]+(.+)"
+_UNIT = r"^(?:#AxisUnit\[1\]|[#/% ]*X[ _-]?(?:Axis)?[ _]?(?:Units?|mode|label|type|(?=:)))[\s=:,;]+(.+)"
+_CENTRE = r"^\W*(?:cent(?:er|re|ral) )?wavelength(?: \(nm\))?[\s=:]+(\d+)"
+_SAYS = r"^\W*(?:(?:file|data|spectrum) ?type|technique|Y[ _-]?(?:axis)?[ _]?(?:units?|label|mode))[\s=:,;]+(.+)"
+_LASER = (
+    r"^\W*(?:raman[ _]?)?(?:laser|excitation)[ _]?(?:wave ?length|line|lambda)?[ _]?(?:[(\[]?nm[)\]]?)?[\s=:,;]+"
+    r"(\d{3,4}(?:[.,]\d+)?)(?! ?m?w|\d)"
+)
+_OCEAN_LETTERS = {"W": "Wavelength", "D": "Dark", "R": "Reference", "S": "Sample", "P": "Processed"}
 _ROWS = r"^(?:Number of Pixels in (?:Processed )?Spectrum|SizeGraph|pixel_num)\W+(\d{1,9})\b"
 
 
+def laser_in(settings: str) -> float | None:
+    stated = re.search(_LASER, settings, re.M | re.I)
+    return stated and float(stated[1].replace(",", "."))
+
+
+def spelled_out(headings: list[str]) -> list[str]:
+    is_lettered = {"W", "P"} <= {*headings} <= {"", *_OCEAN_LETTERS}
+    return [_OCEAN_LETTERS.get(each, each) for each in headings] if is_lettered else headings
+
+
 class Preamble:
-    """The lines above a table's first row of numbers."""
+    """The lines above a table's first row of numbers, and those below its last."""
 
     def __init__(self, grid: Grid, body: range) -> None:
         self._grid, self._body = grid, body
-        self._words = "\n".join(" ".join(grid.words(row)[:8]).strip() for row in range(min(body.start, 300)))
+        rows = [*range(min(body.start, 300)), *range(body.stop, min(len(grid), body.stop + 300))]
+        self._words = "\n".join(" ".join(grid.words(row)[:8]).strip() for row in rows)
         self.maker = next((maker for maker, mark in _MAKERS.items() if self._search(mark)), None)
         self.format = f"{self.maker} text" if self.maker else "table"
+        self.says: list[str] = re.findall(_SAYS, self._words, re.M | re.I)
+        self.laser_nm = laser_in(self._words)
 
     def _search(self, pattern: str) -> re.Match[str] | None:
         return re.search(pattern, self._words, re.M | re.I)
@@ -40,7 +60,10 @@ class Preamble:
             return unit_in(stated[1])
         if self.maker == "RRUFF":
             return "cm-1"
-        return "nm" if self.maker == "Ocean" and could_be_nm(x) else None
+        # A spectrograph's setting lies at the middle of its narrow window. A laser's wavelength seldom does.
+        centre, low, high = self._search(_CENTRE), np.nanmin(x), np.nanmax(x)
+        is_centred = centre and abs(int(centre[1]) - (low + high) / 2) < (high - low) / 10 + 1 and high < 2.5 * low
+        return "nm" if (self.maker == "Ocean" or is_centred) and could_be_nm(x) else None
 
     def require_complete(self, n_points: int) -> list[str]:
         """Refuse a table that is shorter than its header says. Where that is only a doubt, return it as a note."""
@@ -64,11 +87,6 @@ class Preamble:
         if grid.text.ends_in_mid_line:
             raise Refusal(f"the file is cut short: {doubt}. {EXPORT_AGAIN}", last_line)
         return [f"Check that the file is complete: {doubt}."]
-
-
-def could_be_nm(x: Floats) -> bool:
-    """Within the reach of a grating spectrometer's detector."""
-    return bool(np.nanmin(x) > 150 and np.nanmax(x) < 2600)
 
 
 def read_dash(grid: Grid) -> Found:

@@ -1,5 +1,6 @@
 """Worker processes, so that neither a request nor a measurement waits for heavy computation."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -13,15 +14,11 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from fewphoton.errors import UnavailableError
+from fewphoton.errors import RefusedError, UnavailableError
 
 T = TypeVar("T")
 Progress = Callable[[float], None]
 _POLL_S = 0.05
-
-
-def _carry_on() -> None:
-    """The check of a caller who cannot be cancelled."""
 
 
 class ProcessPool:
@@ -47,9 +44,19 @@ class ProcessPool:
             future.cancel()
         return future.result()
 
-    def answer(self, task: Callable[[], T], *, keep: bool = True) -> T:
+    def answer(self, task: Callable[[], T], *, keep: bool = True, within_s: float = math.inf) -> T:
         """Run work that a request is waiting for. Without `keep` the process ends, which frees all its memory."""
-        return self._brief.submit(self._run, task, _carry_on, None, keep=keep).result()
+
+        def run() -> T:
+            deadline = time.monotonic() + within_s
+
+            def check() -> None:
+                if time.monotonic() > deadline:
+                    raise RefusedError(f"It was given up after {within_s:g} s. A file may be damaged: export it again.")
+
+            return self._run(task, check, None, keep)
+
+        return self._brief.submit(run).result()
 
     def close(self) -> None:
         self._closed = True

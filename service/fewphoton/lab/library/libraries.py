@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,12 +20,14 @@ from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library import in_worker
+from fewphoton.lab.library.layout import maps_among
 from fewphoton.lab.library.lines import Lines
 from fewphoton.lab.library.usability import warnings_of
 from fewphoton.schemas import libraries as schema
 from fewphoton.store import Axis, Filter, LibraryRecord, ScanRecord, SpectrumStore, StoredSpectrum
 
 _LARGE_IMPORT_BYTES = 2**20
+_READING_S = 300  # many times what the largest import takes
 
 
 class Libraries:
@@ -47,26 +50,33 @@ class Libraries:
         warnings = warnings_of(axes, self._instrument.edges_cm1)
         return schema.Library.model_validate(dict(library) | shown | {"warnings": warnings})
 
+    def placed(self, library_id: str, source: str) -> dict[int, StoredSpectrum]:
+        """Those of one file that have a position, by their index."""
+        return {index: each for index, each in self._store.spectra(library_id, source=source).items() if each.position}
+
     def content(self, library_id: str) -> list[StoredSpectrum]:
         return list(self._store.spectra(library_id).values())
 
     def spectra(self, library_id: str, chemical: str, offset: int, limit: int | None) -> list[schema.Spectrum]:
         library = self.get(library_id)
         found = self._store.spectra(library_id, chemical and spelled(chemical, library), offset, limit)
-        return [schema.Spectrum.model_validate({"index": index, **vars(one)}) for index, one in found.items()]
+        return [
+            schema.Spectrum.model_validate(vars(one) | {"index": index, "position": one.position or []})
+            for index, one in found.items()
+        ]
 
     def import_files(
         self, name: str, files: Sequence[tuple[str, BinaryIO]], *, synthetic: bool = False, **options: Any
     ) -> LibraryRecord:
         """`options` are `only_usable` and those of `read_files`."""
-        return self._add(name, *self._imported(files, **options), synthetic=synthetic)
+        return self._add(name, *self._imported(files, [], **options), synthetic=synthetic)
 
     def add_files(
         self, library_id: str, files: Sequence[tuple[str, BinaryIO]], *, synthetic: bool = False, **options: Any
     ) -> LibraryRecord:
         """The next version. A spectrum that it has already is not added again, as that would pass for a replicate."""
         self._require_newest(self.get(library_id))
-        added, notes = self._imported(files, **options)
+        added, notes = self._imported(files, [each.source for each in self.get(library_id).maps], **options)
         with self._changing:
             self._require_newest(parent := self.get(library_id))
             content = self.content(library_id)
@@ -79,6 +89,9 @@ class Libraries:
                     file.notes.append(f"The library had {repeats} of its spectra already, which were not added again.")
             blanks, synthetic = map(label_key, parent.blanks), synthetic or parent.synthetic
             return self._add(parent.name, content + new, parent.files + notes, (), blanks, parent, synthetic)
+
+    def from_spectra(self, name: str, content: list[StoredSpectrum], synthetic: bool) -> LibraryRecord:
+        return self._add(name, content, synthetic=synthetic)
 
     def from_scans(self, request: schema.ScannedLibraryRequest) -> LibraryRecord:
         return self._add(request.name, [], additions=request.add)
@@ -95,7 +108,7 @@ class Libraries:
 
     def _revised(self, parent: LibraryRecord, request: schema.VersionRequest) -> tuple[list[StoredSpectrum], set[str]]:
         """Its spectra and the keys of its blanks, before any scan is added."""
-        if not (request.add or request.relabel or request.drop or request.name):
+        if not (request.add or request.relabel or request.drop or request.name or request.is_raman):
             raise RefusedError("A new version needs a change: give add, relabel, drop or name.")
         for index in [*request.drop, *(change.index or 0 for change in request.relabel)]:
             if not 0 <= index < parent.n_spectra:
@@ -108,6 +121,8 @@ class Libraries:
             for index, spectrum in enumerate(self.content(parent.id))
             if index not in dropped
         ]
+        if request.is_raman:
+            content = [replace(each, not_raman="", number=None) if each.not_raman else each for each in content]
         kept = {label_key(name) for name in parent.chemicals if name not in renamed}
         return content, {label_key(renamed.get(name, name)) for name in parent.blanks} - kept
 
@@ -119,31 +134,40 @@ class Libraries:
             )
 
     def _imported(
-        self, files: Sequence[tuple[str, BinaryIO]], only_usable: bool = False, **options: Any
+        self, files: Sequence[tuple[str, BinaryIO]], maps: list[str], only_usable: bool = False, **options: Any
     ) -> tuple[list[StoredSpectrum], list[schema.ReadFile]]:
-        read = self._read(files, options)
-        content = [StoredSpectrum(s.chemical, file.name, s.x_unit, s.x, s.y) for file in read for s in file.spectra]
-        axes = (Axis(one.source, one.x_unit, one.x) for one in content)
+        """`maps` are the names that are taken. A map is known by its file's, so each needs one of its own."""
+        read, content = self._read(files, options), []
+        for place, file in enumerate(read):
+            if file.spectra[0].position:
+                names = chain([file.name], (f"{file.name} ({number})" for number in count(2)))
+                maps.append(next(name for name in names if name not in maps))
+                read[place] = replace(file, name=maps[-1])
+            content += [StoredSpectrum(source=read[place].name, **vars(each)) for each in file.spectra]
+        axes = {
+            (one.source, id(one.x), one.not_raman): Axis(one.source, one.x_unit, one.x, one.not_raman)
+            for one in content
+        }.values()
         if only_usable and (warnings := warnings_of(axes, self._instrument.edges_cm1)):
             raise UnusableError(" ".join(["Nothing was saved.", *warnings]))
-        notes = [
-            schema.ReadFile(name=file.name, format=file.format, n_spectra=len(file.spectra), notes=list(file.notes))
-            for file in read
-        ]
-        return content, notes
+        return content, [schema.ReadFile.model_validate(vars(file) | {"n_spectra": len(file.spectra)}) for file in read]
 
     def _read(self, files: Sequence[tuple[str, BinaryIO]], options: dict[str, Any]) -> list[ReadFile]:
         size = sum(file.seek(0, 2) for _, file in files)
         for _, file in files:
             file.seek(0)
         if size < _LARGE_IMPORT_BYTES:
-            return read_files([(name, file.read()) for name, file in files], **options)
+            contents = [(name, file.read()) for name, file in files]
+            if not any(b"\0" in content for _, content in contents):
+                return read_files(contents, **options)
+            # An archive may swell, and another project's parser may crash or never end on a damaged file.
+            return self._pool.answer(partial(read_files, contents, **options), within_s=_READING_S)
         with tempfile.TemporaryDirectory(prefix="fewphoton-") as folder:
             paths = [(name, Path(folder, str(index))) for index, (name, _) in enumerate(files)]
             for (_, file), (_, path) in zip(files, paths, strict=True):
                 with path.open("wb") as copy:
                     shutil.copyfileobj(file, copy)
-            return self._pool.answer(partial(in_worker.read_paths, paths, **options), keep=False)
+            return self._pool.answer(partial(in_worker.read_paths, paths, **options), keep=False, within_s=_READING_S)
 
     def _add(
         self,
@@ -186,6 +210,7 @@ class Libraries:
             blanks=[label for label in sizes if label_key(label) in blank_keys],
             replicates=[schema.Replicates(chemical=label, n_spectra=size) for label, size in sizes.items()],
             files=list(files),
+            maps=maps_among(content, files),
         ).ended("done")
         self._store.add(library, content)
         return library

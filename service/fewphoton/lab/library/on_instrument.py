@@ -17,6 +17,7 @@ from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.channels import in_words, same_axis
 from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.library.libraries import Libraries
+from fewphoton.lab.library.usability import require_raman
 from fewphoton.store import CalibrationRecord, ScanRecord, StoredSpectrum
 from fewphoton_designer import poisson
 from fewphoton_designer.arrays import Floats
@@ -118,11 +119,9 @@ def _moved(label: str, spectrum_hz: Floats, sd_hz: Floats, then_cm1: Floats, now
 
 def as_spectra(library: Sequence[StoredSpectrum], edges_cm1: Floats) -> list[Spectrum]:
     """Only scans on these channels keep their `sd`. One on other channels counts as imported."""
-    remedies = {"nm": "Import it again with laser_nm.", "pixel": "Export it with a calibrated axis."}
+    require_raman(library)
     spectra, axis = [], centres(edges_cm1)
     for stored in library:
-        if remedy := remedies.get(stored.x_unit):
-            raise RefusedError(f"The axis of {stored.source} is in {stored.x_unit}, not Raman shift. {remedy}")
         local = same_axis(stored.x, axis)
         spectra.append(Spectrum(stored.chemical, stored.x, stored.y, stored.sd if local else None, local=local))
     return spectra

@@ -11,6 +11,7 @@ import numpy as np
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.simulation import SimulatorControl
 from fewphoton.lab.library import scenes
+from fewphoton.lab.library.imported_maps import ImportedMaps
 from fewphoton.lab.library.libraries import Libraries, spelled
 from fewphoton.lab.library.on_instrument import DEFAULT_PHOTON_RATE_HZ, LibraryOnInstrument, binned, in_photons
 from fewphoton.schemas.instrument import Part, Sample, SampleRequest
@@ -25,6 +26,7 @@ from fewphoton_drivers.simulation.physics import blurred, rebinned
 
 _FINE_BINS = 4  # in each channel
 _MARGIN = 0.1  # of the range, at each end
+_SCENE_ACROSS, _BENCH_SCENE_ACROSS = 256, 128  # most pixels of an imported map; a bench traces each mirror's light
 
 
 @dataclass(frozen=True)
@@ -38,18 +40,12 @@ class _Light:
     asked: dict[str, Any] = field(default_factory=dict)  # the reply's fields that repeat the request
 
 
-def _scene_light(
-    request: SampleRequest, seen_hz: dict[str, Floats], library: LibraryDetails, edges_cm1: Floats, blur: bool
-) -> _Light:
-    if request.scene:
-        scene, words = scenes.named(request.scene, seen_hz, library), "a scene"
-    else:
-        scene, words = scenes.tablet(seen_hz, library, edges_cm1), "a made-up tablet"
-    scene = replace(scene, brightness=scene.brightness * request.brightness)
+def _scene_light(scene: Scene, edges_cm1: Floats, blur: bool, words: str, synthetic: bool, brightness: float) -> _Light:
+    scene = replace(scene, brightness=scene.brightness * brightness)
     shares = (
         np.bincount(scene.substance.ravel(), scene.brightness.ravel(), len(scene.spectra_hz)) / scene.substance.size
     )
-    return _Light(shares @ scene.spectra_hz, edges_cm1, blur, words, library.synthetic or request.tablet, scene)
+    return _Light(shares @ scene.spectra_hz, edges_cm1, blur, words, synthetic, scene)
 
 
 class Samples:
@@ -62,14 +58,10 @@ class Samples:
         simulation: SimulatorControl,
         libraries: Libraries,
         on_instrument: LibraryOnInstrument,
+        imported_maps: ImportedMaps,
     ) -> None:
-        self._database, self._instrument, self._libraries, self._on_instrument = (
-            database,
-            instrument,
-            libraries,
-            on_instrument,
-        )
-        self._simulation = simulation
+        self._database, self._instrument, self._simulation = database, instrument, simulation
+        self._libraries, self._on_instrument, self._imported_maps = libraries, on_instrument, imported_maps
         self._library_light = lru_cache(2)(self._light_of)
         self._light: _Light | None = None
         if (kept := database.preference("sample")) and isinstance(instrument.thread.device, SampleHolder):
@@ -140,8 +132,19 @@ class Samples:
         places = np.arange((len(wider_cm1) - 1) * _FINE_BINS + 1) / _FINE_BINS
         return np.asarray(np.interp(places, np.arange(len(wider_cm1)), wider_cm1))
 
+    def _from_map(self, library: LibraryDetails, index: int, request: SampleRequest) -> _Light:
+        source, edges_cm1 = self._imported_maps.load(library.id, index), self._sharp_edges_cm1()
+        across = _SCENE_ACROSS if isinstance(self._instrument.thread.device, Simulator) else _BENCH_SCENE_ACROSS
+        rate_hz = request.photon_rate_hz or DEFAULT_PHOTON_RATE_HZ
+        scene = scenes.imported(source, edges_cm1, self._own_edges_cm1(), rate_hz, across)
+        return _scene_light(
+            scene, edges_cm1, True, f"the map {source.about.source}", library.synthetic, request.brightness
+        )
+
     def _from_library(self, request: SampleRequest) -> _Light:
         library, description = self._libraries.get(request.library_id or ""), self._instrument.description
+        if request.map_index is not None:
+            return self._from_map(library, request.map_index, request)
         state = (self._instrument.id, *(one.id for one in self._instrument.calibrations if one.kind != "check"))
         edges_cm1, light = self._library_light(library.id, request.photon_rate_hz, state)
 
@@ -152,7 +155,11 @@ class Samples:
         if request.scene or request.tablet:
             blur = not any(local.any() for _, local in light.values())
             spectra_hz = {label: seen_hz(sharp, local, blur) for label, (sharp, local) in light.items()}
-            return _scene_light(request, spectra_hz, library, edges_cm1, blur)
+            if request.scene:
+                scene, words = scenes.named(request.scene, spectra_hz, library), "a scene"
+            else:
+                scene, words = scenes.tablet(spectra_hz, library, edges_cm1), "a made-up tablet"
+            return _scene_light(scene, edges_cm1, blur, words, library.synthetic or request.tablet, request.brightness)
         given = request.mixture or [Part(chemical=request.chemical or "", fraction=1)]
         parts = [(spelled(part.chemical, library), part.fraction) for part in given]
         sharp, local = np.sum([fraction * light[label] for label, fraction in parts], axis=0) * request.brightness

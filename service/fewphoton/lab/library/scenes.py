@@ -1,16 +1,21 @@
-"""Scenes for the simulator, made of a library's chemicals."""
+"""Scenes for the simulator, made of a library's chemicals or from an imported map."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from fewphoton.errors import RefusedError
+from fewphoton.lab.instrument.channels import in_words
 from fewphoton.lab.library import demo_spectra
+from fewphoton.lab.library.imported_maps import ImportedMap
 from fewphoton.lab.library.libraries import spelled
+from fewphoton.lab.library.usability import require_raman
 from fewphoton.schemas.libraries import LibraryDetails
 from fewphoton_designer.arrays import Floats
-from fewphoton_designer.poisson.axis import centres
+from fewphoton_designer.poisson.axis import centres, point_edges
 from fewphoton_drivers.simulation import Scene
+from fewphoton_drivers.simulation.physics import rebinned
 
 TABLET_CELLS = 512  # along each side
 TABLET_RADIUS = 0.48  # of the field
@@ -27,6 +32,21 @@ def named(rows: Sequence[Sequence[str]], spectra_hz: Mapping[str, Floats], libra
     substances_hz = np.array([spectra_hz[spelled(name, library)] if name else dark_hz for name in names])
     substance = np.array([[index[name] for name in row] for row in rows])
     return Scene(substances_hz, substance, np.ones(substance.shape))
+
+
+def imported(source: ImportedMap, edges_cm1: Floats, channels_cm1: Floats, rate_hz: float, most_across: int) -> Scene:
+    """Each pixel's own spectrum, noise and all. The median pixel has this rate over the instrument's channels."""
+    require_raman(source.spectra)
+    rows, columns = (
+        np.linspace(0, side - 1, min(side, most_across)).round().astype(int) for side in source.spectrum.shape
+    )
+    shown, substance = np.unique(source.spectrum[np.ix_(rows, columns)], return_inverse=True)
+    own_cm1 = point_edges(source.x)
+    light = rebinned(np.maximum(source.values[shown], 0) * np.diff(own_cm1), own_cm1, edges_cm1) * (shown >= 0)[:, None]
+    within = (centres(edges_cm1) > channels_cm1[0]) & (centres(edges_cm1) < channels_cm1[-1])
+    if not (median := np.median(light[shown >= 0] @ within)) > 0:
+        raise RefusedError(f"The map has no light on the instrument's {in_words(channels_cm1)}. Check its axis.")
+    return Scene(light * rate_hz / median, substance, np.ones(substance.shape))
 
 
 def tablet(spectra_hz: Mapping[str, Floats], library: LibraryDetails, edges_cm1: Floats) -> Scene:

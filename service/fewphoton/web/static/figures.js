@@ -108,7 +108,7 @@ export const replicates = (spectra) => (colours) => ({
     line(x, y, `No. ${index + 1}`, { ...lineStyle(colours, place), width: 1.1 }),
   ),
   layout: {
-    showlegend: spectra.length <= 12,
+    showlegend: spectra.length > 1 && spectra.length <= 12,
     xaxis: { title: X_TITLES[spectra[0]?.x_unit] },
     yaxis: { title: "Intensity, as read" },
   },

@@ -84,6 +84,8 @@ const API_NAMES = {
   exposure_s: "the exposure",
   laser_nm: "the laser's wavelength",
   x_unit: "the axis's unit",
+  "with is_raman": "below",
+  map_columns: "the number of spectra in a row",
 };
 export const plainly = (text) =>
   Object.entries(API_NAMES).reduce((plain, [name, inWords]) => plain.replaceAll(name, inWords), text);

@@ -71,6 +71,24 @@ def test_winspec_is_in_pixels_until_calibrated(polynomial, unit):
     assert read(winspec(polynomial), "a.spe").spectra[0].x_unit == unit
 
 
+def test_a_wdf_map_keeps_its_stage_positions_and_its_spectra_outlive_a_cut_block():
+    origins = [struct.pack("<II16x2d", kind, 5, *values) for kind, values in [(3, [1.5, 2.5]), (4, [-7, -7])]]
+    content = wdf(2, 2) + struct.pack("<4sIQI", b"ORGN", 0, 100, 2) + b"".join(origins)
+    file = read(content + struct.pack("<4sIQ", b"WXDA", 0, 18))
+    assert ([each.position for each in file.spectra], file.position_unit) == ([(1.5, -7), (2.5, -7)], "um")
+    assert "cut short" in " ".join(file.notes)
+
+
+@pytest.mark.parametrize(
+    ("x_type", "y_type", "other"),
+    [(1, 128, "a transmittance spectrum"), (1, 1, "an interferogram"), (1, 2, ""), (13, 128, "")],
+)
+def test_an_spc_says_what_it_is_and_absorbance_proves_nothing(x_type, y_type, other):
+    content = bytearray(spc(0, -128, [(-128, floats(A))], x_type=x_type))
+    content[29] = y_type
+    assert read(bytes(content)).spectra[0].not_raman == other
+
+
 def test_an_axis_of_another_quantity_is_refused():
     with pytest.raises(FormatError, match="not Raman shift"):
         read(spc(0, -128, [(-128, floats(A))], x_type=10))

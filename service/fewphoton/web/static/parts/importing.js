@@ -67,7 +67,7 @@ function dropArea(files, signal, onChange) {
     "div.drop",
     icon("upload"),
     h("b", "Drop files or a folder here"),
-    hint("CSV, text, Excel, JCAMP-DX, SPC, WDF, SPE, zip"),
+    hint("Text, CSV, Excel, zip, MATLAB, NumPy, or a spectrometer's own files"),
     row(chooser("Choose files", { multiple: true }), chooser("Choose a folder", { webkitdirectory: true })),
     chosen,
   );
@@ -104,6 +104,8 @@ export function importForm(signal, library) {
       help: "For spectra that have no name. If all have the same name, it replaces that.",
     }),
     forms.pair(forms.selectField("Axis", "x_unit", UNITS), forms.numberField("Laser", "laser_nm", { unit: "nm" })),
+    forms.numberField("Spectra in a row", "map_columns", { help: "For a map that states no positions." }),
+    forms.checkField("They are Raman spectra", "is_raman", { help: "Even if the files say otherwise." }),
   );
 
   function onChange() {
@@ -120,7 +122,7 @@ export function importForm(signal, library) {
     });
     fill(warning, notice("warn", words.plainly(refusal.message)), anyway);
     unsaid.open = true;
-    form.elements.laser_nm.focus();
+    if (refusal.message.includes("laser_nm")) form.elements.laser_nm.focus();
   }
 
   async function send({ anyway, ...values }) {

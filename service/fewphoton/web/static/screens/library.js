@@ -9,6 +9,7 @@ import { upkeep } from "../parts/catalogue.js";
 import { importForm } from "../parts/importing.js";
 import { plot } from "../plot.js";
 import {
+  action,
   card,
   columns,
   heading,
@@ -25,6 +26,7 @@ import {
   table,
 } from "../ui.js";
 import * as words from "../words.js";
+import { importedMap } from "./imported.js";
 
 const MOST_STACKED = 16;
 const PAGE = 40;
@@ -122,6 +124,7 @@ function files(library) {
         "details",
         { open: library.files.length <= 3 },
         h("summary", file.format),
+        file.says && hint(`It says: ${file.says}`),
         file.notes.map((note) => hint(words.plainly(note))),
       ),
     "#Spectra": (file) => file.n_spectra,
@@ -178,7 +181,26 @@ function learning(library, models) {
   );
 }
 
+function overruling(library, warning) {
+  const overrule = async () =>
+    go(addressOf((await api.post(`${api.pathOf(library.id)}/versions`, { is_raman: true })).id));
+  return warning.includes("is_raman") && action("Take them all as Raman spectra", overrule);
+}
+
+function mapsCard({ id, maps }) {
+  const layout = {
+    File: (map) => map.source,
+    "#Pixels": (map) => `${map.rows} × ${map.columns}`,
+    "#": (_, index) => linkButton(addressOf(id, { map: index }), "View, and pick spectra", "primary"),
+  };
+  return (
+    maps.length > 0 &&
+    card("Maps", hint("Pick the pure spots of a map to make a library of its chemicals."), table(maps, layout))
+  );
+}
+
 export async function library({ id, query, signal }) {
+  if (query.map) return importedMap(await api.record(id), Number(query.map), signal);
   const [shown, models] = await Promise.all([api.record(id), api.list("/models", { library_id: id, hidden: true })]);
   const isNewest = shown.newest_id === id;
   const about = row(
@@ -202,10 +224,12 @@ export async function library({ id, query, signal }) {
         linkTo(shown.newest_id, "the newest version"),
         ".",
       ),
-    shown.warnings.map((warning) => notice("warn", words.plainly(warning))),
+    shown.warnings.map((warning) =>
+      notice("warn", stack(words.plainly(warning), isNewest && overruling(shown, warning))),
+    ),
     columns(
       "aside",
-      stack(spectra, files(shown)),
+      stack(!query.chemical && mapsCard(shown), spectra, files(shown)),
       stack(
         learning(shown, models),
         card("Add files", importForm(signal, shown)),

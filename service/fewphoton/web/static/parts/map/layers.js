@@ -14,7 +14,7 @@ const TOP_SHARE = 0.999; // of the pixels, that a scale reaches
 const SAMPLED = 20_000;
 
 const rgb = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
-const packed = ([red, green, blue]) => (0xff000000 | (blue << 16) | (green << 8) | red) >>> 0;
+export const packed = ([red, green, blue]) => (0xff000000 | (blue << 16) | (green << 8) | red) >>> 0;
 const between = (from, to, share) => packed(from.map((value, at) => Math.round(value + (to[at] - value) * share)));
 const steps = (count, at) => Uint32Array.from({ length: count }, (_, step) => at(step / (count - 1)));
 const SCALE = steps(256, (share) => {
@@ -55,7 +55,7 @@ function names(map, state, best, confidence) {
   return colours;
 }
 
-function scaled(values, low, high) {
+export function scaled(values, low, high) {
   const colours = new Uint32Array(values.length);
   const factor = 255 / (high - low || 1);
   for (let at = 0; at < colours.length; at++)
