@@ -24,6 +24,8 @@ class Box(Request):
     column: int = Field(default=0, ge=0, le=2**31)
     rows: int = Field(default=2**31, ge=1, le=2**31)
     columns: int = Field(default=2**31, ge=1, le=2**31)
+    pixel: list[Annotated[int, Field(ge=0, le=2**31)]] = Field(default=[], max_length=100)
+    """Only these of the box, numbered row after row through the whole map."""
 
 
 @imported_maps.get("")
@@ -35,7 +37,7 @@ def get_imported_map(lab: TheLab, id: str, index: Index, band: Annotated[Band, Q
 def get_mean_spectrum(lab: TheLab, id: str, index: Index, box: Annotated[Box, Query()]) -> schema.MeanSpectrum:
     """Of a box of pixels, which is by default the whole map."""
     rows, columns = slice(box.row, box.row + box.rows), slice(box.column, box.column + box.columns)
-    return lab.imported_maps.load(id, index).mean_spectrum(rows, columns)
+    return lab.imported_maps.load(id, index).mean_spectrum(rows, columns, box.pixel)
 
 
 @imported_maps.get("/purest")

@@ -41,6 +41,7 @@ TABLES = {
         NAMED,
     ),
     "baseline": (down("shift,Raw,Baseline,Raw-Baseline", X, B, C, A), ONE),
+    "a remainder": (down("shift,Raw,Baseline,Netto", X, A + C, C, A), ONE),
     "units below": (
         down("Wave,Dark,Ref,Sample,Transmittance|[cm-1],[counts],[counts],[counts],[%]", X, B, C, A, D),
         ONE,

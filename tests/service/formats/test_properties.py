@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewphoton.formats import FormatError, read_files, read_table, write_jcamp
-from tests.service.formats.readers import test_binary, test_jcamp
+from tests.service.formats import test_meaning
+from tests.service.formats.readers import test_binary, test_jcamp, test_projects
 from tests.service.formats.reading import spectra, workbook, zipped
 from tests.service.formats.tables import test_tables
 
@@ -84,6 +85,8 @@ SOUND = [
     *(("a.txt", test_tables.lines(text).encode()) for text, _ in test_tables.LAYOUTS.values()),
     *(("a.spe" if len(content) > 4100 else "a.dat", content) for content, _ in test_binary.FILES.values()),
     *[("a.jdx", test_jcamp.block(test_jcamp.DIFDUP).encode())] * 5,
+    *[("a.wip", test_projects.wip()), ("a.sif", test_projects.sif())] * 3,
+    *(("a.txt", test_tables.lines(text).encode()) for text, _ in test_meaning.TABLES.values()),
     ("a.zip", zipped({"a.csv": WIDE})),
     ("a.gz", gzip.compress(WIDE, mtime=0)),
     ("a.xlsx", workbook({"a": [[1, 2], [3, 4]]})),
@@ -110,7 +113,7 @@ def assert_sound_or_refused(name, content, damage):
         assert (np.diff(spectrum.x) >= 0).all()
 
 
-@seeded(600)
+@seeded(800)
 @given(st.sampled_from(SOUND), DAMAGE)
 def test_damage_gives_a_refusal_or_sound_spectra(file, damage):
     assert_sound_or_refused(*file, damage)

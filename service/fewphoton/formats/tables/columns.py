@@ -42,6 +42,8 @@ from fewphoton.formats.tables.long import groups_of, keys_of
 from fewphoton.formats.tables.vendors import Preamble
 from fewphoton.formats.text import SPACES
 
+_FEW_COLUMNS = 5
+
 
 @dataclass(frozen=True)
 class _Table:
@@ -235,6 +237,10 @@ def _x_columns(block: Floats, headings: list[str], numeric: list[int]) -> list[i
     return numeric[:1]
 
 
+def _is_one_of(y: Floats, others: list[Floats]) -> bool:
+    return any(np.allclose(y, other, rtol=0, atol=1e-3 * np.ptp(y)) for other in others)
+
+
 def _is_light(heading: str) -> bool:
     return intensity_rank(heading) is not None or is_auxiliary(heading)
 
@@ -245,6 +251,12 @@ def _y_columns(
     others = [c for c in sorted({*numeric} - {*x_columns}) if axis_rank(headings[c]) is None]
     others = [c for c in others if not (spelled_unit_rank(headings[c]) and is_calibration(block[:, c]))]
     left_out = companions([headings[c] for c in others])
+    if left_out and len(others) <= _FEW_COLUMNS:  # What is left once a baseline is taken off needs no heading.
+        unders = [block[:, c] for c in others if is_auxiliary(headings[c]) and block[:, c].any()]
+        differences = [raw - under for under in unders for raw in block[:, others].T]
+        net = [c for c in others if _is_one_of(block[:, c], differences) and not is_auxiliary(headings[c])]
+        if len(net) == 1 and any(intensity_rank(headings[c]) is not None for c in others):
+            return net
     others = [c for place, c in enumerate(others) if place not in left_out]
     after = [c for c in others if c > x_columns[0]]
     ranks = {

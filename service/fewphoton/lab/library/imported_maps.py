@@ -41,8 +41,9 @@ class ImportedMap:
             colour=np.append(colours, 0)[shown],
         )
 
-    def mean_spectrum(self, rows: slice, columns: slice) -> schema.MeanSpectrum:
-        chosen = _distinct(self.spectrum[rows, columns], "The box")
+    def mean_spectrum(self, rows: slice, columns: slice, pixels: Sequence[int]) -> schema.MeanSpectrum:
+        wanted = np.isin(np.arange(self.spectrum.size), pixels, invert=not pixels).reshape(self.spectrum.shape)
+        chosen = _distinct(self.spectrum[rows, columns][wanted[rows, columns]], "The box")
         mean = self.values[chosen].mean(0)
         about = {"x_unit": self.spectra[0].x_unit, "n_spectra": len(chosen)}
         return schema.MeanSpectrum.model_validate({"x": self.x, "y": mean, **about})

@@ -8,7 +8,7 @@ import * as forms from "../forms.js";
 import { packed, scaled } from "../parts/map/layers.js";
 import { viewer } from "../parts/map/viewer.js";
 import { plot } from "../plot.js";
-import { action, attempt, card, errorPlace, heading, hint, reading, row, stack } from "../ui.js";
+import { action, attempt, card, errorPlace, heading, hint, reading, row } from "../ui.js";
 import * as words from "../words.js";
 
 const ENDS = [0.002, 0.998]; // of the pixels, between which a band's scale runs
@@ -23,14 +23,14 @@ function coloursOf({ colour, intensity, spectrum_index }, ofBand) {
   return colours.map((each, at) => (spectrum_index[at] < 0 ? 0 : each));
 }
 
-/** The parts that will be chemicals. `onShow` gets the pixels of the one whose name is being typed, or null. */
+/** The parts that will be chemicals. `onShow` gets the one whose name is being typed, or null. */
 function pickList(onShow) {
   const [element, picks] = [h("div.fields"), new Map()];
-  function add({ chemical, pixels }) {
+  function add({ chemical, pixels, part }) {
     const name = forms.textField(`Name, for ${words.some(pixels.length, "pixel")}`, "chemical", {
       value: chemical,
       required: true,
-      onfocus: () => onShow(pixels),
+      onfocus: () => onShow({ pixels, part }),
       onblur: () => onShow(null),
     });
     const onclick = () => (picks.delete(line), line.remove());
@@ -61,26 +61,32 @@ function sceneButton(library, index) {
 export async function importedMap(library, index, signal) {
   const path = `${api.pathOf(library.id)}/maps/${index}`;
   const [map, instrument] = await Promise.all([api.get(path), api.get("/instrument")]);
-  const [chart, about, error, legend] = [plot("The spectrum", null, 220), hint(), errorPlace(), hint()];
+  const [chart, about, error, legend] = [plot("The spectrum", null, 280), hint(), errorPlace(), hint()];
   let [colours, chosen, latest] = [coloursOf(map), null, 0];
 
-  async function showSpectrum(box) {
+  /** `part` is a box or a few pixels, as the service takes them. */
+  async function showSpectrum(part, where) {
     const mine = ++latest;
-    const size = box && { row: box.top, column: box.left, rows: box.bottom - box.top, columns: box.right - box.left };
-    const mean = await api.get(`${path}/spectrum`, size, signal);
+    const mean = await api.get(`${path}/spectrum`, part, signal);
     if (mine !== latest) return;
-    chosen =
-      box &&
-      range(box.top, box.bottom).flatMap((at) => range(at * map.columns + box.left, at * map.columns + box.right));
     chart.show(replicates([{ index: 0, ...mean }]));
-    const where = box ? `from row ${box.top} and column ${box.left}` : "of the whole map";
-    fill(
-      about,
-      `${mean.n_spectra > 1 ? `The mean of ${words.count(mean.n_spectra)} spectra` : "One spectrum"}, ${where}.`,
-    );
+    fill(about, mean.n_spectra > 1 ? `The mean of ${words.count(mean.n_spectra)} spectra` : "One spectrum", where);
   }
 
-  const choose = (box) => ((chosen = null), attempt({}, error, () => showSpectrum(box)));
+  function choose({ left, top, right, bottom }) {
+    const part = { row: top, column: left, rows: bottom - top, columns: right - left };
+    chosen = {
+      part,
+      pixels: range(top, bottom).flatMap((at) => range(at * map.columns + left, at * map.columns + right)),
+    };
+    attempt({}, error, () => showSpectrum(part, `, from row ${top} and column ${left}.`));
+  }
+
+  function showPick(pick) {
+    paint(pick?.pixels);
+    if (pick) attempt({}, error, () => showSpectrum(pick.part ?? { pixel: pick.pixels }, ", marked in white."));
+  }
+
   const picture = viewer(signal, {
     onPick: ({ column, row: at }) => choose({ left: column, top: at, right: column + 1, bottom: at + 1 }),
     onBox: choose,
@@ -99,10 +105,10 @@ export async function importedMap(library, index, signal) {
     paint();
   }
 
-  const picks = pickList(paint);
+  const picks = pickList(showPick);
   function addChosen() {
     if (!chosen) throw new api.ApiError("Click a pixel or drag a box on the map first.", 422);
-    picks.add({ chemical: "", pixels: chosen }).focus();
+    picks.add({ chemical: "", ...chosen }).focus();
   }
   async function findPurest({ count }) {
     const found = await api.get(`${path}/purest`, { count });
@@ -119,7 +125,7 @@ export async function importedMap(library, index, signal) {
     forms.form(null, act, h("div.inline", fields, forms.submit(button, "")), errorPlace());
   const name = forms.textField("Library name", "name", { required: true, value: `From ${library.name}`.slice(0, 200) });
   showBand({});
-  choose();
+  attempt({}, error, () => showSpectrum({}, ", of the whole map."));
   return [
     heading(map.source, {
       back: [addressOf(library.id), words.nameOf(library)],
@@ -135,13 +141,11 @@ export async function importedMap(library, index, signal) {
         legend,
         reading(inLine(showBand, "Show the band", end("From", "low_cm1"), end("To", "high_cm1"))),
       ),
-      stack(
-        card("Spectrum", chart, about, error, action("Add these pixels as a chemical", addChosen)),
-        card(
-          "A library from this map",
-          inLine(findPurest, "Find the purest", forms.numberField("Substances", "count", { value: 3, required: true })),
-          forms.form("Make the library", make, picks.element, name),
-        ),
+      card("Spectrum", chart, about, error, action("Add these pixels as a chemical", addChosen)),
+      card(
+        "A library from this map",
+        inLine(findPurest, "Find the purest", forms.numberField("Substances", "count", { value: 3, required: true })),
+        forms.form("Make the library", make, picks.element, name),
       ),
     ),
   ];
