@@ -83,6 +83,10 @@ class Tracer:
         limit(np.size(ys) / len(axis), MAX_SPECTRA, "spectra")
         rows = np.asarray(ys, float).reshape(-1, len(axis))
         places: Sequence[Position | None] = positions or [None] * len(rows)
+        if len(rows) > 1 and np.isfinite(rows).all() and all(math.isfinite(sum(place)) for place in positions):
+            first = self.trace(axis, rows[0])  # The others can differ from it in nothing that is checked.
+            if first.x is axis:
+                return [Trace(axis, y, position=place) for y, place in zip(rows, places, strict=True)]
         return [self.trace(axis, y, position=place) for y, place in zip(rows, places, strict=True)]
 
     def trace(

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, func, insert, select
 
 from fewphoton.store import records
 from fewphoton.store.database import Database, share
@@ -15,6 +16,7 @@ from fewphoton.store.kinds import LibraryRecord
 from fewphoton.store.tables import members, spectra
 
 _FLOAT = np.dtype("<f8")
+_ROWS_AT_A_TIME = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,22 +86,29 @@ class SpectrumStore:
 def add_library(connection: Connection, library: LibraryRecord, content: Sequence[StoredSpectrum]) -> None:
     records.add_record(connection, library)
     digest_of = cache(lambda axis: share(connection, axis))
-    rows = []
-    for position, spectrum in enumerate(content):
-        number = spectrum.number
-        if number is None:
-            row = {
-                "source": spectrum.source,
-                "x_unit": spectrum.x_unit,
-                "x": digest_of(_packed(spectrum.x)),
-                "y": _packed(spectrum.y),
-                "sd": None if spectrum.sd is None else _packed(spectrum.sd),
-                "not_raman": spectrum.not_raman,
-                **dict(zip(("position_x", "position_y"), spectrum.position or (None, None), strict=True)),
-            }
-            number = connection.execute(insert(spectra).returning(spectra.c.number), row).scalar_one()
-        rows.append({"position": position, "chemical": spectrum.chemical, "spectrum": number})
-    connection.execute(insert(members).values(library=library.id), rows)
+    unused = count(connection.execute(select(func.coalesce(func.max(spectra.c.number), 0))).scalar_one() + 1)
+    numbers = [next(unused) if spectrum.number is None else spectrum.number for spectrum in content]
+    rows = (
+        {
+            "number": number,
+            "source": spectrum.source,
+            "x_unit": spectrum.x_unit,
+            "x": digest_of(_packed(spectrum.x)),
+            "y": _packed(spectrum.y),
+            "sd": None if spectrum.sd is None else _packed(spectrum.sd),
+            "not_raman": spectrum.not_raman,
+            **dict(zip(("position_x", "position_y"), spectrum.position or (None, None), strict=True)),
+        }
+        for number, spectrum in zip(numbers, content, strict=True)
+        if spectrum.number is None
+    )
+    while some := list(islice(rows, _ROWS_AT_A_TIME)):
+        connection.execute(insert(spectra), some)
+    listed = [
+        {"position": position, "chemical": spectrum.chemical, "spectrum": number}
+        for position, (spectrum, number) in enumerate(zip(content, numbers, strict=True))
+    ]
+    connection.execute(insert(members).values(library=library.id), listed)
 
 
 def _packed(values: NDArray[np.float64]) -> bytes:

@@ -19,9 +19,10 @@ MOST_REPLICATES = 30  # of one pick
 
 class ImportedMap:
     def __init__(self, about: schema.MapInLibrary, by_index: dict[int, StoredSpectrum]) -> None:
-        self.about, self._indices, self.spectra = about, np.array(list(by_index)), list(by_index.values())
-        self.x = max((each.x for each in self.spectra), key=len)
-        self.values = np.array([one.y if one.x is self.x else np.interp(self.x, one.x, one.y) for one in self.spectra])
+        self.about, self._indices, stored = about, np.array(list(by_index)), by_index.values()
+        self.x = max((each.x for each in stored), key=len)
+        self.values = np.array([one.y if one.x is self.x else np.interp(self.x, one.x, one.y) for one in stored])
+        self.spectra = [replace(one, x=self.x, y=y) for one, y in zip(stored, self.values, strict=True)]  # held once
         self.spectrum = layout_of(np.array([each.position for each in self.spectra])).spectrum
 
     @cached_property
