@@ -1,7 +1,7 @@
-"""Finding records by their whole name, a batch's runs, and the spectra that no library has any more."""
+"""Finding records by their whole name, a batch's runs and unused spectra. Each spectrum's position and technique."""
 
 from alembic import op
-from sqlalchemy import Column, Text
+from sqlalchemy import Column, Float, Text
 
 revision = "0003"
 down_revision = "0002"
@@ -21,3 +21,6 @@ def upgrade() -> None:
     op.create_index("records_by_series", "records", ["kind", "series_id"])
     op.create_index("records_by_name", "records", ["kind", "name"])
     op.create_index("members_by_spectrum", "members", ["spectrum"])
+    op.add_column("spectra", Column("not_raman", Text, nullable=False, server_default=""))
+    op.add_column("spectra", Column("position_x", Float))
+    op.add_column("spectra", Column("position_y", Float))
