@@ -46,6 +46,7 @@ TABLES = {
         down("Wave,Dark,Ref,Sample,Transmittance|[cm-1],[counts],[counts],[counts],[%]", X, B, C, A, D),
         ONE,
     ),
+    "a unit short": (down("Wave,Sample,Dark,Scope Corrected for Dark|[cm-1],[counts],[counts]", X, B, C, A), ONE),
     "dark row": (across(["label", X], ["dark", C], ["acetone", A], ["acetone sd", D], ["toluene", B]), NAMED),
     "Orange": (across(["kind", X], ["d", ["c"] * 10], ["class"], ["acetone", A], ["toluene", B]), NAMED),
     "OpenSpecy": (
@@ -75,7 +76,11 @@ def test_tables_however_they_are_spelled(text, expected):
 
 
 def test_names_that_only_resemble_companions_are_chemicals():
-    names = ["polystyrene std", "Zn Se", "dark chocolate", "blank"]
+    names = ["polystyrene std", "green", "dark green", "blank"]
+    labels = ["acetone (1/2)", "toluene (1/2)"]
+    assert [
+        each.chemical for each in read(lines(across(["label", X], *zip(labels, (A, B), strict=True)))).spectra
+    ] == labels
     assert [each.chemical for each in read(lines(down(",".join(["shift", *names]), X, A, B, C, D))).spectra] == names
 
 
@@ -86,6 +91,8 @@ def test_names_that_only_resemble_companions_are_chemicals():
         (down("Wavenumber,Reflectance (%)", X, A), "a reflectance spectrum"),
         (down("##FILETYPE=Infrared RAW", X, A), "an infrared spectrum"),
         (down("DATA TYPE,INFRARED SPECTRUM|YUNITS,Raman intensity|XYDATA", X, A), ""),
+        (down("Created as New Dataset,Sample 001|cm-1,%T", X, A), "a transmittance spectrum"),
+        (down("cm-1,PE %T,PP %T", X, A, B), "a transmittance spectrum"),
         (down("Wavenumber,Absorbance", X, A), ""),
         (down("shift,IR-820,reflectance standard", X, A, B), ""),
         (

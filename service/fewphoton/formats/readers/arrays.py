@@ -53,7 +53,13 @@ def read_mat(content: bytes, tracer: Tracer) -> Iterator[Found]:
     scopes = list(_scopes("", {name: value for name, value in variables.items() if not name.startswith("__")}))
     apart = [(name, arrays) for name, arrays in scopes if len(arrays) > 1 and _axis_name(arrays) is not None]
     for name, arrays in apart or [("", {key: value for _, each in scopes for key, value in each.items()})]:
-        yield replace(_among(arrays, "MATLAB", tracer), part=name)
+        found = replace(_among(arrays, "MATLAB", tracer), part=name)
+        if apart and name == apart[0][0]:
+            unread = [
+                f"{scope}.{key}".lstrip(".") for scope, each in scopes if scope not in dict(apart) for key in each
+            ]
+            found.notes += [f"Not read, for want of an axis beside them: {', '.join(unread[:12])}."] * bool(unread)
+        yield found
 
 
 def _require_modest_size(content: bytes) -> None:

@@ -32,6 +32,7 @@ from fewphoton.formats.tables.headings import (
     is_remark,
     is_statistic,
     is_technique,
+    kind_in,
     label_rank,
     lone_companions,
     spelled_unit_rank,
@@ -54,6 +55,7 @@ class _Table:
     block: Floats
     headings: list[str]
     titles: list[str]
+    units: list[str]
     x_columns: list[int]
     y_columns: list[int]
     unused: list[int]
@@ -92,7 +94,7 @@ def read_columns(grid: Grid) -> Found:
     if len(units) > 1:
         raise Refusal("its axes are in different units. Save them as separate files.", table.lines[0])
     found.x_unit = next(iter(units), None) or preamble.x_unit(found.traces[0].x) or _unit_in_caption(table)
-    values = [headings[c] for c in table.y_columns if intensity_rank(headings[c]) is not None]
+    values = [kind_in(row[c]) for row in (headings, table.units) for c in table.y_columns[:8] if c < len(row)]
     found.says = [*preamble.says, headings[table.x_columns[0]], *values]
     return found
 
@@ -133,8 +135,9 @@ def _table_in(grid: Grid) -> _Table:
     _require_one_axis(block, headings, y_columns, line)
     if label_column is not None and len(y_columns) > 1 and intensity_rank(headings[y_columns[0]]) is None:
         raise Refusal("several columns could hold the intensities. Head one of them 'intensity'.", line)
-    unused, titles = sorted({*numeric} - {*x_columns, *y_columns}), header.titles if header else []
-    return _Table(grid, body, block, headings, titles, x_columns, y_columns, unused, label_column, is_long)
+    unused = sorted({*numeric} - {*x_columns, *y_columns})
+    titles, units = (header.titles, header.units) if header else ([], [])
+    return _Table(grid, body, block, headings, titles, units, x_columns, y_columns, unused, label_column, is_long)
 
 
 def _groups(table: _Table, notes: list[str]) -> tuple[list[Indices], list[str]]:

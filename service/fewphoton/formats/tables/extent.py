@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import zip_longest
 
 import numpy as np
 
@@ -20,6 +21,7 @@ class Header:
     row: int
     headings: list[str]
     titles: list[str]
+    units: list[str] = field(default_factory=list)  # if they have a row of their own
 
     @property
     def names_an_axis(self) -> bool:
@@ -61,10 +63,10 @@ def find_header(grid: Grid, body: range) -> Header | None:
     are_units = len(others) < 2 or _names_an_intensity(list(others)) or all(each[0] in "[(" for each in others)
     if axes and are_units and all(is_unit(headings[column]) for column in axes) and _could_head(above, filled):
         # WITec and Origin put the units in a row of their own.
-        merged = [a or unit for a, unit in zip(above, headings, strict=False)]
+        merged = [a or unit for a, unit in zip_longest(above, headings, fillvalue="")]
         for column in axes:
             merged[column] = headings[column]
-        return Header(header.row, merged, [])
+        return Header(header.row, merged, [], headings)
     if sum(intensity_rank(word) is not None for word in above) > 1 and not _names_an_intensity(headings):
         # ENLIGHTEN can collate its columns: all processed, then all raw, with the kind written once above.
         kinds = [next(filter(None, above[column::-1]), "") for column in range(len(above))]

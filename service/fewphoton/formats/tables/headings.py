@@ -18,7 +18,7 @@ _INDEX = r"(?: ?[#.]? ?\d*)"
 _AXES: list[tuple[str, XUnit | None]] = [
     (r"(?:raman[ .-]?)?shifts?", "cm-1"),
     (r"(?:(?:rel|abs)\w*\.? )?(?:wave ?(?:numbers?|num)|wn|wellenzahl)", "cm-1"),
-    (r"wave ?lengths?|wl|lambda|wellenlänge", "nm"),
+    (r"wave ?lengths?|wl|lambda|wellenlänge|longueur d.onde|longitud de onda|波[长長]", "nm"),
     (r"wave|x[ -]?axis|freq(?:uency)?", None),
     (r"pixels?|px|channels?|ch", "pixel"),
     (r"x", None),
@@ -103,6 +103,12 @@ def intensity_rank(heading: str) -> int | None:
     return None if re.match(r"sample ?\d", words) else _rank(_INTENSITIES, words, _OF_LIGHT + _INDEX)
 
 
+def kind_in(heading: str) -> str:
+    """What a column's heading says of its values, without the name of any chemical."""
+    ending = re.search(r"(?:% ?T|\btransmittance|\breflectance)\W*$", heading, re.I)
+    return heading if intensity_rank(heading) is not None else ending[0] if ending else ""
+
+
 def label_rank(heading: str) -> int | None:
     return _rank(_LABELS, _plain(heading), "(?: ?(?:name|label|id))?")
 
@@ -126,7 +132,7 @@ def companions(names: Sequence[str]) -> set[int]:
     """Those that are no chemical: a dark or a baseline, or the error of another. Never all of them."""
     plain = {name: " ".join(re.findall(r"[^\W_]+", _plain(without_mean(name)))) for name in set(names)}
     known, beside = set(plain.values()), f"(?:{_ERRORS}|{_AUXILIARY})"
-    owned = {name: re.fullmatch(f"(.+?) {beside}|{beside} (.+)", words) for name, words in plain.items()}
+    owned = {name: re.fullmatch(f"(.+?) {beside}|(?:{_ERRORS}) (.+)", words) for name, words in plain.items()}
     left = {name for name, match in owned.items() if is_auxiliary(name) or (match and (match[1] or match[2]) in known)}
     left = {name for name in left if intensity_rank(name) != 0}  # Such as "Raw-Baseline".
     return {place for place, name in enumerate(names) if name in left} if left < plain.keys() else set()
@@ -154,14 +160,11 @@ def micrometres_in(heading: str) -> float | None:
 def place_in(heading: str) -> Position | None:
     """The position in a heading such as "X=5 Y=0", "(5, 0)", or WITec's "Map_Spec.Data 1(5/0)"."""
     words = _plain(heading)
-    words = (
-        words
-        if re.search(r"\d, |^\(\S+,\S+\)$", words) and words.count(",") == 1
-        else re.sub(r"(?<=\d),(?=\d)", ".", words)
-    )
+    if not re.search(r"\([^,/;|]+,[^,/;|]+\)$", words):  # There the comma parts x from y.
+        words = re.sub(r"(?<=\d),(?=\d)", ".", words)
     match = re.search(rf"(?<![a-z])x ?[=:]? ?{_NUMBER} ?(?:[uμmn]m)?\W*y ?[=:]? ?{_NUMBER}", words)
     match = match or re.fullmatch(
-        rf"(?:.*data.*|(?:pos\w*|point|spectrum) ?\d* ?)?\({_NUMBER} ?[/,;|] ?{_NUMBER}\)", words
+        rf"(?:.*(?=\(\d+/)|(?:pos\w*|point|spectrum) ?\d* ?)?\({_NUMBER} ?[/,;|] ?{_NUMBER}\)", words
     )
     return match and (float(match[1]), float(match[2]))
 

@@ -1,5 +1,6 @@
 """Where on the sample each spectrum of a table was taken."""
 
+import re
 from collections.abc import Sequence
 
 from fewphoton.formats.spectra import Floats, Position, PositionUnit
@@ -19,8 +20,9 @@ def in_cells(rows: Floats, headings: list[str], beside: list[int], unheaded: lis
 
 
 def in_names(names: Sequence[str]) -> Places:
-    """From headings or labels, if every one is a position."""
-    if not place_in(names[0]) or not all(places := list(map(place_in, names))):
+    """From headings or labels, if every one is a position and they differ in nothing else."""
+    are_alike = place_in(names[0]) and len({re.sub(r"[-+\d.,]|(?<=\d)e", "", name) for name in names}) == 1
+    if not are_alike or not all(places := list(map(place_in, names))):
         return [None] * len(names), ""
     scale_um = micrometres_in(names[0])
     return [
