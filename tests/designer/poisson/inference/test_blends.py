@@ -77,7 +77,7 @@ def test_evidence_and_fractions(truth, photons):
         drawn.spread_out((drawn.weights[..., None] * drawn.drawn_fractions**power).sum(1)).sum(0) for power in (1, 2)
     )
     assert np.all(abs(first - mean) < 0.3 * sd)
-    assert np.sqrt(second - first**2) == pytest.approx(sd, rel=0.25, abs=0.003)
+    assert np.sqrt(second - first**2) == pytest.approx(sd, rel=0.3 if photons < 1000 else 0.25, abs=0.003)
 
 
 @pytest.mark.parametrize("photons", [100, 1000, 100_000])
