@@ -50,6 +50,7 @@ def tiny_model(own_hz, log_sd, backgrounds_hz=(), log_mean=0.0, log_cov=(), dire
         usable=np.ones(channels, bool),
         spectra_hz=np.array(own_hz, float),
         own_hz=np.vstack([own_hz, np.ones(channels)]),
+        steady_hz=np.array(own_hz, float),
         backgrounds_hz=backgrounds_hz,
         blank_count=0,
         background_roughness=0.0,

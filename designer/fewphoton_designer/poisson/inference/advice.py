@@ -17,6 +17,10 @@ ADVICE: dict[Reason, str] = {
     "too_few_masks": (
         "These masks cannot show more, however long the exposure. Measure in adaptive mode, or design with more masks."
     ),
+    "other_bands": (
+        "The sample's bands are mostly not those of {best}, its best match. A pigment or filler may hide what it is. "
+        "Try another spot, or add this sample to the library."
+    ),
     "library_scatter": (
         "The library's spectra of {best} are too scattered or noisy to say more, so more light will not help. "
         "Record cleaner ones, or ask for less."

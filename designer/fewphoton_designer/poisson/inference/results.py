@@ -15,6 +15,7 @@ Reason = Literal[
     Limit,
     "no_light",
     "no_sample",
+    "other_bands",
     "too_few_photons",
     "look_alike",
     "unchecked",

@@ -19,6 +19,7 @@ STRAY_DIRECTIONS = 16
 # a class whose few samples happened to scatter widely does not take in the others'.
 POOL_WEIGHT = 60
 FOLDS = 5
+STEADY_QUANTILE = 0.25  # a band is the chemical's own if three replicates in four have it
 USUAL_WITHIN = 1.6  # times the median replicate's squared distance from the typical spectrum
 STRAY_FROM = 3.0
 STRAY_INFLATION = 2.0  # of their directions, since the next sample may have more of the same dye
@@ -36,6 +37,7 @@ class Replicates:
     """One entry for each chemical, then for each blank. Variations are in photons a second."""
 
     typical_hz: Floats  # (owners, channels)
+    steady_hz: Floats  # the same without the bands that only some replicates have
     brightness_log_sd: Floats  # (owners,)
     usual: Variation
     stray: Variation  # what the odd dyed, filled or fouled sample adds; any chemical's may, so it favours none
@@ -126,16 +128,17 @@ def _stray(excess: Floats, owners: Ints) -> Variation:
 def learn_replicates(library: Library, rows_hz: Floats) -> Replicates:
     """From a row for each of the library's spectra."""
     sizes, typical_hz = np.bincount(library.owner), library.means(rows_hz)
-    log_sd = np.zeros(len(sizes))
+    log_sd, steady_hz = np.zeros(len(sizes)), typical_hz.copy()
     if sizes.max() == 1:
         none = Variation(np.zeros((len(sizes), 0, rows_hz.shape[1])), np.zeros_like(typical_hz))
-        return Replicates(typical_hz, log_sd, none, none)
+        return Replicates(typical_hz, steady_hz, log_sd, none, none)
 
     smooth = bernstein(position(library.edges_cm1, library.usable), 3) * library.usable
     residuals, distances = np.zeros_like(rows_hz), np.ones((len(rows_hz), 1))
     for owner in np.flatnonzero(sizes > 1).tolist():
         members = library.owner == owner
         typical_hz[owner], scale, distances[members, 0] = _typical(rows_hz[members], smooth)
+        steady_hz[owner] = np.quantile(rows_hz[members] / scale[:, None], STEADY_QUANTILE, axis=0)
         log_sd[owner] = np.log(scale).std(ddof=1)
         # A new sample differs from the mean of n by more than those n do.
         inflation = np.sqrt((sizes[owner] + 1) / (sizes[owner] - 1))
@@ -149,4 +152,4 @@ def learn_replicates(library: Library, rows_hz: Floats) -> Replicates:
 
     usual = _usual(residuals * np.sqrt(np.minimum(USUAL_WITHIN / distances, 1)), owners, sizes)
     stray = _stray(residuals * np.sqrt(np.maximum(1 - STRAY_FROM / distances, 0)), owners)
-    return Replicates(typical_hz, log_sd, in_hz(usual), in_hz(stray))
+    return Replicates(typical_hz, steady_hz, log_sd, in_hz(usual), in_hz(stray))

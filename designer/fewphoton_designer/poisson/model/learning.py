@@ -133,6 +133,7 @@ def model_of(library: Library, options: ModelOptions, tolerances: Tolerances) ->
         usable=usable,
         spectra_hz=spectra_hz,
         own_hz=own_hz,
+        steady_hz=np.maximum(learned.steady_hz[:count], 0),
         backgrounds_hz=backgrounds.shapes_hz,
         blank_count=len(blanks_hz),
         wing_count=backgrounds.wing_count,

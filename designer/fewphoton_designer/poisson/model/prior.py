@@ -77,6 +77,7 @@ class Model:
     usable: Bools  # (channels,); masks keep the others off
     spectra_hz: Floats  # (chemicals, channels), as in the library
     own_hz: Floats  # (candidates, channels), without the blanks
+    steady_hz: Floats  # (chemicals, channels): the own spectrum without what only some replicates have
     backgrounds_hz: Floats  # (backgrounds, channels): fluorescence shapes, the wing, then blanks
     blank_count: int
     wing_count: int
@@ -102,6 +103,7 @@ class Model:
         if "wing_count" not in values:  # format 1
             none = {"wide_directions_hz": values["directions_hz"][:, :0], "wide_roughness_hz": 0 * values["own_hz"]}
             values |= {"wing_count": 0, "scatter_log_sd": 0.0, **none}
+        values.setdefault("steady_hz", values["own_hz"][:-1])
         return cls(**{**values, "chemicals": tuple(values["chemicals"])})
 
     @property

@@ -19,6 +19,7 @@ _SHAPES = {
     "usable": "bool channels",
     "spectra_hz": "float64 chemicals channels",
     "own_hz": "float64 candidates channels",
+    "steady_hz": "float64 chemicals channels",
     "backgrounds_hz": "float64 backgrounds channels",
     "brightness_log_sd": "float64 candidates",
     "background_log_mean": "float64 candidates backgrounds",

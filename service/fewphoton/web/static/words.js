@@ -100,6 +100,7 @@ export const REASONS = {
   look_alike: "Two chemicals look alike",
   unchecked: "Other substances not ruled out",
   too_few_masks: "Too few masks",
+  other_bands: "Hidden by other bands",
   library_scatter: "Limited by the library's scatter",
   model_floor: "At the model's limit",
   no_match: "Not in the library",

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, softmax
 
-from fewphoton_designer.arrays import Bools
+from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.inference.blends.impurity import Impurity, resolutions
 from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.doubts import Doubts, Strangers
@@ -19,6 +19,7 @@ from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
 from fewphoton_designer.poisson.options import Criteria
 from fewphoton_designer.poisson.questions.identify.contents import Contents, contents_of, no_surer_than
 from fewphoton_designer.poisson.questions.identify.rivals import imprecisions, rival_blends, rival_chemicals
+from fewphoton_designer.poisson.questions.identify.swamping import is_swamped, varies
 
 Outcome = Literal["", "pass", "fail", "undecided"]
 EMPTY_ABOVE = 0.9  # giving up on no light or no sample names nothing, so it needs less than an identification
@@ -33,12 +34,21 @@ MOST_RIVALS = 24
 
 
 class Finding:
-    def __init__(self, found: Posterior, counts: MaskCounts, row: int, criteria: Criteria, changed: bool) -> None:
+    def __init__(
+        self,
+        found: Posterior,
+        counts: MaskCounts,
+        row: int,
+        criteria: Criteria,
+        changed: bool,
+        spectra_hz: Callable[[], Floats],
+    ) -> None:
+        """`spectra_hz` gives every row's reconstruction, which is costly and seldom needed."""
         self.model, self.criteria = found.masked.model, criteria
         self._found, self._counts, self._row = found, counts, row
         self._blends = found.blends[row] if found.blends else None
         self._lit = 1 - found.no_light[row]
-        self._fault = fault_of(counts, row, found.no_light[row], changed)
+        self._fault: Reason = fault_of(counts, row, found.no_light[row], changed)
         self.probabilities, self.mixture = found.probabilities[row].copy(), float(found.mixture[row])
         self.stranger = float(found.stranger[row])
         self.best = int(found.centre(row)[0].argmax())
@@ -46,6 +56,16 @@ class Finding:
             # Whatever else may be there is within what was allowed.
             self.probabilities[self.best] += self.mixture
             self.mixture = 0.0
+        if not self._fault and self._is_swamped(spectra_hz):
+            self._fault = "other_bands"
+
+    def _is_swamped(self, spectra_hz: Callable[[], Floats]) -> bool:
+        model = self.model
+        would_be_named = self._is_sure(self.probabilities[self.best]) and not self.criteria.closed_set
+        if not (would_be_named and varies(model, self.best)):
+            return False
+        background_hz = self._found.centre(self._row)[1] @ model.backgrounds_hz
+        return is_swamped(model, self.best, spectra_hz()[self._row] - background_hz)
 
     def _is_sure(self, chance: float) -> bool:
         return bool(chance * self._lit >= self.criteria.confidence)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -52,7 +53,10 @@ class Identification(PosteriorJudgement):
             masked, own * masked.baseline_hz[likeliest], own * masked.own_hz[likeliest], amounts[:, 1:]
         )
         changed = sample_changed(counts, share, found.stranger + found.mixture >= criteria.confidence)
-        self.findings = [Finding(found, counts, row, criteria, bool(each)) for row, each in enumerate(changed)]
+        self._spectra = spectra = cache(lambda: spectrum_of(found))
+        self.findings = [
+            Finding(found, counts, row, criteria, bool(each), lambda: spectra()[0]) for row, each in enumerate(changed)
+        ]
 
     def reason(self, row: int) -> Reason:
         return self.findings[row].reason
@@ -75,7 +79,7 @@ class Identification(PosteriorJudgement):
 
     def results(self) -> Iterator[Identity]:
         names = self.model.chemicals
-        for finding, spectrum_hz, spectrum_sd_hz in zip(self.findings, *spectrum_of(self.posterior), strict=True):
+        for finding, spectrum_hz, spectrum_sd_hz in zip(self.findings, *self._spectra(), strict=True):
             contents, chances = finding.stated_contents(), np.minimum(finding.probabilities, 1)
             components = components_of(names, finding.listed, contents.fraction, contents.fraction_sd)
             yield Identity(
