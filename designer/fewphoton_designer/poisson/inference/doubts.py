@@ -12,7 +12,7 @@ from fewphoton_designer.poisson.inference.results import Limit
 from fewphoton_designer.poisson.model.blends import blend_relatives, usual_variation
 from fewphoton_designer.poisson.model.learning import has_scatter
 from fewphoton_designer.poisson.model.prior import Model
-from fewphoton_designer.poisson.model.strangers import foreign_bands
+from fewphoton_designer.poisson.model.strangers import foreign_bands_in
 from fewphoton_designer.poisson.scans import usable_bands
 
 # Set by trial on the polymers and on the drums near their limit, in `tests.benchmarks.trust` and `purity`.
@@ -28,6 +28,7 @@ class Strangers(NamedTuple):
 
     relatives: tuple[float, ...]  # (chemicals,): the fractions that may be relatives of the library's
     foreign_share: float = 0.0  # of the light, from an impurity that the library lacks
+    foreign_region: int = 0  # where its bands are
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,8 @@ def rate_covariances(model: Model, fractions: Floats, wide: float, strangers: St
     """(2, masks, masks) at unit brightness: for samples of these fractions, and for the strangers."""
     differs = blend_relatives(model, np.array(strangers.relatives))
     if strangers.foreign_share:
-        differs = foreign_bands(model, strangers.foreign_share * fractions @ model.own_hz[:-1].sum(1))
+        light_hz = strangers.foreign_share * fractions @ model.own_hz[:-1].sum(1)
+        differs = foreign_bands_in(model, light_hz, strangers.foreign_region)
     usual, extra = usual_variation(model, fractions, wide).through(passed), differs.through(passed)
     return np.cumsum([usual @ usual.T, extra @ extra.T], axis=0)
 

@@ -19,7 +19,7 @@ from fewphoton_designer.poisson.inference.masked import MaskedModel, log_no_ligh
 from fewphoton_designer.poisson.model.blends import hosts_within, trace_limits
 from fewphoton_designer.poisson.model.learning import has_scatter
 from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
-from fewphoton_designer.poisson.model.strangers import STRANGER_WEIGHTS, Kinds
+from fewphoton_designer.poisson.model.strangers import FOREIGN_KINDS, STRANGER_WEIGHTS, Kinds
 
 # Judgements: an empty holder and a closed shutter are rare, and soon show.
 NO_SAMPLE_PRIOR = 0.01
@@ -168,7 +168,7 @@ def posterior(masked: MaskedModel, summed: MaskCounts, kinds: Kinds) -> Posterio
     scores = first.scores[listed.ravel()]
     pair_priors = log_priors[candidate, None] + np.log(kinds.weights)
     if kinds.foreign_share:
-        pair_priors[candidate != kinds.foreign_in, LIBRARY_KINDS : 2 * LIBRARY_KINDS] = -np.inf
+        pair_priors[candidate != kinds.foreign_in, LIBRARY_KINDS : LIBRARY_KINDS + FOREIGN_KINDS] = -np.inf
     fits = full_fit(
         masked, summed, row, masked.pure(candidate), scores, covariance, pair_priors, last_is_alien=not closed_set
     )

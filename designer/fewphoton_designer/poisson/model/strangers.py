@@ -12,6 +12,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from fewphoton_designer.arrays import Floats
+from fewphoton_designer.poisson.axis import centres
 from fewphoton_designer.poisson.library import shapes
 from fewphoton_designer.poisson.model.prior import (
     LIBRARY_KINDS,
@@ -37,7 +38,12 @@ STRANGER_SHARES = np.array(
 STRANGER_WEIGHTS = np.array([*(0.1 * TAIL_WEIGHTS), 0.1, 0.1])  # the library has the rest of the prior
 _OPEN_SHARES = np.vstack([np.pad(TAIL_SHARES, ((0, 0), (0, 3))), STRANGER_SHARES])
 FOREIGN_WEIGHT = 0.05
+# An impurity has few bands, so finding none in one part of the spectrum says little of the others. With this
+# many, each is likely enough that it must be looked at for the default confidence.
+FOREIGN_REGIONS = 6
+SILENT_CM1 = (1800.0, 2750.0)  # few substances have bands here, so finding none says nothing
 FOREIGN_CONTRAST = 2.0  # a spectrum's standard deviation over its mean, about as in the measured libraries
+FOREIGN_KINDS = LIBRARY_KINDS * FOREIGN_REGIONS  # region by region, each kind with a foreign impurity there
 RELATIVE_DISTANCE = 0.46  # root mean square relative change of the bands, weighted by their light
 NEW_BANDS_DISTANCE = 0.8  # the same for a chemical that is known by its lack of bands
 # Only crowded spectra have close relatives: among 87 measured ones, none whose light spreads over less than 330 cm-1
@@ -123,12 +129,21 @@ def foreign_bands(model: Model, light_hz: float) -> Misfit:
     return model.rough(FOREIGN_CONTRAST * light_hz * model.usable / model.usable.sum())
 
 
+def foreign_bands_in(model: Model, light_hz: float, region: int) -> Misfit:
+    """The part of them that lies in one of the `FOREIGN_REGIONS`."""
+    shift_cm1 = centres(model.edges_cm1)
+    banded = model.usable & ((shift_cm1 < SILENT_CM1[0]) | (shift_cm1 > SILENT_CM1[1]))
+    channels = np.flatnonzero(banded if banded.sum() > model.usable.sum() / 4 else model.usable)
+    inside = np.isin(np.arange(model.channels), np.array_split(channels, FOREIGN_REGIONS)[region])
+    return model.rough(FOREIGN_CONTRAST * light_hz * inside / len(channels))
+
+
 @dataclass(frozen=True)
 class Kinds:
     """The ways in which a sample may be like a candidate: as itself, and as strangers. Aliens come last."""
 
     closed_set: bool = False
-    foreign_share: float = 0.0  # of the light; above zero, the first strangers are each kind with a foreign impurity
+    foreign_share: float = 0.0  # of the light; above zero, the first strangers are the `FOREIGN_KINDS`
     foreign_in: int = 0  # the one chemical that may have it
 
     @cached_property
@@ -136,7 +151,7 @@ class Kinds:
         """(kinds,)."""
         if self.closed_set:
             return TAIL_WEIGHTS
-        foreign = FOREIGN_WEIGHT * TAIL_WEIGHTS if self.foreign_share else np.zeros(0)
+        foreign = np.tile(FOREIGN_WEIGHT * TAIL_WEIGHTS / FOREIGN_REGIONS, FOREIGN_REGIONS if self.foreign_share else 0)
         return np.concatenate([TAIL_WEIGHTS * (1 - STRANGER_WEIGHTS.sum()), foreign, STRANGER_WEIGHTS])
 
     def misfits(self, model: Model, candidate: int) -> tuple[Floats, list[Misfit]]:
@@ -146,6 +161,8 @@ class Kinds:
         shares, parts = _OPEN_SHARES, _misfit_parts(model, candidate)
         if not self.foreign_share:
             return shares, parts
-        impurity = foreign_bands(model, self.foreign_share * model.own_hz[candidate].sum())
-        impure = np.column_stack([shares[:LIBRARY_KINDS], np.ones(LIBRARY_KINDS)])
-        return np.insert(np.pad(shares, ((0, 0), (0, 1))), LIBRARY_KINDS, impure, axis=0), [*parts, impurity]
+        light_hz = self.foreign_share * model.own_hz[candidate].sum()
+        parts = [*parts, *(foreign_bands_in(model, light_hz, region) for region in range(FOREIGN_REGIONS))]
+        regions = np.eye(FOREIGN_REGIONS).repeat(LIBRARY_KINDS, axis=0)
+        impure = np.hstack([np.tile(shares[:LIBRARY_KINDS], (FOREIGN_REGIONS, 1)), regions])
+        return np.insert(np.pad(shares, ((0, 0), (0, FOREIGN_REGIONS))), LIBRARY_KINDS, impure, axis=0), parts

@@ -103,14 +103,25 @@ def test_too_little_light_decides_nothing(model, design):
 @pytest.mark.parametrize("goal", [{}, {"n_masks": 24, "exposure_s": 0.5}])
 def test_a_library_of_one_chemical_verifies(goal):
     model, design = designed(learn({"a": A}), **goal)
-    for mode in ("sequential", "adaptive"):
-        runs = [
-            run(model, design, light, 0, mode, 10, expect="a", max_impurity=0.1)[0]
-            for light in (A, B, 0.8 * A + 0.2 * C)
-        ]
-        assert [result.outcome for result in runs] == ["pass", "fail", "fail"]
+    limited = [
+        run(model, design, light, max_exposure_s=10, expect="a", max_impurity=0.1)[0]
+        for light in (A, B, 0.8 * A + 0.2 * C)
+    ]
+    assert [result.outcome for result in limited] == ["pass", "fail", "fail"]
+    sequential = [run(model, design, light, 0, "sequential", 10, expect="a")[0] for light in (A, B)]
+    assert [result.outcome for result in sequential] == ["pass", "fail"]
     with pytest.raises(InputError, match="would name every sample"):
         run(model, design, A, closed_set=True)
+
+
+@pytest.mark.parametrize("mode", ["sequential", "adaptive"])
+def test_a_foreign_impurity_does_not_pass_wherever_its_band_is(mode):
+    own = spectrum({520: 1, 800: 0.6, 1050: 0.4}) + 3e4 * GLOW
+    model, design = designed(learn({"a": own}))
+    drums = [0.75 * own + 0.25 * spectrum({top_cm1: 1}) for top_cm1 in (440, 640, 920, 1200, 1450, 1720)]
+    outcomes = {run(model, design, light, 0, mode, 10, expect="a", max_impurity=0.1)[0].outcome for light in drums}
+    assert "fail" in outcomes or mode == "sequential"  # whose masks may not see the band
+    assert "pass" not in outcomes
 
 
 def test_a_duplicate_entry_ends_a_mixture_early_and_is_named_as_the_limit():

@@ -16,6 +16,7 @@ from fewphoton_designer.poisson.inference.posterior import Posterior
 from fewphoton_designer.poisson.inference.results import Limit, Reason, Verdict
 from fewphoton_designer.poisson.model.likeness import inseparable
 from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
+from fewphoton_designer.poisson.model.strangers import FOREIGN_KINDS
 from fewphoton_designer.poisson.options import Criteria
 from fewphoton_designer.poisson.questions.identify.contents import Contents, contents_of, no_surer_than
 from fewphoton_designer.poisson.questions.identify.rivals import imprecisions, rival_blends, rival_chemicals
@@ -234,12 +235,10 @@ class Finding:
         fractions, is_blend = amounts / amounts.sum(), np.count_nonzero(amounts) > 1
         rivals = [rival_chemicals(found, row, fractions)]
         strangers = Strangers(tuple(fractions))
-        if (
-            found.kinds.foreign_share
-            and not is_blend
-            and found.log_weights[row, self.best, LIBRARY_KINDS:].argmax() < LIBRARY_KINDS
-        ):
-            strangers = strangers._replace(foreign_share=found.kinds.foreign_share)
+        if found.kinds.foreign_share and not is_blend:
+            kind = int(found.log_weights[row, self.best, LIBRARY_KINDS:].argmax())
+            if kind < FOREIGN_KINDS:
+                strangers = Strangers(tuple(fractions), found.kinds.foreign_share, kind // LIBRARY_KINDS)
         if blends := self._blends:
             if self.is_unresolved or not (is_blend or self.is_answered):
                 rivals.append(rival_blends(found, row, fractions))
