@@ -29,17 +29,20 @@ class ImportedMap:
     def _phases(self) -> Phases:
         return Phases(self.x, self.values)
 
+    @cached_property
+    def _colours(self) -> Ints:
+        return np.asarray(np.rint(self._phases.colours() * 255).astype(np.int64) @ [0x10000, 0x100, 1])
+
     def picture(self, low_cm1: float | None, high_cm1: float | None) -> schema.MapPicture:
         x, shown = self.x, self.spectrum.ravel()
         within = (x >= (x[0] if low_cm1 is None else low_cm1)) & (x <= (x[-1] if high_cm1 is None else high_cm1))
         if not within.any():
             raise RefusedError(f"The band holds no point of the map's axis, which runs from {x[0]:.5g} to {x[-1]:.5g}.")
-        colours = np.rint(self._phases.colours() * 255).astype(np.int64) @ [0x10000, 0x100, 1]
         return schema.MapPicture(
             **dict(self.about),
             spectrum_index=np.append(self._indices, -1)[shown],
             intensity=np.append(self.values @ within / within.sum(), 0)[shown],
-            colour=np.append(colours, 0)[shown],
+            colour=np.append(self._colours, 0)[shown],
         )
 
     def mean_spectrum(self, rows: slice, columns: slice, pixels: Sequence[int]) -> schema.MeanSpectrum:

@@ -75,8 +75,8 @@ class Libraries:
         self, library_id: str, files: Sequence[tuple[str, BinaryIO]], *, synthetic: bool = False, **options: Any
     ) -> LibraryRecord:
         """The next version. A spectrum that it has already is not added again, as that would pass for a replicate."""
-        self._require_newest(self.get(library_id))
-        added, notes = self._imported(files, [each.source for each in self.get(library_id).maps], **options)
+        self._require_newest(library := self.get(library_id))
+        added, notes = self._imported(files, [each.source for each in library.maps], **options)
         with self._changing:
             self._require_newest(parent := self.get(library_id))
             content = self.content(library_id)

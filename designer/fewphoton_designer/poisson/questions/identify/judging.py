@@ -108,7 +108,7 @@ def judge(model: Model, counts: MaskCounts, criteria: Criteria) -> Iterator[Iden
     """In batches of rows."""
     model = with_continuum_kept(model) if criteria.max_impurity else model
     masked, start = MaskedModel(model, counts.passed), 0
-    fits_a_row = float(len(model.own_hz) * ALL_KINDS)
+    fits_a_row = float(len(model.own_hz) * max(ALL_KINDS, len(_kinds(model, criteria).weights)))
     while start < len(counts.counts):
         rows = counts.rows(slice(start, start := start + rows_at_a_time(fits_a_row, len(counts.passed))))
         yield (batch := Identification(masked, rows, criteria))

@@ -9,13 +9,14 @@ import numpy as np
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.library.shapes import baseline
 from fewphoton_designer.poisson.model.learning import has_scatter
-from fewphoton_designer.poisson.model.prior import Model
+from fewphoton_designer.poisson.model.prior import Model, per_candidate
 
 LEAST_OWN_SHARE = 1 / 3  # of the bands' sum of squares; set by trial on dyed plastics and fouled polymers
 LEAST_BANDS = 0.1  # of the spectrum's sum of squares; with less, it is known by its lack of bands
 LEAST_UNSTEADY = 0.1  # of the own spectrum's norm
 
 
+@per_candidate
 def varies(model: Model, chemical: int) -> bool:
     """Whether its replicates differ enough for a swamped sample to pass for it."""
     own_hz, steady_hz = model.own_hz[chemical, model.usable], model.steady_hz[chemical, model.usable]
