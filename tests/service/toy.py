@@ -49,6 +49,23 @@ def csv(rows=RATES, x=CENTRES):
     return "\n".join(",".join([name, *map(str, values)]) for name, values in [("label", x), *pairs]).encode()
 
 
+def blend(percent, rest=0.5):
+    """So much alpha, in beta and gamma."""
+    return percent / 100 * RATES["alpha"] + (1 - percent / 100) * (rest * RATES["beta"] + (1 - rest) * RATES["gamma"])
+
+
+KNOWN = {f"S{number:02}": 10.0 + 2 * number for number in range(16)}
+
+
+def calibration_csv(heading="alpha (% w/w)"):
+    """Two spectra of each of the `KNOWN` samples. Without a heading, the values are left out."""
+    rng, lines = np.random.default_rng(0), [["sample", *[heading] * bool(heading), *CENTRES]]
+    for name, percent in KNOWN.items():
+        for counts in rng.poisson(30 * blend(percent, rng.uniform(0.3, 0.7)), (2, CHANNELS)):
+            lines.append([name, *[percent] * bool(heading), *counts])
+    return "\n".join(",".join(map(str, line)) for line in lines).encode()
+
+
 STRIPES = np.array([["alpha"] * 4 + ["beta"] * 4] * 4 + [["gamma"] * 8] * 2)
 
 

@@ -12,6 +12,7 @@ from fewphoton_designer.poisson.options import Allowance, Criteria, DesignGoal, 
 from fewphoton_designer.poisson.questions.identify.finding import Outcome
 from fewphoton_designer.poisson.questions.identify.judging import Identity
 from fewphoton_designer.poisson.questions.measuring import Measurement, TypicalRun, check_criteria, infer, typical_run
+from fewphoton_designer.poisson.questions.predict.judging import Prediction
 from fewphoton_designer.poisson.questions.preparing import (
     adopt_masks,
     check_goal,
@@ -53,6 +54,7 @@ __all__ = [
     "Model",
     "ModelOptions",
     "Outcome",
+    "Prediction",
     "Reason",
     "Reduced",
     "Result",

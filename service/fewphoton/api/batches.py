@@ -8,8 +8,7 @@ from typing import Annotated, Any
 from fastapi import File, Query, UploadFile
 from pydantic import ValidationError
 
-from fewphoton import limits
-from fewphoton.api.common import Admit, Router, TheLab, Wait, once
+from fewphoton.api.common import Admit, Router, TheLab, Wait, once, small_table
 from fewphoton.api.listing import ByName, page_of
 from fewphoton.api.problems import field_problems, in_words
 from fewphoton.api.runs import RUNS
@@ -41,9 +40,7 @@ def create_batch(lab: TheLab, request: schema.BatchRequest) -> schema.Batch:
 @batches.post("/read")
 def read_sample_list(upload: Annotated[SampleFile, File()]) -> schema.SampleList:
     """The `samples` of a file, to make a batch with. Nothing is stored."""
-    name, content = upload.file.filename or "The list", upload.file.file.read(limits.SAMPLE_LIST_BYTES + 1)
-    if len(content) > limits.SAMPLE_LIST_BYTES:
-        raise RefusedError(f"{name} is over {limits.SAMPLE_LIST_BYTES // 2**20} MiB, and so is no list of samples.")
+    name, content = small_table(upload.file, "list of samples")
     try:
         return schema.SampleList.model_validate({"samples": list(map(asdict, read_samples(name, content)))})
     except ValidationError as invalid:

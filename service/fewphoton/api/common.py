@@ -11,7 +11,7 @@ from functools import partial
 from operator import itemgetter
 from typing import Annotated, Any, Generic, TypeVar
 
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Header, Query, Request, UploadFile
 from fastapi.concurrency import run_in_threadpool
 from fastapi.datastructures import FormData
 from fastapi.sse import EventSourceResponse
@@ -20,6 +20,7 @@ from pydantic_core import from_json
 
 from fewphoton import limits
 from fewphoton.api.listing import Additions, ListQuery, WorkQuery, page_of
+from fewphoton.errors import RefusedError
 from fewphoton.lab.jobs.lifecycle import Job
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import base
@@ -57,6 +58,14 @@ def _design_id(lab: TheLab, id: str) -> str:
 
 DesignId = Annotated[str, Depends(_design_id)]
 """From the path's `id`, which may be a name."""
+
+
+def small_table(file: UploadFile, kind: str) -> tuple[str, bytes]:
+    """Its name and content."""
+    name, content = file.filename or "The file", file.file.read(limits.SAMPLE_LIST_BYTES + 1)
+    if len(content) > limits.SAMPLE_LIST_BYTES:
+        raise RefusedError(f"{name} is over {limits.SAMPLE_LIST_BYTES // 2**20} MiB, and so is no {kind}.")
+    return name, content
 
 
 def _form_bytes(form: FormData) -> bytes:

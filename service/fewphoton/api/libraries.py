@@ -7,7 +7,7 @@ from fastapi import APIRouter, File, Query, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from fewphoton.api.common import Admit, Resource, TheLab, Wait
+from fewphoton.api.common import Admit, Resource, TheLab, Wait, small_table
 from fewphoton.api.listing import ByName, BySample, WorkQuery, page_of
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import libraries as schema
@@ -52,6 +52,11 @@ class Upload(Files):
     name: Name
     only_usable: bool = False
     """Refuse, and store nothing, if there would be `warnings`."""
+
+
+class ValueFile(Request):
+    file: UploadFile
+    """Text, CSV or xlsx: headings, and then one sample a row, named by its label or its file."""
 
 
 def _newest_ids(lab: Lab, listed: Sequence[schema.LibrarySummary]) -> list[dict[str, Any]]:
@@ -130,6 +135,18 @@ def revise_library(lab: TheLab, id: str, request: schema.VersionRequest) -> sche
 def add_files(lab: TheLab, id: str, upload: Annotated[Files, File()]) -> schema.Library:
     """The next version, with these files' spectra added. This one must be the newest."""
     return lab.libraries.view(lab.libraries.add_files(id, upload.contents(), **upload.model_dump(exclude={"files"})))
+
+
+@libraries.get("/{id}/values")
+def get_values(lab: TheLab, id: str, property: Name) -> schema.PropertyValues:
+    """Each label's value of one property."""
+    return schema.PropertyValues(values=lab.libraries.values(id, property))
+
+
+@libraries.post("/{id}/values", status_code=201)
+def join_values(lab: TheLab, id: str, upload: Annotated[ValueFile, File()]) -> schema.Library:
+    """The next version, with the table's properties. The last of its `files` notes which samples had no match."""
+    return lab.libraries.view(lab.libraries.join_values(id, *small_table(upload.file, "table of values")))
 
 
 @scans.post("/scans", status_code=201, response_model=schema.Scan)

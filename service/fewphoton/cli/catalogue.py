@@ -54,7 +54,7 @@ _COLUMNS: dict[str, dict[str, Callable[[Any], object]]] = {
     "libraries": {"name": _name, "version": lambda one: one.version, "chemicals": lambda one: one.n_chemicals},
     "models": {
         "name": _name,
-        "to": lambda one: one.task,
+        "to": lambda one: f"{one.task} {one.property}".strip(),
         "chemicals": lambda one: one.n_chemicals,
         "status": lambda one: one.status,
     },

@@ -125,4 +125,4 @@ def weights(items: Sequence[str] | None) -> dict[str, float] | None:
     try:
         return {name: float(value) for name, value in (item.rsplit("=", 1) for item in items)} if items else None
     except ValueError:
-        raise typer.BadParameter("Write each as CHEMICAL=NUMBER.") from None
+        raise typer.BadParameter("Write each as NAME=NUMBER.") from None

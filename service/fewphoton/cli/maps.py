@@ -45,6 +45,9 @@ def _map(made: MapSummary) -> Iterator[str]:
         + words.remarks(made)
     )
     yield from (f"  {share.share:6.1%}  {share.chemical or f'({share.state})'}" for share in made.shares)
+    if made.mean_value is not None:
+        unit = f" {made.unit}".rstrip()
+        yield f"{made.property} has a mean of {made.mean_value:.4g}{unit}, and a spread of {made.value_spread:.2g}"
     clock = f", {words.seconds(made.clock_s)} on the instrument's clock" if made.clock_s else ""
     yield f"{made.photons / size:,.1f} photons counted a pixel, in {words.seconds(made.exposure_s)} of exposure{clock}"
 

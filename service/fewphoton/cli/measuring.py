@@ -62,13 +62,18 @@ def monitor(
     design: DesignId = None,
     interval_s: Annotated[float, Option(help="From the start of one run to the start of the next.")] = 1,
     max_runs: Annotated[int | None, Option(help="Default: until Ctrl-C.")] = None,
-    at_least: Annotated[list[str] | None, Option(metavar="CHEMICAL=FRACTION", help="A limit. May be repeated.")] = None,
-    at_most: Annotated[list[str] | None, Option(metavar="CHEMICAL=FRACTION", help="Likewise.")] = None,
+    at_least: Annotated[
+        list[str] | None, Option(help="A limit: CHEMICAL=FRACTION, or a value. May be repeated.")
+    ] = None,
+    at_most: Annotated[list[str] | None, Option(help="Likewise.")] = None,
     url: Url = URL,
     as_json: Json = False,
 ) -> None:
     """Measure again and again, one line for each run. The exit status is 3 if a limit or --expect raised an alarm."""
-    bounds = {"at_least": weights(at_least) or {}, "at_most": weights(at_most) or {}}
+    bounds = {
+        bound: weights([each if "=" in each else f"={each}" for each in given or ()]) or {}
+        for bound, given in [("at_least", at_least), ("at_most", at_most)]
+    }
     limits = [{"chemical": name, bound: value} for bound, given in bounds.items() for name, value in given.items()]
     alarmed = False
     with connected(url) as client, suppress(KeyboardInterrupt):

@@ -1,4 +1,4 @@
-"""From files to a design: `import`, `pick`, `learn`, `design`, `settings` and `sweep`."""
+"""From files to a design: `import`, `pick`, `values`, `learn`, `design`, `settings` and `sweep`."""
 
 import re
 from pathlib import Path
@@ -107,10 +107,36 @@ def _region(given: str, rows: int, columns: int) -> tuple[str, list[int]]:
 
 
 @app.command()
+def values(
+    typed: Annotated[list[str] | None, typer.Argument(help="LABEL=NUMBER ...", show_default=False)] = None,
+    table: Annotated[Path | None, Option(exists=True, dir_okay=False, help="One sample a row, with headings.")] = None,
+    from_labels: Annotated[bool, Option("--from-labels", help="The labels are the values.")] = False,
+    property_: Annotated[str | None, Option("--property", help="Its name, unless a table gives it.")] = None,
+    unit: str | None = None,
+    library: LibraryId = None,
+    url: Url = URL,
+    as_json: Json = False,
+) -> None:
+    """Give a library's samples known values, such as concentrations, in its next version."""
+    if bool(typed) + bool(table) + from_labels != 1 or bool(table) == bool(property_) or (table and unit):
+        raise typer.BadParameter("Give --table alone, or else --property with LABEL=NUMBER or with --from-labels.")
+    with connected(url) as client:
+        source = library_id(client, library)
+        if table:
+            made = client.join_values(source, table)
+        elif from_labels:
+            made = client.revise_library(source, labels_as={"name": property_, "unit": unit})
+        else:
+            made = client.set_values(source, property_ or "", weights(typed) or {}, unit)
+        show(made, as_json, lambda _: [*words.library(made), *(made.files[-1].notes if table else [])])
+
+
+@app.command()
 def learn(
     library: LibraryId = None,
     name: Name = None,
-    task: choices.Task = "identify",
+    task: Annotated[choices.Task | None, Option(help="Default: identify, or with --property predict.")] = None,
+    property_: Annotated[str | None, Option("--property", help="The library's property to predict.")] = None,
     photon_rate_hz: Annotated[float | None, Option(help="Of the median chemical with every mirror on.")] = None,
     brightness_spread: Annotated[float | None, Option(help="Relative standard deviation of brightness.")] = None,
     fluorescence: Annotated[bool, Option(help="Set smooth backgrounds aside, in the library and in samples.")] = True,
@@ -126,6 +152,7 @@ def learn(
             library_id(client, library),
             name=name,
             task=task,
+            property=property_,
             photon_rate_hz=photon_rate_hz,
             brightness_spread=brightness_spread,
             allow_for=["fluorescence"] * fluorescence + ["drift"] * drift,
@@ -142,7 +169,7 @@ def design(
     n_masks: Annotated[int | None, Option(help="At most this many in the fixed plan.")] = None,
     exposure_s: Annotated[float | None, Option(help="Default: the shortest that meets the target.")] = None,
     target_accuracy: Annotated[float | None, Option(help="To identify.")] = None,
-    precision: Annotated[float | None, Option(help="To quantify: the standard deviation of a fraction.")] = None,
+    precision: Annotated[float | None, Option(help="The standard deviation of a fraction or a value.")] = None,
     beta: Annotated[float, Option(help=_BETA)] = 0,
     method: Method = "itm",
     seed: Seed = 0,

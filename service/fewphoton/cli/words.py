@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 EXIT_STATUS = {"fail": 3, "undecided": 4}
 _MOST_LINES = 10
+WEAK_FROM = 0.7  # a calibration's error, as a share of its spread
 
 
 def seconds(value_s: float) -> str:
@@ -28,6 +29,10 @@ def seconds(value_s: float) -> str:
 def percent(share: float | None) -> str:
     """Never rounded up to certainty."""
     return "-" if share is None else ">99.9%" if share > 0.999 else f"{share:.1%}"
+
+
+def plus_minus(sd: float | None, unit: str) -> str:
+    return "-" if sd is None else f"+/- {sd:.2g} {unit}".rstrip()
 
 
 def marks(record: Stored) -> str:
@@ -45,7 +50,19 @@ def _some(lines: Sequence[str]) -> Iterator[str]:
 
 def library(library: Library) -> Iterator[str]:
     yield f"{library.id}{marks(library)}: {library.name}, version {library.version}"
-    yield f"{library.n_spectra} spectra of {library.n_chemicals} chemicals: {', '.join(library.chemicals)}"
+    if library.properties:
+        yield f"{library.n_spectra} spectra with {library.n_chemicals} labels, and these properties:"
+        yield from _some(
+            [
+                f"{p.name}: {p.low:g} to {f'{p.high:g} {p.unit}'.strip()}, for {p.n_spectra} spectra"
+                for p in library.properties
+            ]
+        )
+    else:
+        yield f"{library.n_spectra} spectra of {library.n_chemicals} chemicals: {', '.join(library.chemicals)}"
+    if library.labels_may_be_values:
+        yield "The labels are all numbers. Are they values, such as concentrations? If so, name them with"
+        yield "  fewphoton values --from-labels --property NAME --unit UNIT"
     if library.blanks:
         yield f"Blanks: {', '.join(library.blanks)}"
     for index, each in enumerate(library.maps[:_MOST_LINES]):
@@ -61,9 +78,17 @@ def library(library: Library) -> Iterator[str]:
 
 
 def model(model: Model) -> Iterator[str]:
-    yield f"{model.id}{marks(model)}: to {model.task} {model.n_chemicals} chemicals on {model.channels} channels"
+    subject = model.property or f"{model.n_chemicals} chemicals"
+    yield f"{model.id}{marks(model)}: to {model.task} {subject} on {model.channels} channels"
     if not model.report:
         return
+    if found := model.report.value_validation:
+        yield (
+            f"Cross-validated on {found.samples} samples from {found.low:g} to {found.high:g}: "
+            f"{plus_minus(found.error, model.unit)}, beside a spread of {found.spread:.2g}"
+        )
+        if found.error > WEAK_FROM * found.spread:
+            yield f"The spectra say little of {model.property}. Check the values, and the outliers below."
     if check := model.report.cross_validation:
         yield (
             f"Cross-validated on {check.spectra} spectra at {check.photons:,.0f} photons: {percent(check.accuracy)} "
@@ -73,7 +98,10 @@ def model(model: Model) -> Iterator[str]:
     pairs = model.report.look_alikes
     yield from _some([f"{p.chemical} and {p.other} {'seem the same' if p.duplicate else 'look alike'}" for p in pairs])
     yield from _some(
-        [f"Spectrum {s.index} ({s.chemical}) seems {s.problem}. {s.detail}" for s in model.report.suspects]
+        [
+            f"Spectrum {s.index} ({s.chemical}) seems {'an ' * (s.problem == 'outlier')}{s.problem}. {s.detail}"
+            for s in model.report.suspects
+        ]
     )
 
 
@@ -93,9 +121,13 @@ def _use_of_library(report: Report) -> Iterator[str]:
 
 def asked(design: ListedDesign) -> str:
     goal = design.goal
-    aim = f"+/- {100 * goal.precision:g}%" if design.task == "quantify" else f"{100 * goal.target_accuracy:g}% right"
+    aim = {
+        "identify": f"{100 * goal.target_accuracy:g}% right",
+        "quantify": f"+/- {100 * (goal.precision or 0):g}%",
+        "predict": goal.precision and plus_minus(goal.precision, design.unit),
+    }[design.task]
     parts = [
-        f"{design.task} {design.n_chemicals} chemicals",
+        f"{design.task} " + (design.property or f"{design.n_chemicals} chemicals"),
         "own masks" if design.own_masks else aim,
         goal.exposure_s and f"within {seconds(goal.exposure_s)}",
         goal.n_masks and f"up to {goal.n_masks} masks",
@@ -118,14 +150,20 @@ def design(design: Design) -> Iterator[str]:
     if kept := design.run_settings.model_dump(exclude_none=True):
         yield "Its runs take " + ", ".join(f"{name.replace('_', '-')} {value}" for name, value in kept.items())
     yield from design.outdated
-    if design.predicted_fraction_sd is not None:
+    if design.property:
+        reached, best = (plus_minus(sd, design.unit) for sd in (design.predicted_value_sd, design.best_value_sd))
+        yield f"Predicted for the fixed plan: {reached}. At best, the calibration allows {best}"
+        if design.goal.precision:
+            needed_s = design.needed_exposure_s
+            yield f"The precision asked for takes {seconds(needed_s)}" if needed_s else "No exposure reaches the goal."
+    elif design.predicted_fraction_sd is not None:
         yield f"Predicted standard deviation of a fraction: {percent(design.predicted_fraction_sd)}"
     else:
         yield (
             f"Predicted for the fixed plan: best match right {percent(design.predicted_accuracy)}, "
             f"identified {percent(design.predicted_identified_rate)}"
         )
-    if not design.target_met:
+    if not design.target_met and (design.needed_exposure_s or not design.property):
         yield "The fixed plan falls short of its target. Allow more exposure or more masks."
     if reduced := design.reduced:
         yield f"Rank {reduced.rank}: {len(reduced.masks)} of the masks give {percent(reduced.accuracy)}"
@@ -143,12 +181,25 @@ def sweep(sweep: Sweep) -> Iterator[str]:
             seconds(point.exposure_s),
             percent(point.predicted_accuracy),
             percent(point.predicted_spectrum_error and point.predicted_spectrum_error**0.5),  # it is a squared error
-            percent(point.predicted_fraction_sd),
+            percent(point.predicted_fraction_sd)
+            if point.predicted_value_sd is None
+            else f"{point.predicted_value_sd:.2g}",
             str(point.reduced.rank) if point.reduced else "-",
         ]
         for point in sweep.points
     ]
-    yield from table(["beta", "masks", "exposure", "accuracy", "spectrum error", "fraction sd", "rank"], rows)
+    yield from table(
+        [
+            "beta",
+            "masks",
+            "exposure",
+            "accuracy",
+            "spectrum error",
+            "value sd" if any(point.predicted_value_sd for point in sweep.points) else "fraction sd",
+            "rank",
+        ],
+        rows,
+    )
 
 
 def outcome(run: RunSummary) -> str:
@@ -160,6 +211,10 @@ def outcome(run: RunSummary) -> str:
 def verdict(run: RunSummary) -> str:
     if run.verdict == "identified":
         return f"{run.chemical}, {percent(run.confidence)} sure" + " among the library's chemicals" * run.closed_set
+    if run.value is not None:
+        return (
+            f"{run.property} {run.value:.4g} {plus_minus(run.value_sd, run.unit)}" + ", out of range" * run.out_of_range
+        )
     if run.verdict == "mixture" and run.components:
         return "mixture of " + ", ".join(f"{part.fraction:.0%} {part.chemical}" for part in run.components)
     if run.verdict == "quantified":

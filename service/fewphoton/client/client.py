@@ -43,6 +43,8 @@ class Client(LibraryCalls, InstrumentCalls, MapCalls, UpkeepCalls):
         wait: bool = True,
         **options: Any,
     ) -> Model:
+        """With a `property`, the task is to predict it."""
+        task = task or ("predict" if options.get("property") else None)
         body = {"library_id": id_of(library), "task": task, "priors": as_records(priors, "chemical", "probability")}
         return self._start(Model, "/models", body | options, wait)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewphoton.client.arguments import Ref, id_of, in_path
+from fewphoton.client.arguments import Ref, as_records, id_of, in_path
 from fewphoton.client.connection import Connection, ServiceError
 from fewphoton.schemas.choices import Demo
 from fewphoton.schemas.libraries import Library, ListedLibrary, MapPicture, Spectra, Spectrum
@@ -39,6 +39,18 @@ class LibraryCalls(Connection):
     def revise_library(self, library: Ref, **changes: Any) -> Library:
         """The changes name spectra of this version, so it must be the newest."""
         return self._send(Library, "POST", f"/libraries/{in_path(library)}/versions", changes)
+
+    def join_values(self, library: Ref, table: Source) -> Library:
+        """A new version, with the properties of a table that has one sample a row."""
+        (file,), path = _all_files([table]), f"/libraries/{self.get_library(library).newest_id}/values"
+        return Library.model_validate_json(self.request("POST", path, files={"file": file}).content)
+
+    def set_values(
+        self, library: Ref, name: str, values: Mapping[str, float | None], unit: str | None = None
+    ) -> Library:
+        """A new version, with this property's value for each of these labels. None clears one."""
+        change = {"name": name, "unit": unit, "values": as_records(values, "chemical", "value")}
+        return self.revise_library(self.get_library(library).newest_id, properties=change)
 
     def add_scan(self, library: Ref, scan: Ref, chemical: str, *, blank: bool = False) -> Library:
         """A new version, after the library's newest."""

@@ -40,6 +40,8 @@ class Images:
     brightness_hz: NDArray[np.float32]
     amount: NDArray[np.float32]  # (chemicals, rows, columns); empty unless the design quantifies
     amount_sd: NDArray[np.float32]
+    value: NDArray[np.float32] | None = None  # if the design predicts; NaN where there is none
+    value_sd: NDArray[np.float32] | None = None
 
     @property
     def chemical(self) -> NDArray[np.str_]:
@@ -105,7 +107,7 @@ class MapCalls(Connection):
     def pixels(self, record: Ref) -> Images:
         reply = self.request("GET", f"/exports/maps/{in_path(record)}", params={"format": "npz"})
         with np.load(io.BytesIO(reply.content)) as arrays:
-            return Images(**{field.name: arrays[field.name] for field in fields(Images)})
+            return Images(**{field.name: arrays[field.name] for field in fields(Images) if field.name in arrays})
 
     def particles(self, record: Ref, min_pixels: int = 1) -> list[Particle]:
         """The largest first."""

@@ -9,14 +9,17 @@ from fewphoton.formats.design_file import read_bundle, write_bundle
 from fewphoton.formats.readers.importing import read_files
 from fewphoton.formats.readers.matrix import read_table
 from fewphoton.formats.readers.sample_lists import read_samples
-from fewphoton.formats.spectra import FormatError, LabelledTable, ReadFile, ReadSpectrum, XUnit, label_key
+from fewphoton.formats.readers.value_tables import ValueTable, read_values
+from fewphoton.formats.spectra import FormatError, Known, LabelledTable, ReadFile, ReadSpectrum, XUnit, label_key
 from fewphoton.formats.writing import csv_rows, write_bmp, write_jcamp, write_masks_csv, write_masks_mat
 
 __all__ = [
     "FormatError",
+    "Known",
     "LabelledTable",
     "ReadFile",
     "ReadSpectrum",
+    "ValueTable",
     "XUnit",
     "csv_rows",
     "label_key",
@@ -24,6 +27,7 @@ __all__ = [
     "read_files",
     "read_samples",
     "read_table",
+    "read_values",
     "write_bmp",
     "write_bundle",
     "write_jcamp",

@@ -12,6 +12,7 @@ from fewphoton.formats.spectra import (
     MAX_VALUES,
     Floats,
     Indices,
+    Known,
     Position,
     Refusal,
     Trace,
@@ -97,6 +98,7 @@ class Tracer:
         lines: Indices | int | None = None,
         position: Position | None = None,
         says: str = "",
+        properties: tuple[Known, ...] = (),
     ) -> Trace:
         """`lines` is the spectrum's line in the file, or each point's."""
         first = 0
@@ -118,7 +120,7 @@ class Tracer:
         if x is not self._sound_axis and (point := disorder(x)) is not None:
             raise refuse(point, _why_disordered(x, point))
         self._sound_axis = x
-        return Trace(x, y, name, position if position and math.isfinite(sum(position)) else None, says)
+        return Trace(x, y, name, position if position and math.isfinite(sum(position)) else None, says, properties)
 
     @property
     def notes(self) -> list[str]:

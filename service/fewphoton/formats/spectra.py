@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ MAX_VALUES = 50_000_000
 MAX_LINES = 5_000_000
 MAX_POINTS = 100_000
 MAX_LABEL_LENGTH = 200
+MAX_PROPERTIES = 100  # of one library
 
 EXPORT_AGAIN = "Copy or export the file again."
 
@@ -72,6 +73,14 @@ def limit(count: float, most: int, things: str) -> None:
         raise Refusal(f"more than {most:,} {things}, which is the limit. Import less at a time.")
 
 
+class Known(NamedTuple):
+    """A sample's value of one property, such as a concentration."""
+
+    name: str
+    unit: str
+    value: float
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     """A spectrum as a reader finds it, in the file's order of points. `name` is empty unless the file gives one."""
@@ -81,6 +90,7 @@ class Trace:
     name: str = ""
     position: Position | None = None
     says: str = ""  # what the file calls this one, where that differs between its spectra
+    properties: tuple[Known, ...] = ()
 
 
 @dataclass(eq=False)
@@ -112,6 +122,7 @@ class ReadSpectrum:
     y: Floats
     position: Position | None = None
     not_raman: str = ""  # what it is instead, if the file shows that
+    properties: tuple[Known, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

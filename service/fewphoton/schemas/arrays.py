@@ -15,6 +15,8 @@ Vector = Annotated[
     _LISTED,
     WithJsonSchema({"type": "array", "items": {"type": "number"}}),
 ]
+VectorWithGaps = Annotated[Vector, WithJsonSchema({"type": "array", "items": {"type": ["number", "null"]}})]
+"""NaN in Python is null on the wire."""
 Indices = Annotated[
     NDArray[np.int64],
     PlainValidator(partial(np.asarray, dtype=np.int64), json_schema_input_type=list[int]),

@@ -52,6 +52,8 @@ Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, m
 Seconds = Annotated[float, Field(ge=1e-9, le=limits.EXPOSURE_S)]
 Micrometres = Annotated[float, Field(ge=-1e9, le=1e9)]
 Share = Annotated[float, Field(gt=0, lt=1)]
+Value = Annotated[float, Field(gt=-1e30, lt=1e30)]
+Precision = Annotated[float, Field(gt=0, lt=1e30)]
 Count = Annotated[int, Field(ge=0, le=limits.COUNTS)]
 Rate = Annotated[float, Field(ge=0, le=limits.RATE_HZ)]
 PhotonRate = Annotated[float, Field(ge=1e-3, le=limits.RATE_HZ)]
@@ -113,6 +115,12 @@ class Named(Reply):
     name: str
     hidden: bool = False
     """Lists leave it out unless they are asked for it. What rests on it is not affected."""
+
+
+class OfProperty(Reply):
+    property: str = ""
+    """What is predicted, if anything."""
+    unit: str = ""
 
 
 class Renaming(Request):

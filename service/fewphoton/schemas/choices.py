@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-Task = Literal["identify", "quantify"]
+Task = Literal["identify", "quantify", "predict"]
 Allowance = Literal["fluorescence", "drift"]
 Method = Literal["itm", "paper", "random", "raster", "hadamard", "ob"]
 Mode = Literal["fixed", "sequential", "adaptive"]
-Verdict = Literal["", "identified", "mixture", "unknown", "inconclusive", "quantified"]
+Verdict = Literal["", "identified", "mixture", "unknown", "inconclusive", "quantified", "predicted"]
 Outcome = Literal["", "pass", "fail", "undecided"]
 CheckState = Literal["", "due", "passed", "failed", "overridden"]
 Demo = Literal["solvents", "tablet"]

@@ -11,7 +11,9 @@ from fewphoton.schemas.base import (
     Many,
     Name,
     Named,
+    OfProperty,
     PhotonRate,
+    Precision,
     Renaming,
     Reply,
     Request,
@@ -38,8 +40,8 @@ class GoalRequest(Request):
     method: Method | None = None
     seed: Seed | None = None
     target_accuracy: Share | None = None
-    precision: Share | None = None
-    """To quantify: the largest standard deviation of a fraction."""
+    precision: Precision | None = None
+    """The largest standard deviation of a fraction or, in its property's unit, of a value."""
     max_exposure_s: Seconds | None = None
     """Where the search for an exposure gives up."""
     closed_set: bool | None = None
@@ -112,7 +114,8 @@ class Goal(Reply):
     method: Method
     seed: int
     target_accuracy: float
-    precision: float
+    precision: float | None
+    """Null where a design that predicts was left to choose."""
     max_exposure_s: float
     closed_set: bool
     step_size: float
@@ -127,6 +130,7 @@ class Prediction(Reply):
     """How often the fixed plan also rules strangers out."""
     predicted_spectrum_error: float | None = None
     predicted_fraction_sd: float | None = None
+    predicted_value_sd: float | None = None
 
 
 class Confusion(Reply):
@@ -162,6 +166,10 @@ class Plan(Prediction):
     target_met: bool = False
     reduced: Reduced | None = None
     """For a positive beta."""
+    best_value_sd: float | None = None
+    """What the calibration allows through these masks, however long the exposure."""
+    needed_exposure_s: float | None = None
+    """That a value of the goal's precision takes. Null if it has none, or no exposure is enough."""
 
 
 class TypicalRun(Reply):
@@ -174,7 +182,7 @@ class TypicalRun(Reply):
     """The share of those runs that reached an answer within their time limit."""
 
 
-class DesignSummary(Work, Plan, Named):
+class DesignSummary(Work, Plan, Named, OfProperty):
     model_id: str
     library_id: str
     task: Task

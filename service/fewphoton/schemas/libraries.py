@@ -6,7 +6,21 @@ from pydantic import Field, model_validator
 
 from fewphoton import limits
 from fewphoton.schemas.arrays import Indices, Vector, empty
-from fewphoton.schemas.base import Amendable, Id, Many, Name, Named, Reply, Request, Seconds, Share, Stored, Work
+from fewphoton.schemas.base import (
+    Amendable,
+    Id,
+    Many,
+    Name,
+    Named,
+    Reply,
+    Request,
+    Seconds,
+    Share,
+    Stored,
+    Text,
+    Value,
+    Work,
+)
 from fewphoton.schemas.instrument import Instrument
 from fewphoton.schemas.run_options import Labels, Position
 
@@ -57,6 +71,22 @@ class MapInLibrary(Reply):
     height_um: float | None
 
 
+class Property(Reply):
+    """A number that is known of its samples, such as a concentration."""
+
+    name: str
+    unit: str
+    n_spectra: int
+    """That have a value."""
+    low: float
+    high: float
+
+
+class KnownValue(Reply):
+    name: str
+    value: float
+
+
 class LibraryDetails(LibrarySummary):
     chemicals: list[str]
     blanks: list[str]
@@ -64,6 +94,7 @@ class LibraryDetails(LibrarySummary):
     replicates: list[Replicates]
     files: list[ReadFile]
     maps: list[MapInLibrary] = Field(default_factory=list)
+    properties: list[Property] = Field(default_factory=list)
 
 
 class Library(LibraryDetails, ListedLibrary):
@@ -71,6 +102,8 @@ class Library(LibraryDetails, ListedLibrary):
     """`parent_id`, if that version is on this installation."""
     warnings: list[str]
     """Why spectra of it cannot be learned from on the instrument as it is."""
+    labels_may_be_values: bool
+    """Its labels are all numbers, and it has no properties. If they are values, say so with `labels_as`."""
 
 
 class Spectrum(Reply):
@@ -85,6 +118,7 @@ class Spectrum(Reply):
     """x and y on the sample, in its file's `position_unit`. Empty if it has none."""
     not_raman: str = ""
     """What it is instead, if its file shows that."""
+    properties: list[KnownValue] = Field(default_factory=list)
 
 
 class Spectra(Reply):
@@ -138,18 +172,48 @@ class Addition(Request):
     blank: bool = False
 
 
-class Relabelling(Request):
-    """Of one spectrum by `index`, or of all that are labelled `chemical`."""
+class Target(Request):
+    """One spectrum by `index`, or all that are labelled `chemical`."""
 
     index: int | None = Field(default=None, ge=0)
     chemical: Name | None = None
-    to: Name
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
         if (self.index is None) == (self.chemical is None):
             raise ValueError("Give either index or chemical")
         return self
+
+
+class Relabelling(Target):
+    to: Name
+
+
+class TypedValue(Target):
+    value: Value | None
+    """Null clears it."""
+
+
+class PropertyName(Request):
+    name: Name
+    unit: Text | None = None
+    """Default: the one that it has. Another unit converts no value."""
+
+
+class PropertyChange(PropertyName):
+    values: Many[TypedValue] = Field(default=[])
+
+
+class LabelValue(Reply):
+    chemical: str
+    value: float | None
+    """Null unless all its spectra have the same."""
+    differs: bool
+    """Its spectra have different values."""
+
+
+class PropertyValues(Reply):
+    values: list[LabelValue]
 
 
 class ScannedLibraryRequest(Request):
@@ -165,6 +229,10 @@ class VersionRequest(Request):
     add: Many[Addition] = Field(default=[], max_length=limits.CHEMICALS)
     relabel: Many[Relabelling] = Field(default=[], max_length=limits.CHEMICALS)
     drop: Many[int] = Field(default=[])
+    properties: Many[PropertyChange] = Field(default=[], max_length=limits.PROPERTIES)
+    """A name that the library lacks makes a new property."""
+    labels_as: PropertyName | None = None
+    """The labels are this property's values."""
     is_raman: bool = False
     """Take all its spectra as Raman, whatever their files say."""
 

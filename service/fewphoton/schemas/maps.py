@@ -5,8 +5,19 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from fewphoton import limits
-from fewphoton.schemas.arrays import Indices, Masks, Vector, empty
-from fewphoton.schemas.base import Amendable, DesignRef, Fields, Id, Micrometres, Reply, Request, Share, Work
+from fewphoton.schemas.arrays import Indices, Masks, Vector, VectorWithGaps, empty
+from fewphoton.schemas.base import (
+    Amendable,
+    DesignRef,
+    Fields,
+    Id,
+    Micrometres,
+    OfProperty,
+    Reply,
+    Request,
+    Share,
+    Work,
+)
 from fewphoton.schemas.choices import CheckState, Task
 from fewphoton.schemas.instrument import Detector, Instrument, Moves, Simulator, Timing
 from fewphoton.schemas.run_options import Labels
@@ -15,8 +26,8 @@ Side = Annotated[int, Field(ge=1, le=limits.MAP_SIDE)]
 Length = Annotated[float, Field(ge=1e-6, le=1e9)]
 MapSeconds = Annotated[float, Field(ge=1e-9, le=limits.MAP_S)]
 Order = Literal["pixel", "line", "frame"]
-State = Literal["named", "empty", "unknown", "unsure"]
-Layer = Literal["state", "best_match_index", "confidence", "brightness_hz", "amount", "amount_sd"]
+State = Literal["named", "empty", "unknown", "unsure", "predicted", "out_of_range"]
+Layer = Literal["state", "best_match_index", "confidence", "brightness_hz", "amount", "amount_sd", "value", "value_sd"]
 
 
 class MapTiming(Timing, Moves):
@@ -105,7 +116,7 @@ class AreaShare(Reply):
     share: float
 
 
-class MapSummary(Work, Labels, Amendable):
+class MapSummary(Work, Labels, Amendable, OfProperty):
     design_id: str
     model_id: str
     library_id: str
@@ -126,6 +137,9 @@ class MapSummary(Work, Labels, Amendable):
     passes: int = 0
     shares: list[AreaShare] = Field(default_factory=list)
     """Of the area, largest first. Empty until there is a picture."""
+    mean_value: float | None = None
+    """Over the pixels that have a value, like `value_spread`, their standard deviation."""
+    value_spread: float | None = None
 
 
 class MapDetails(MapSummary, Area, Limits):
@@ -180,6 +194,9 @@ class MapPixels(Reply):
     amount: list[Vector]
     """To quantify: one list for each chemical, in units of its library spectrum."""
     amount_sd: list[Vector]
+    value: VectorWithGaps
+    """Empty unless the design predicts. Null where the state is neither `predicted` nor `out_of_range`."""
+    value_sd: VectorWithGaps
 
 
 class Particle(Reply):

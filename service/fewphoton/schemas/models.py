@@ -4,7 +4,7 @@ from pydantic import Field
 
 from fewphoton import limits
 from fewphoton.schemas.arrays import Vector, empty
-from fewphoton.schemas.base import Id, Many, Name, Named, PhotonRate, Reply, Request, Text, Work
+from fewphoton.schemas.base import Id, Many, Name, Named, OfProperty, PhotonRate, Reply, Request, Text, Work
 from fewphoton.schemas.choices import Allowance, Task
 
 
@@ -17,6 +17,8 @@ class ModelRequest(Request):
     library_id: Id
     name: Text = ""
     task: Task = "identify"
+    property: Text = ""
+    """To predict: one of the library's `properties`. Spectra with no value of it are left out."""
     photon_rate_hz: PhotonRate | None = None
     """What the median imported chemical gives with every mirror on; 100,000 if left out. Scans keep their rates."""
     brightness_spread: float | None = Field(default=None, ge=0, le=10)
@@ -78,6 +80,32 @@ class CalibrationSaving(Reply):
     """The same once the response is calibrated."""
 
 
+class HeldOut(Reply):
+    index: int
+    """Of the spectrum in the library."""
+    sample: str
+    known: float
+    predicted: float
+    """By a calibration on other samples alone."""
+    outlier: bool
+
+
+class ValueValidation(Reply):
+    """On whole spectra, with no shot noise. Errors and values are in the property's unit."""
+
+    samples: int
+    error: float
+    """The root mean square error of cross-validation."""
+    spread: float
+    """The standard deviation of the known values."""
+    low: float
+    high: float
+    components: int
+    scaling: str
+    """What stood for a spectrum's brightness: `bands`, `total`, `recorded` or `fitted`."""
+    points: list[HeldOut]
+
+
 class Report(Reply):
     cross_validation: CrossValidation | None
     look_alikes: list[LookAlike]
@@ -89,6 +117,8 @@ class Report(Reply):
     set_aside: list[SetAside] = Field(default_factory=list)
     calibration_saving: CalibrationSaving | None = None
     """Null unless the model allows for another spectrometer."""
+    value_validation: ValueValidation | None = None
+    """Null unless the model predicts."""
 
 
 class ChemicalSpectrum(Reply):
@@ -96,7 +126,7 @@ class ChemicalSpectrum(Reply):
     spectrum_hz: Vector
 
 
-class ModelSummary(Work, Named):
+class ModelSummary(Work, Named, OfProperty):
     library_id: str
     task: Task
     channels: int
@@ -124,3 +154,4 @@ class Model(ModelDetails):
     shift_cm1: Vector = empty()
     """The channels' centres."""
     spectra: list[ChemicalSpectrum] = Field(default_factory=list)
+    """A model that predicts has no chemicals, and here its mean sample alone."""

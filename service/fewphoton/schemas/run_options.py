@@ -5,7 +5,19 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from fewphoton import limits
-from fewphoton.schemas.base import Fields, Many, Micrometres, Name, Notes, Request, Seconds, Share, Text, all_optional
+from fewphoton.schemas.base import (
+    Fields,
+    Many,
+    Micrometres,
+    Name,
+    Notes,
+    Precision,
+    Request,
+    Seconds,
+    Share,
+    Text,
+    all_optional,
+)
 from fewphoton.schemas.choices import Mode
 
 
@@ -27,8 +39,8 @@ class KeptCriteria(Fields):
 
     closed_set: bool = False
     """Asserts that the sample is in the library."""
-    precision: Share | None = None
-    """The largest standard deviation of a mixture's fractions. A run to quantify that can go on takes its design's."""
+    precision: Precision | None = None
+    """The largest standard deviation of a fraction, or of a value in its unit. Default, unless fixed: the design's."""
     expect: Text = ""
     """The chemical that the sample should be. The result then has an outcome: pass, fail or undecided."""
     max_impurity: Share | None = None

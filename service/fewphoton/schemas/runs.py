@@ -3,11 +3,26 @@
 from datetime import datetime
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic_core import PydanticKnownError
 
 from fewphoton.limits import CHEMICALS, INFER_ROWS
 from fewphoton.schemas.arrays import Mask, Masks, Vector, empty
-from fewphoton.schemas.base import Amendable, Count, DesignRef, Id, Many, Name, Reply, Request, Rows, Work, all_optional
+from fewphoton.schemas.base import (
+    Amendable,
+    Count,
+    DesignRef,
+    Id,
+    Many,
+    OfProperty,
+    Reply,
+    Request,
+    Rows,
+    Text,
+    Value,
+    Work,
+    all_optional,
+)
 from fewphoton.schemas.choices import CheckState, Mode, Outcome, Verdict
 from fewphoton.schemas.instrument import Detector, Hardware, Instrument, Simulator, Timing
 from fewphoton.schemas.models import Probability
@@ -29,17 +44,26 @@ class RunRequest(MeasureRequest):
 
 
 class Limit(Request):
-    """On a chemical's fraction."""
+    """On a chemical's fraction or, with no chemical, on the predicted value."""
 
-    chemical: Name
-    at_least: float | None = Field(default=None, ge=0, le=1)
-    at_most: float | None = Field(default=None, ge=0, le=1)
+    chemical: Text = ""
+    at_least: Value | None = None
+    at_most: Value | None = None
+
+    @field_validator("at_least", "at_most")
+    @classmethod
+    def _a_fraction_is_from_0_to_1(cls, bound: float | None, given: ValidationInfo) -> float | None:
+        if given.data.get("chemical") and bound is not None and not 0 <= bound <= 1:
+            raise PydanticKnownError(
+                *(("less_than_equal", {"le": 1}) if bound > 1 else ("greater_than_equal", {"ge": 0}))
+            )
+        return bound
 
     @model_validator(mode="after")
     def _leaves_room(self) -> Self:
         if self.at_least is None and self.at_most is None:
             raise ValueError("A limit needs at_least, at_most or both")
-        if (self.at_least or 0) > (1 if self.at_most is None else self.at_most):
+        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
             raise ValueError("at_least is above at_most")
         return self
 
@@ -84,7 +108,7 @@ class Component(Reply):
     sd: float
 
 
-class Answer(Reply):
+class Answer(OfProperty):
     verdict: Verdict = ""
     """Empty until the run is done."""
     reason: str = ""
@@ -102,6 +126,11 @@ class Answer(Reply):
     """The share of other library chemicals that the counts leave open. Null with closed_set, and with no name."""
     outcome: Outcome = ""
     """Empty unless a chemical was expected."""
+    value: float | None = None
+    """Null unless it is predicted, like `value_sd`, which includes the calibration's own error."""
+    value_sd: float | None = None
+    out_of_range: bool = False
+    """The value is beyond the calibration's range by more than twice `value_sd`."""
     closed_set: bool
 
 

@@ -30,6 +30,7 @@ class StoredSpectrum:
     number: int | None = None  # None until it is stored
     position: tuple[float, float] | None = None  # x and y on the sample
     not_raman: str = ""  # what it is instead
+    properties: tuple[tuple[str, str, float], ...] = ()  # each as its name, unit and value
 
 
 class Axis(NamedTuple):
@@ -78,6 +79,7 @@ class SpectrumStore:
                     number=row.number,
                     position=None if row.position_x is None else (row.position_x, row.position_y),
                     not_raman=row.not_raman,
+                    properties=tuple(map(tuple, row.properties)),
                 )
                 for row in connection.execute(query.order_by(members.c.position).offset(offset).limit(limit))
             }
@@ -105,7 +107,7 @@ def add_library(connection: Connection, library: LibraryRecord, content: Sequenc
     while some := list(islice(rows, _ROWS_AT_A_TIME)):
         connection.execute(insert(spectra), some)
     listed = [
-        {"position": position, "chemical": spectrum.chemical, "spectrum": number}
+        {"position": position, "chemical": spectrum.chemical, "spectrum": number, "properties": spectrum.properties}
         for position, (spectrum, number) in enumerate(zip(content, numbers, strict=True))
     ]
     connection.execute(insert(members).values(library=library.id), listed)

@@ -91,6 +91,7 @@ members = Table(
     Column("position", Integer, primary_key=True),
     Column("chemical", Text, nullable=False),
     Column("spectrum", ForeignKey("spectra.number"), nullable=False),
+    Column("properties", JSON, nullable=False, server_default="[]"),  # each as its name, unit and value
     Index("members_by_spectrum", "spectrum"),
 )
 

@@ -46,6 +46,14 @@ class LinearProblem:
         by_dwell = -np.diag(by_noise) * rate_hz / dwell_s**2
         return (self.wanted * reach.T).sum(1), by_passed * (1 - self.detector.leakage), by_dwell
 
+    def best_shares(self, masks: Bools, exposure_s: float) -> Floats:
+        """Of the exposure. Each goes with the root of what its shot noise adds to the variance."""
+        shares = np.full(len(masks), 1 / len(masks))
+        for _ in range(10):
+            shares = shares * np.sqrt(-self.variances(masks, shares * exposure_s)[2]) + 1e-12
+            shares = 0.98 * shares / shares.sum() + 0.02 / len(masks)
+        return shares
+
 
 def fractions_problem(model: Model, detector: Detector, masks: int) -> LinearProblem:
     """The fractions of a typical mixture, for a plan of this many masks."""

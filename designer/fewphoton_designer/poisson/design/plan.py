@@ -29,6 +29,7 @@ class Score:
     fraction_sd: float | None  # the largest root mean square error among the fractions
     confusion: tuple[tuple[float, ...], ...]  # true by answered; a row sums to 1 if that chemical was drawn
     confused_pairs: tuple[ConfusedPair, ...]
+    value_sd: float | None = None  # the root mean square error of a value, or of its `value_sd` if that is more
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class Reduced:
     masks: tuple[int, ...]
     dwell_s: tuple[float, ...]
     accuracy: float
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What more light through a plan's masks would do for a value."""
+
+    best_value_sd: float
+    needed_exposure_s: float | None  # for the goal's precision; None if it has none, or none is enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +62,7 @@ class Design:
     score: Score
     target_met: bool
     reduced: Reduced | None
+    outlook: Outlook | None = None
 
     @property
     def masks(self) -> Bools:
@@ -69,6 +79,8 @@ class Design:
         score["confused_pairs"] = tuple(ConfusedPair(**pair) for pair in score["confused_pairs"])
         if reduced:
             reduced = Reduced(**{**reduced, "masks": tuple(reduced["masks"]), "dwell_s": tuple(reduced["dwell_s"])})
+        if values.get("outlook"):
+            values["outlook"] = Outlook(**values["outlook"])
         return cls(**{**values, "score": Score(**score), "reduced": reduced})
 
 

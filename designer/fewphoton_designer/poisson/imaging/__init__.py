@@ -1,6 +1,6 @@
 """Chemical maps: passes over pixels, evidence shared among neighbours, and regions checked for strangers.
 
-A question's `mapper` does the work: `names` to identify, and `amounts` to quantify.
+A question's `mapper` does the work: `names` to identify, `amounts` to quantify, and `values` to predict.
 """
 
 from fewphoton_designer.poisson.imaging.grid import Grid

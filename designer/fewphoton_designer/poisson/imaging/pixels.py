@@ -10,13 +10,17 @@ from fewphoton_designer.arrays import Floats, Ints, Singles
 from fewphoton_designer.poisson.imaging.grid import Grid
 
 NO_NAME = -1
-NAMED, EMPTY, UNKNOWN, UNSURE = range(4)
-State = Literal["named", "empty", "unknown", "unsure"]
-STATES: tuple[State, ...] = ("named", "empty", "unknown", "unsure")
+NAMED, EMPTY, UNKNOWN, UNSURE, PREDICTED, OUT_OF_RANGE = range(6)
+State = Literal["named", "empty", "unknown", "unsure", "predicted", "out_of_range"]
+STATES: tuple[State, ...] = ("named", "empty", "unknown", "unsure", "predicted", "out_of_range")
 
 
 def _no_amounts() -> Singles:
     return np.zeros((0, 0), np.float32)
+
+
+def _no_values() -> Singles:
+    return np.zeros(0, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,8 @@ class Pixels:
     brightness_hz: Singles  # with every mirror on
     amount: Singles = field(default_factory=_no_amounts)  # (chemicals, pixels), in units of the library's spectra
     amount_sd: Singles = field(default_factory=_no_amounts)
+    value: Singles = field(default_factory=_no_values)  # NaN where there is none
+    value_sd: Singles = field(default_factory=_no_values)
 
     @property
     def chemical_index(self) -> NDArray[np.int16]:

@@ -10,6 +10,7 @@ from fewphoton_designer.poisson.design.plan import Design
 from fewphoton_designer.poisson.imaging.grid import Grid
 from fewphoton_designer.poisson.imaging.mapper import Mapper, MapProblem
 from fewphoton_designer.poisson.imaging.passes import Budget, Clock, Order, Pass
+from fewphoton_designer.poisson.model.values import draw_samples
 
 REHEARSED_SIDE = 48
 GRAIN_PIXELS = 80
@@ -52,11 +53,14 @@ class Forecast:
 
 
 def _grains_hz(problem: MapProblem, grid: Grid, rng: np.random.Generator) -> Floats:
-    """(pixels, masks): the rates of a made-up sample, whose grains are of the model's likeliest chemicals."""
+    """(pixels, masks): the rates of a made-up sample, with grains of the likeliest chemicals or samples."""
     model, points = problem.model, np.indices((grid.rows, grid.columns)).reshape(2, -1).T
     centres = rng.random((1 + grid.size // GRAIN_PIXELS, 2)) * (grid.rows, grid.columns)
     chemicals = np.argsort(-model.priors * (1 + 0.01 * rng.random(len(model.priors))))[:MOST_CHEMICALS]
-    spectra_hz = model.spectra_hz[np.resize(chemicals, len(centres))]
+    if model.calibration:
+        spectra_hz = draw_samples(model, len(centres), rng)[1]
+    else:
+        spectra_hz = model.spectra_hz[np.resize(chemicals, len(centres))]
     spectra_hz *= rng.gamma(BRIGHTNESS_SHAPE, 1 / BRIGHTNESS_SHAPE, (len(centres), 1))
     rates_hz = problem.detector.rates_hz(problem.masks, spectra_hz)[KDTree(centres).query(points)[1]]
     beside = np.where(grid.neighbours < grid.size, grid.neighbours, np.arange(grid.size)[:, None])

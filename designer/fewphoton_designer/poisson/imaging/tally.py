@@ -1,8 +1,9 @@
 """Every exposure of a map so far, corrected for the detector."""
 
 import numpy as np
+from scipy.sparse import coo_array
 
-from fewphoton_designer.arrays import Floats, Ints, Singles
+from fewphoton_designer.arrays import Bools, Floats, Ints, Singles
 from fewphoton_designer.poisson.imaging.passes import Pass
 from fewphoton_designer.poisson.optics import Detector, is_saturated
 
@@ -34,3 +35,19 @@ class Tally:
         np.add.at(self.pixel_counts, played.pixel, counts)
         np.add.at(self.pixel_s, played.pixel, live_s)
         self.saturated[played.pixel[is_saturated(self._detector, raw_counts[:, None], played.dwell_s[:, None])]] = True
+
+
+class PixelCounts:
+    """A tally's counts and live times, (pixels, masks), for each of the masks that was played."""
+
+    def __init__(self, detector: Detector, masks: Bools, tally: Tally) -> None:
+        played = np.bincount(tally.mask, minlength=len(masks)) > 0
+        where, shape = (tally.pixel, (np.cumsum(played) - 1)[tally.mask]), (len(tally.pixel_s), played.sum())
+        self.counts, self.live_s = (coo_array((each, where), shape).toarray() for each in (tally.counts, tally.live_s))
+        self.passed = detector.passed(masks[played])
+        self.measured: Bools = self.live_s.all(1) & ~tally.saturated
+
+    def pooled(self, group: Ints) -> tuple[Floats, Floats]:
+        """The same for groups of the measured pixels, given each pixel's group."""
+        pooling = coo_array((self.measured * 1.0, (group, np.arange(len(group))))).tocsr()
+        return pooling @ self.counts, pooling @ self.live_s

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewphoton_designer.arrays import Bools, Floats
 
-Verdict = Literal["identified", "mixture", "unknown", "inconclusive", "quantified"]
+Verdict = Literal["identified", "mixture", "unknown", "inconclusive", "quantified", "predicted"]
 Limit = Literal["", "too_few_masks", "library_scatter", "model_floor"]
 """What keeps more light from helping."""
 Reason = Literal[

@@ -14,6 +14,7 @@ class Spectrum:
     intensity: Floats
     sd: Floats | None = None  # its own noise, where known
     local: bool = False  # the instrument's line shape and throughput are not to be applied to it
+    value: float | None = None  # of the property that a model is to predict, where it is known
 
     @property
     def is_scan(self) -> bool:

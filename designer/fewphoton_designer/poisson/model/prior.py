@@ -41,6 +41,11 @@ WING_DIRECTIONS = 2
 WING_SHAPE_SD = 0.4
 
 
+def white_gain(bumps: Floats) -> float:
+    """How much more variance a roughness of these bumps has under a wide mask than white scatter of its size."""
+    return float((bumps.sum(0) ** 2).sum() / len(bumps))
+
+
 @dataclass(frozen=True, eq=False)
 class Misfit:
     """A Gaussian over signed changes to one spectrum."""
@@ -63,9 +68,27 @@ class Misfit:
         return np.hstack([self.directions_hz.T, self.roughness_hz[:, None] * self.bumps])
 
 
+@dataclass(frozen=True)
+class Calibration:
+    """What a model that predicts knows of its property. Numbers are in the property's unit."""
+
+    property: str
+    unit: str
+    mean: float
+    spread: float  # the standard deviation among the calibration's samples
+    low: float
+    high: float
+    samples: int
+    unexplained_sd: float  # the part of the cross-validated error that the model's own scatter does not account for
+    allows_fluorescence: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A *candidate* is a chemical or, as the last one, background with no sample.
+
+    A model with a `calibration` has no chemicals. Its one candidate is the typical calibration sample, whose first
+    direction is the change that goes with one `spread` of the value.
 
     Stored models are keyed by these fields' names, so renaming one takes a new format in `packing`.
     """
@@ -93,6 +116,7 @@ class Model:
     scatter_log_sd: float  # how much the size of ε varies from sample to sample, beyond the two kinds
     bleaching_sd: float  # relative change of the background in the course of a run
     laser_drift_sd: float  # and of all the light
+    calibration: Calibration | None = None
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return packing.to_arrays(self)
@@ -104,6 +128,8 @@ class Model:
             none = {"wide_directions_hz": values["directions_hz"][:, :0], "wide_roughness_hz": 0 * values["own_hz"]}
             values |= {"wing_count": 0, "scatter_log_sd": 0.0, **none}
         values.setdefault("steady_hz", values["own_hz"][:-1])
+        if values.get("calibration"):
+            values["calibration"] = Calibration(**values["calibration"])
         return cls(**{**values, "chemicals": tuple(values["chemicals"])})
 
     @property
@@ -150,7 +176,7 @@ class Model:
 
     def white(self, roughness_hz: Floats) -> Floats:
         """Variances, independent between channels, that match a roughness under a wide mask."""
-        variance: Floats = roughness_hz**2 * (self.bumps.sum(0) ** 2).sum() / self.channels
+        variance: Floats = roughness_hz**2 * white_gain(self.bumps)
         return variance
 
     @cached_property

@@ -10,9 +10,7 @@ from fewphoton_designer.poisson.axis import Channels
 from fewphoton_designer.poisson.design.plan import Design, Score
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.inference.counts import check_plan
-from fewphoton_designer.poisson.library.binning import bin_library, checked_chemicals
 from fewphoton_designer.poisson.library.spectrum import Spectrum
-from fewphoton_designer.poisson.model.learning import model_of
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.options import DesignGoal, ModelOptions
@@ -22,12 +20,7 @@ from fewphoton_designer.poisson.timing import Exposures, Timing
 
 def check_library(spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> None:
     """Raise `InputError` if these spectra cannot make a model."""
-    count, fewest = len(checked_chemicals(spectra, channels, options)), question_of(options.task).fewest_chemicals
-    if count < fewest:
-        raise InputError(
-            f"A model to {options.task} needs at least {fewest} chemicals, and this one would have {count}. "
-            "Add spectra with other labels, or give more chemicals a prior above zero."
-        )
+    question_of(options.task).check_library(spectra, channels, options)
 
 
 def learn_model(
@@ -35,9 +28,7 @@ def learn_model(
 ) -> Model:
     """The prior over samples' spectra, in photons a second on each of these channels."""
     check_library(spectra, channels, options)
-    library = bin_library(spectra, channels, options)
-    progress(0.5)
-    return model_of(library, options, question_of(options.task).tolerances)
+    return question_of(options.task).learn(spectra, channels, options, progress)
 
 
 def check_goal(model: Model, timing: Timing, goal: DesignGoal) -> None:
@@ -52,7 +43,7 @@ def check_goal(model: Model, timing: Timing, goal: DesignGoal) -> None:
             f"Optimised binary filters take a mask and a channel for each of the {chemicals} chemicals. "
             "Allow that many masks and the time to show them, or use another method."
         )
-    question_of(model.task).check_goal(goal)
+    question_of(model.task).completed(goal)
 
 
 def design_masks(
@@ -84,6 +75,7 @@ def adopt_masks(
 ) -> Design:
     """A design whose fixed plan is the caller's own: (masks, channels), and (masks,) of seconds."""
     check_masks(model, timing, masks, dwell_s)
+    question_of(model.task).completed(goal)
     return question_of(model.task).adopt(DesignProblem(model, detector, timing, goal), masks, dwell_s)
 
 

@@ -1,21 +1,33 @@
 """What is asked of a sample."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from fewphoton_designer.arrays import Bools, Floats
+from fewphoton_designer.arrays import Bools, Floats, Progress
+from fewphoton_designer.errors import InputError
+from fewphoton_designer.poisson.axis import Channels
 from fewphoton_designer.poisson.design.plan import Design, Score
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.imaging.mapper import Mapper
 from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.judgement import Judgement
-from fewphoton_designer.poisson.model.learning import Tolerances
+from fewphoton_designer.poisson.library.binning import bin_library, checked_chemicals
+from fewphoton_designer.poisson.library.spectrum import Spectrum
+from fewphoton_designer.poisson.model.learning import Tolerances, model_of
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
-from fewphoton_designer.poisson.options import Criteria, DesignGoal, Mode
+from fewphoton_designer.poisson.options import (
+    FRACTION_PRECISION,
+    Criteria,
+    DesignGoal,
+    Mode,
+    ModelOptions,
+    require_share,
+)
 from fewphoton_designer.poisson.run.policies import Policy
 from fewphoton_designer.poisson.run.recording import Recording
 
@@ -28,12 +40,29 @@ class Question(ABC):
     estimates_fractions: ClassVar[bool] = False
     fewest_chemicals: ClassVar[int] = 1
 
-    def check_goal(self, goal: DesignGoal) -> None:  # noqa: B027
-        """Raise `InputError` for a goal that means nothing here."""
+    def check_library(self, spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions) -> None:
+        """Raise `InputError` if these spectra cannot make a model."""
+        if (count := len(checked_chemicals(spectra, channels, options))) < self.fewest_chemicals:
+            raise InputError(
+                f"A model to {options.task} needs at least {self.fewest_chemicals} chemicals, and this one would have "
+                f"{count}. Add spectra with other labels, or give more chemicals a prior above zero."
+            )
 
-    @abstractmethod
+    def learn(
+        self, spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions, progress: Progress
+    ) -> Model:
+        library = bin_library(spectra, channels, options)
+        progress(0.5)
+        return model_of(library, options, self.tolerances)
+
+    def completed(self, goal: DesignGoal) -> DesignGoal:
+        """With this question's defaults. Raises `InputError` for a goal that means nothing here."""
+        require_share("precision", goal.precision)
+        return replace(goal, precision=goal.precision or FRACTION_PRECISION)
+
     def check_criteria(self, model: Model, criteria: Criteria) -> None:
-        """The same for criteria."""
+        """Raise `InputError` for criteria that mean nothing here."""
+        require_share("precision", criteria.precision)
 
     def criteria_for(self, asked: Criteria, mode: Mode, goal: DesignGoal) -> Criteria:
         """What a run works to: `asked`, with its gaps filled from what the design was made for."""

@@ -11,15 +11,18 @@ from fewphoton_designer.poisson.axis import Channels
 from fewphoton_designer.poisson.inference.counts import sum_by_mask
 from fewphoton_designer.poisson.library.binning import Library, bin_library
 from fewphoton_designer.poisson.library.coverage import open_channels
+from fewphoton_designer.poisson.library.known_values import known_values
 from fewphoton_designer.poisson.library.spectrum import Spectrum
 from fewphoton_designer.poisson.model.learning import model_of
 from fewphoton_designer.poisson.model.likeness import inseparable, photons_to_part
 from fewphoton_designer.poisson.model.prior import Model
+from fewphoton_designer.poisson.model.regression import validated
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.options import Criteria, ModelOptions
 from fewphoton_designer.poisson.questions import library_use
 from fewphoton_designer.poisson.questions.identify.judging import judge
 from fewphoton_designer.poisson.questions.identify.question import Identify
+from fewphoton_designer.poisson.questions.predict.validation import ValueValidation, outliers, validation_of
 from fewphoton_designer.poisson.questions.registry import question_of
 from fewphoton_designer.poisson.scans import usable_bands
 from fewphoton_designer.poisson.timing import Exposures
@@ -57,7 +60,7 @@ class LookAlike:
 class Suspect:
     index: int  # among the spectra as given
     chemical: str
-    problem: Literal["mislabelled", "saturated", "spiked", "short", "bandless"]
+    problem: Literal["mislabelled", "saturated", "spiked", "short", "bandless", "outlier"]
     detail: str
 
 
@@ -70,6 +73,7 @@ class LibraryReport:
     limited_by: tuple[library_use.Reach, ...]  # empty where the instrument's own range is the limit
     set_aside: tuple[library_use.SetAside, ...]  # one for each chemical
     calibration_saving: library_use.CalibrationSaving | None
+    value_validation: ValueValidation | None = None
 
 
 def _cross_validation(library: Library, options: ModelOptions, progress: Progress) -> CrossValidation | None:
@@ -120,7 +124,7 @@ def _mislabelled(library: Library, bands: Floats) -> Iterator[tuple[int, str]]:
             yield row, library.chemicals[nearest]
 
 
-def _suspects(spectra: Sequence[Spectrum], library: Library) -> Iterator[Suspect]:
+def _chemical_suspects(spectra: Sequence[Spectrum], library: Library) -> Iterator[Suspect]:
     for row, name in _mislabelled(library, np.maximum(library.bands_hz, 0) + 1e-300):
         index = int(library.source[row])
         yield Suspect(
@@ -133,6 +137,9 @@ def _suspects(spectra: Sequence[Spectrum], library: Library) -> Iterator[Suspect
     for owner in np.flatnonzero(library.bandless).tolist():
         detail = "It has almost no bands here, so it is known by its smooth shape, which fluorescence can mimic."
         yield Suspect(int(library.source[library.owner == owner][0]), library.chemicals[owner], "bandless", detail)
+
+
+def _recording_suspects(spectra: Sequence[Spectrum], library: Library, of_spikes: str = "") -> Iterator[Suspect]:
     for index, spike_cm1 in zip(library.source.tolist(), library.spike_cm1, strict=True):
         spectrum = spectra[index]
         top = spectrum.intensity >= spectrum.intensity.max() - 1e-4 * np.ptp(spectrum.intensity)
@@ -143,21 +150,40 @@ def _suspects(spectra: Sequence[Spectrum], library: Library) -> Iterator[Suspect
             )
             yield Suspect(index, spectrum.label, "saturated", detail)
         if np.isfinite(spike_cm1):
-            yield Suspect(
-                index, spectrum.label, "spiked", f"It has a spike near {spike_cm1:.0f} cm-1, which the model discounts."
-            )
+            yield Suspect(index, spectrum.label, "spiked", f"It has a spike near {spike_cm1:.0f} cm-1{of_spikes}.")
+
+
+def _report_calibration(
+    spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions, progress: Progress
+) -> LibraryReport:
+    known = known_values(spectra, channels, options)
+    found, library = validated(known, progress), known.library
+    odd = [(int(library.source[row]), detail) for row, detail in outliers(known, found)]
+    suspects = [Suspect(index, spectra[index].label, "outlier", detail) for index, detail in odd]
+    return LibraryReport(
+        cross_validation=None,
+        look_alikes=(),
+        suspects=(*suspects, *_recording_suspects(spectra, library)),
+        used_range_cm1=library_use.used_range_cm1(library),
+        limited_by=library_use.limiting(spectra, library, open_channels(channels)),
+        set_aside=(),
+        calibration_saving=None,
+        value_validation=validation_of(spectra, known, found),
+    )
 
 
 def report_library(
     spectra: Sequence[Spectrum], channels: Channels, options: ModelOptions, progress: Progress = no_progress
 ) -> LibraryReport:
     """For the same arguments as `learn_model`."""
+    if options.property:
+        return _report_calibration(spectra, channels, options, progress)
     library, tolerances = bin_library(spectra, channels, options), question_of(options.task).tolerances
     model = model_of(library, options, tolerances)
     return LibraryReport(
         _cross_validation(library, options, progress),
         tuple(_look_alikes(model)),
-        tuple(_suspects(spectra, library)),
+        (*_chemical_suspects(spectra, library), *_recording_suspects(spectra, library, ", which the model discounts")),
         library_use.used_range_cm1(library),
         library_use.limiting(spectra, library, open_channels(channels)),
         tuple(library_use.set_aside(library, tolerances)),

@@ -34,6 +34,8 @@ class Drawing:
     key: NDArray[np.int64]  # (rows, columns): an index into those
     amounts: Sequence[tuple[str, NDArray[np.float32]]]  # chemicals, each with its image
     pixel_um: tuple[float, float] | None  # width and height
+    scale_title: str = "Amount"
+    least: float | None = 0  # where the amounts' scale starts; None follows the image
 
 
 def shortened(name: str) -> str:
@@ -68,7 +70,8 @@ def write_png(drawing: Drawing, file: IO[bytes]) -> None:
     look: dict[str, Any] = {"extent": (0, width, height, 0), "interpolation": "nearest"}
     panels[0].imshow(np.array([to_rgb(colour) for colour, _ in drawing.keys], np.float32)[drawing.key], **look)
     for panel, (name, image) in zip(panels[1:], amounts, strict=True):
-        figure.colorbar(panel.imshow(image, cmap="viridis", vmin=0, **look), ax=panel, shrink=0.7, label="Amount")
+        bar = figure.colorbar(panel.imshow(image, cmap="viridis", vmin=drawing.least, **look), ax=panel, shrink=0.7)
+        bar.set_label(shortened(drawing.scale_title), parse_math=False)
         panel.set_title(shortened(name), parse_math=False)
     for panel in panels:
         _scale_bar(panel, width, height, "µm" if drawing.pixel_um else "pixels")

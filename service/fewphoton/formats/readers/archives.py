@@ -10,7 +10,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from fewphoton.formats.labels import Origin
-from fewphoton.formats.spectra import MAX_BYTES, MAX_FILES, MAX_LINES, MAX_VALUES, Refusal, limit, naming, unpacking
+from fewphoton.formats.spectra import (
+    MAX_BYTES,
+    MAX_FILES,
+    MAX_LINES,
+    MAX_VALUES,
+    FormatError,
+    Refusal,
+    limit,
+    naming,
+    unpacking,
+)
 
 _CLUTTER = re.compile(
     r"(?:^|/)(?:__MACOSX/|\.[^./]|~\$|(?:thumbs\.db|desktop\.ini|(?:readme|licen[cs]e)(?:\.\w+)?)$)"
@@ -34,7 +44,9 @@ class Member:
 class Unpacker:
     """Yields one file at a time, and holds the whole import to its limits."""
 
-    def __init__(self) -> None:
+    def __init__(self, least_numbers: int = 2) -> None:
+        """A workbook's sheet counts if it has so many side by side."""
+        self._of_numbers = r"\d\t+[-\d]" if least_numbers > 1 else r"\t[-\d]"
         self.ignored: list[str] = []
         self._bytes = self._files = 0
 
@@ -42,6 +54,11 @@ class Unpacker:
         with naming(name):
             self._spend(0 if content.startswith((b"\x1f\x8b", b"PK")) else len(content), files=1)
         yield from self._open(Member(name, Origin(name.replace("\\", "/")), content), 0)
+
+    def only_table(self, name: str, content: bytes) -> Member:
+        if len(members := list(self.members(name, content))) != 1:
+            raise FormatError(f"{name}: it holds {len(members)} tables. Give one.")
+        return members[0]
 
     def _spend(self, size: int, files: int = 0) -> None:
         self._bytes += size
@@ -112,7 +129,7 @@ class Unpacker:
                     limit(cells := cells + len(row), MAX_VALUES, "cells")
                     writer.writerow(" ".join(cell.split()) if isinstance(cell, str) else cell for cell in row)
                 self._spend(text.tell())
-                if sheet.sheet_state == "visible" and re.search(r"\d\t+[-\d]", text.getvalue()):
+                if sheet.sheet_state == "visible" and re.search(self._of_numbers, text.getvalue()):
                     sheets[sheet.title] = text.getvalue().encode("utf-8-sig")
                 else:
                     self.ignored.append(f"{file.name}[{sheet.title}]")

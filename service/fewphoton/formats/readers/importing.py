@@ -177,7 +177,8 @@ class _Finishing:
             others[other := said[trace.says] or peaks] = None
             chemical = self._spellings.setdefault(label_key(chemical), chemical)
             y = np.ascontiguousarray(trace.y[order])
-            spectra.append(ReadSpectrum(chemical, unit, x, y, trace.position, "" if self._is_raman else other))
+            not_raman = "" if self._is_raman else other
+            spectra.append(ReadSpectrum(chemical, unit, x, y, trace.position, not_raman, trace.properties))
         found.traces.clear()
         ending = "It was taken as Raman, as requested." if self._is_raman else "No model will be learned from that."
         found.notes += [f"It holds {other}. {ending}" for other in others if other]

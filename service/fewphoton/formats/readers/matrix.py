@@ -5,7 +5,7 @@ import numpy as np
 from fewphoton.formats.axes import is_counter
 from fewphoton.formats.labels import tidy
 from fewphoton.formats.readers.archives import Unpacker
-from fewphoton.formats.spectra import FormatError, LabelledTable, Refusal, label_key, naming
+from fewphoton.formats.spectra import LabelledTable, Refusal, label_key, naming
 from fewphoton.formats.tables.grid import Grid
 from fewphoton.formats.tables.headings import is_statistic, label_rank
 from fewphoton.formats.text import Text
@@ -16,11 +16,9 @@ def read_table(name: str, content: bytes) -> LabelledTable:
 
     The label column is the one headed "label", "class" or the like, or else the one that holds text.
     """
-    members = list(Unpacker().members(name, content))
-    if len(members) != 1:
-        raise FormatError(f"{name}: it holds {len(members)} tables. Give one.")
+    member = Unpacker().only_table(name, content)
     with naming(name):
-        grid = Grid(Text.of(members[0].content), "\t" if members[0].is_sheet else None)
+        grid = Grid(Text.of(member.content), "\t" if member.is_sheet else None)
         body, headings = _body(grid)
         grid.require_whole_ending(body)
         block = grid.block(body)

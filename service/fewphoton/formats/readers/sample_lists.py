@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from fewphoton.formats.readers.archives import Unpacker
-from fewphoton.formats.spectra import FormatError, Refusal, naming
+from fewphoton.formats.spectra import Refusal, naming
 from fewphoton.formats.text import Text
 
 _TITLE_LINES = 20
@@ -31,11 +31,9 @@ class ListedSample:
 
 def read_samples(name: str, content: bytes) -> list[ListedSample]:
     """Without headings, a line is a name and perhaps a chemical. Raises FormatError."""
-    members = list(Unpacker().members(name, content))
-    if len(members) != 1:
-        raise FormatError(f"{name}: it holds {len(members)} tables. Give one.")
+    member = Unpacker().only_table(name, content)
     with naming(name):
-        rows, separator = _rows(Text.of(members[0].content))
+        rows, separator = _rows(Text.of(member.content))
         headings = rows[0][1] if rows else []
         columns = _columns(headings)
         if columns and "sample" not in columns:

@@ -24,6 +24,7 @@ from fewphoton.formats.tables.headings import (
     position_in,
     unit_of,
 )
+from fewphoton.formats.tables.properties import read_properties
 from fewphoton.formats.tables.vendors import Preamble, read_dash
 from fewphoton.formats.text import why_not_a_number
 
@@ -154,7 +155,9 @@ def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
     unheaded = [c for c in numeric if c < first and not headings[c]]
     places, position_unit = positions.in_cells(block, headings, numeric, unheaded, preamble.maker)
     stage = (coordinate_columns(headings, numeric) or unheaded) if places[0] else []
-    notes += [f"Column {c + 1} ({headings[c] or 'no heading'}) was left out." for c in numeric if c not in stage]
+    properties, kept, of_them = read_properties(grid, body, block, headings, [c for c in beside if c not in stage])
+    unused = [c for c in numeric if c not in (*stage, *kept)]
+    notes += [*of_them, *(f"Column {c + 1} ({headings[c] or 'no heading'}) was left out." for c in unused)]
     if not stage and (named := positions.in_names(names))[0][0]:
         (places, position_unit), names = named, [""] * len(body)
     if (label_column is None or label_rank(headings[label_column]) is None) and _name_no_chemical(names):
@@ -164,7 +167,9 @@ def _read_rows(grid: Grid, top: int, x: Floats, x_unit: XUnit | None) -> Found:
 
     axis, tracer, left_out = x[points], Tracer(), lone_companions(names)
     tracer.trace(axis, axis, lines=int(grid.lines[top]))
-    each_row = zip(block[:, points], names, grid.lines[body.start : body.stop].tolist(), places, says, strict=True)
+    each_row = zip(
+        block[:, points], names, grid.lines[body.start : body.stop].tolist(), places, says, properties, strict=True
+    )
     traces = [tracer.trace(axis, *each) for place, each in enumerate(each_row) if place not in left_out]
     notes += (
         not_taken([names[place] for place in sorted(left_out)]) + tracer.notes + preamble.require_complete(len(axis))
@@ -236,7 +241,8 @@ def _require_no_stray_values(
     grid: Grid, body: range, block: Floats, headings: list[str], column: int, last_point: int
 ) -> None:
     """Numbers beside the spectra are positions or settings, unless they look like a point that lost its heading."""
-    if re.search(r"\d\d|\d\W*$|^#.*[!?]$", headings[column]) and not re.fullmatch(r"\w+:? ?\d", headings[column]):
+    is_name = re.fullmatch(r"\w+:? ?\d|[^\W\d]\d\d(?: .*)?|[^\W\d]{2}.*", headings[column])  # PEG400, or B12 (mg)
+    if re.search(r"\d\d|\d\W*$|^#.*[!?]$", headings[column]) and not is_name:
         raise Refusal(f"in column {column + 1}, {why_not_a_number(headings[column])}", grid.lines[body.start - 1])
     if not headings[column] and (column > last_point or any(headings[:column])):
         row = body[int(np.argmax(~np.isnan(block[:, column])))]

@@ -18,7 +18,7 @@ def criteria_of(kept: KeptCriteria, confidence: float) -> poisson.Criteria:
 
 def for_model(criteria: poisson.Criteria, model: poisson.Model) -> poisson.Criteria:
     """With the expected chemical as the model spells it. Raises if they mean nothing for this model."""
-    if criteria.expect:
+    if criteria.expect and model.chemicals:
         criteria = replace(criteria, expect=spelled_among(criteria.expect, model.chemicals, "design's model"))
     poisson.check_criteria(model, criteria)
     return criteria

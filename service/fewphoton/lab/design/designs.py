@@ -100,7 +100,7 @@ class Designs:
 
     def _task(self, request: schema.DesignRequest, loaded: LoadedModel) -> Callable[..., Design]:
         """Raises if the request cannot be met."""
-        (detector, timing), goal = for_designer(self.hardware(request)), goal_of(request)
+        (detector, timing), goal = for_designer(self.hardware(request)), goal_of(request, loaded.about.task)
         if request.masks:
             masks, dwell_s = own_masks(request.masks, loaded.about.channels), np.array(request.dwell_s)
             poisson.check_masks(loaded.model, timing, masks, dwell_s)
@@ -126,8 +126,8 @@ class Designs:
             **dict(self.hardware(request)),
             parent_id=model.id,
             name=request.name,
-            task=model.task,
-            goal=schema.Goal(**asdict(goal_of(request))),
+            **model.model_dump(include={"task", "property", "unit"}),
+            goal=schema.Goal(**asdict(goal_of(request, model.task))),
             own_masks=bool(request.masks),
             rebuilt_from=rebuilt_from,
             run_settings=request.run_settings,
@@ -159,9 +159,10 @@ class Designs:
         return LoadedDesign(record, Design.from_arrays(record.packed), *for_designer(record))
 
 
-def goal_of(request: schema.GoalRequest, **instead: Any) -> DesignGoal:
+def goal_of(request: schema.GoalRequest, task: poisson.Task, **instead: Any) -> DesignGoal:
     given = request.model_dump(include={field.name for field in fields(DesignGoal)}) | instead
-    return DesignGoal(**{name: value for name, value in given.items() if value is not None})
+    goal = DesignGoal(**{name: value for name, value in given.items() if value is not None})
+    return poisson.question_of(task).completed(goal)
 
 
 def made_from(model: ModelSummary) -> dict[str, Any]:
@@ -172,6 +173,7 @@ def made_from(model: ModelSummary) -> dict[str, Any]:
 def show_predictions(shown: schema.Prediction, score: Score) -> None:
     shown.predicted_accuracy, shown.predicted_identified_rate = score.accuracy, score.identified_rate
     shown.predicted_spectrum_error, shown.predicted_fraction_sd = score.spectrum_error, score.fraction_sd
+    shown.predicted_value_sd = score.value_sd
 
 
 def show_plan(shown: schema.Plan, design: Design) -> None:
@@ -179,6 +181,8 @@ def show_plan(shown: schema.Plan, design: Design) -> None:
     shown.n_masks, shown.exposure_s = len(design.masks), float(design.dwell_s.sum())
     shown.target_met = bool(design.target_met)
     shown.reduced = schema.Reduced(**asdict(design.reduced)) if design.reduced else None
+    if design.outlook:
+        shown.best_value_sd, shown.needed_exposure_s = design.outlook.best_value_sd, design.outlook.needed_exposure_s
 
 
 def confusions(score: Score, chemicals: Sequence[str]) -> schema.Confusions:

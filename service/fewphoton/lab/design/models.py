@@ -18,6 +18,7 @@ from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.libraries import Libraries, spelled, spelled_among
 from fewphoton.lab.library.on_instrument import LibraryOnInstrument, TrainingSet
+from fewphoton.lab.library.properties import property_named
 from fewphoton.schemas import models as schema
 from fewphoton.schemas.libraries import LibraryDetails
 from fewphoton.store import ModelRecord
@@ -71,6 +72,8 @@ class Models:
             library_id=library.id,
             name=request.name,
             task=request.task,
+            property=options.property,
+            unit=options.unit,
             synthetic=library.synthetic,
             simulated=library.simulated,
             channels=description.channels,
@@ -90,6 +93,8 @@ class Models:
         """With the same options, from the library's newest version, on the instrument as it is now."""
         old = self.load(model_id)
         then, now = self._libraries.get(old.about.library_id), self._libraries.newest(old.about.library_id)
+        if old.about.property:
+            return self._like(old.about, now.id, {}, [name for name in old.about.blanks if name in now.chemicals])
         origins = self._origins(then, now)
         old_priors = dict(zip(old.model.chemicals, old.model.priors.tolist(), strict=True))
         blanks = [name for name, were in origins.items() if were and were <= {*old.about.blanks}]
@@ -107,6 +112,8 @@ class Models:
     def narrowed(self, model_id: str, chemicals: Sequence[str]) -> Job[ModelRecord]:
         """The same model for only these of its library's chemicals."""
         old = self.load(model_id)
+        if old.about.property:
+            raise RefusedError("A model that predicts a value has no chemicals to choose among. Leave chemicals out.")
         library = self._libraries.get(old.about.library_id)
         priors, usual = dict(zip(old.model.chemicals, old.model.priors.tolist(), strict=True)), old.model.priors.mean()
         names = [spelled_among(name, library.chemicals, "library") for name in chemicals]
@@ -124,24 +131,22 @@ class Models:
 
     def _like(self, old: ModelRecord, library_id: str, priors: dict[str, float], blanks: list[str]) -> Job[ModelRecord]:
         same = self._jobs.get(ModelRecord, old.id).model_dump(
-            include={"name", "task", "brightness_spread", "allow_for"}
+            include={"name", "task", "property", "brightness_spread", "allow_for"}
         )
         changed = {"library_id": library_id, "photon_rate_hz": old.asked_photon_rate_hz, "blanks": blanks}
         listed = probabilities(list(priors), np.array(list(priors.values())))
-        return self.start(schema.ModelRequest.model_validate(same | changed | {"priors": listed}))
+        return self.start(schema.ModelRequest.model_validate(same | changed | {"priors": listed or None}))
 
     def view(self, record: ModelRecord) -> schema.Model:
         fields = dict(record)
         if record.status == "done":
             model = self.load(record.id).model
+            spectra = (["Mean sample"], model.own_hz) if model.calibration else (model.chemicals, model.spectra_hz)
             fields |= {
                 "chemicals": model.chemicals,
                 "priors": probabilities(model.chemicals, model.priors),
                 "shift_cm1": centres(model.edges_cm1),
-                "spectra": [
-                    {"chemical": name, "spectrum_hz": row}
-                    for name, row in zip(model.chemicals, model.spectra_hz, strict=True)
-                ],
+                "spectra": [{"chemical": name, "spectrum_hz": row} for name, row in zip(*spectra, strict=True)],
             }
         return schema.Model.model_validate(fields)
 
@@ -154,12 +159,19 @@ class Models:
 
 def _options(request: schema.ModelRequest, library: LibraryDetails, channels: int) -> ModelOptions:
     chemicals = len(request.priors) if request.priors else library.n_chemicals
-    if chemicals > (most := min(limits.CHEMICALS, limits.MODEL_VALUES // channels)):
+    if request.task != "predict" and chemicals > (most := min(limits.CHEMICALS, limits.MODEL_VALUES // channels)):
         raise RefusedError(
             f"A model on {channels} channels has at most {most} chemicals, and this one would have {chemicals}. "
             "Give replicates the same label, or choose some with priors."
         )
     given = request.model_dump(include={"task", "photon_rate_hz", "brightness_spread"}, exclude_none=True)
+    if request.property or request.task == "predict":
+        known = property_named(request.property, library)
+        if known.n_spectra > (most := limits.CALIBRATION_VALUES // channels):
+            raise RefusedError(
+                f"A calibration on {channels} channels has at most {most:,} spectra. Average replicates."
+            )
+        given |= {"property": known.name, "unit": known.unit}
     if request.allow_for is not None:
         given["allow_for"] = tuple(dict.fromkeys(request.allow_for))
     if request.priors:

@@ -12,15 +12,16 @@ from fewphoton.formats import label_key
 from fewphoton.lab.design import in_worker
 from fewphoton.lab.design.criteria import for_run, with_settings
 from fewphoton.lab.design.designs import Designs, confusions, goal_of, made_from, show_plan, show_predictions
-from fewphoton.lab.design.models import Models
+from fewphoton.lab.design.models import LoadedModel, Models
 from fewphoton.lab.instrument.hardware import for_designer
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.libraries import Libraries
-from fewphoton.lab.library.on_instrument import LibraryOnInstrument
+from fewphoton.lab.library.on_instrument import LibraryOnInstrument, TrainingSet
+from fewphoton.lab.library.properties import property_named
 from fewphoton.schemas import designs as schema
 from fewphoton.schemas.run_options import RunOptions
-from fewphoton.store import DesignRecord, ScoreRecord, SweepRecord
+from fewphoton.store import DesignRecord, LibraryRecord, ScoreRecord, SweepRecord
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson import DesignGoal, ModelOptions
 
@@ -42,28 +43,10 @@ class Studies:
         self.curve = lru_cache(32)(self._curve)
 
     def score(self, design_id: str, request: schema.ScoreRequest) -> Job[ScoreRecord]:
-        """Draw the samples from another library, for the chemicals that it shares with the design's model."""
+        """Draw the samples from another library, for what it shares with the design's model."""
         loaded, library = self._designs.load(design_id), self._libraries.get(request.library_id)
         own = self._models.load(loaded.about.model_id)
-        names = {label_key(name): name for name in (*library.blanks, *own.model.chemicals)}
-        content = [
-            replace(spectrum, chemical=names[label_key(spectrum.chemical)])
-            for spectrum in self._libraries.content(library.id)
-            if label_key(spectrum.chemical) in names
-        ]
-        labels = {spectrum.chemical for spectrum in content}
-        priors = {name: p for name, p in zip(own.model.chemicals, own.model.priors, strict=True) if name in labels}
-        if len(priors) < 2:
-            raise RefusedError("The library shares fewer than two chemicals with the design's model. Match the labels.")
-        options = ModelOptions(
-            task=own.about.task,
-            photon_rate_hz=request.photon_rate_hz or own.about.photon_rate_hz,
-            brightness_spread=own.about.brightness_spread,
-            allow_for=tuple(own.about.allow_for),
-            priors=priors,
-            blanks=tuple(sorted(labels - priors.keys())),
-        )
-        training = self._on_instrument.training_set(library.id, content, own.channels, options)
+        training = self._like(own, library, request.photon_rate_hz)
 
         def score(job: Job[ScoreRecord]) -> None:
             learn = partial(poisson.learn_model, training.spectra, training.channels, training.options)
@@ -85,10 +68,37 @@ class Studies:
         )
         return self._jobs.start(record, self._lane, score)
 
+    def _like(self, own: LoadedModel, library: LibraryRecord, photon_rate_hz: float | None) -> TrainingSet:
+        """What to learn from, for a model of this library with the same chemicals or property and the same options."""
+        content, about = self._libraries.content(library.id), own.about
+        shared: dict[str, Any]
+        if about.property:
+            if (known := property_named(about.property, library)).unit != about.unit:
+                raise RefusedError(f"The library has {known.name} in {known.unit!r}, and the model in {about.unit!r}.")
+            shared = {"property": known.name, "unit": known.unit, "blanks": tuple(library.blanks)}
+        else:
+            names = {label_key(name): name for name in (*library.blanks, *own.model.chemicals)}
+            content = [
+                replace(one, chemical=names[key]) for one in content if (key := label_key(one.chemical)) in names
+            ]
+            labels = {spectrum.chemical for spectrum in content}
+            priors = {name: p for name, p in zip(own.model.chemicals, own.model.priors, strict=True) if name in labels}
+            if len(priors) < 2:
+                raise RefusedError(
+                    "The library shares fewer than two chemicals with the design's model. Match the labels."
+                )
+            shared = {"priors": priors, "blanks": tuple(sorted(labels - priors.keys()))}
+        rate_hz = photon_rate_hz or about.photon_rate_hz
+        options = ModelOptions(about.task, rate_hz, about.brightness_spread, tuple(about.allow_for), **shared)
+        return self._on_instrument.training_set(library.id, content, own.channels, options)
+
     def sweep(self, request: schema.SweepRequest) -> Job[SweepRecord]:
         loaded, (detector, timing) = self._models.load(request.model_id), for_designer(self._designs.hardware(request))
         axes: dict[str, Any] = {name: getattr(request, name) or [None] for name in ("beta", "n_masks", "exposure_s")}
-        goals = [goal_of(request, **dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
+        goals = [
+            goal_of(request, loaded.about.task, **dict(zip(axes, values, strict=True)))
+            for values in product(*axes.values())
+        ]
         for goal in goals:
             poisson.check_goal(loaded.model, timing, goal)
 

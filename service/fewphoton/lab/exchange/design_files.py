@@ -20,7 +20,8 @@ from fewphoton.lab.jobs.lifecycle import Jobs, log
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.layout import maps_among
 from fewphoton.lab.library.libraries import Libraries
-from fewphoton.schemas.base import Name, Time
+from fewphoton.lab.library.properties import summed_up
+from fewphoton.schemas.base import Name, Text, Time
 from fewphoton.schemas.libraries import XUnit
 from fewphoton.store import (
     Database,
@@ -64,6 +65,7 @@ class _Member(BaseModel):
     """False repeats the axis of the one before."""
     has_sd: bool
     position: tuple[FiniteFloat, FiniteFloat] | None = None
+    properties: tuple[tuple[Name, Text, FiniteFloat], ...] = ()
 
 
 class _Manifest(BaseModel):
@@ -146,7 +148,7 @@ def _packed(spectra: Sequence[StoredSpectrum]) -> tuple[list[dict[str, Any]], di
         if new_x := not np.array_equal(one.x, axes[-1]):
             axes.append(one.x)
         names = {"chemical": one.chemical, "source": one.source, "x_unit": one.x_unit}
-        placed = {"position": one.position} if one.position else {}
+        placed = {name: value for name in ("position", "properties") if (value := getattr(one, name))}
         members.append({**names, "points": len(one.y), "new_x": new_x, "has_sd": one.sd is not None} | placed)
     parts = {"x": axes, "y": [one.y for one in spectra], "sd": [one.sd for one in spectra if one.sd is not None]}
     return members, {f"spectra/{name}": np.concatenate([np.empty(0), *part]) for name, part in parts.items()}
@@ -164,7 +166,10 @@ def _unpacked(members: Sequence[_Member], values: _Arrays) -> list[StoredSpectru
         x = take("x", one.points) if one.new_x else x
         y, sd = take("y", one.points), take("sd", one.points) if one.has_sd else None
         require(len(x) == len(y) and (np.diff(x) >= 0).all(), f"the axis of a spectrum of {one.chemical}")
-        spectra.append(StoredSpectrum(one.chemical, one.source, one.x_unit, x, y, sd, position=one.position))
+        spectrum = StoredSpectrum(
+            one.chemical, one.source, one.x_unit, x, y, sd, None, one.position, "", one.properties
+        )
+        spectra.append(spectrum)
     require(all(array.shape == (taken[name],) for name, array in values.items()), "the size of the library")
     return spectra
 
@@ -197,6 +202,7 @@ def _checked(manifest: _Manifest, arrays: _Arrays) -> _Contents:
     sizes = Counter(one.chemical for one in spectra)
     require(sizes == {one.chemical: one.n_spectra for one in library.replicates}, "the library's list of spectra")
     require(library.maps == maps_among(spectra, library.files), "the library's list of maps")
+    require(library.properties == summed_up(spectra), "the library's list of properties")
     require(sorted(sizes) == sorted(library.chemicals + library.blanks), "the library's list of chemicals")
     require(len(set(map(label_key, sizes))) == len(sizes) and not parts["library"], "the library")
 

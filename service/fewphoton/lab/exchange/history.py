@@ -160,8 +160,10 @@ class History:
                 }
             if len(run.exposures):
                 tables["exposures"] = _columns_of(run.exposures)
-            if len(run.chemicals):
-                answer = _columns_of(run.chemicals[None]) | _columns_of(run.channels[None])
+            if len(run.channels):
+                answer = _columns_of(run.channels[None]) | (
+                    _columns_of(run.chemicals[None]) if len(run.chemicals) else {}
+                )
                 tables[f"models/{run.model_id}"] = answer
             for group, table in tables.items():
                 for name, values in (table | {"run": np.full(len(next(iter(table.values()))), number)}).items():

@@ -50,7 +50,8 @@ def check(
     """Raises InputError, or whatever the designer does when it meets nonsense."""
     model, design = poisson.Model.from_arrays(about_model.packed), poisson.Design.from_arrays(about_design.packed)
     chemicals, channels, plan = about_model.n_chemicals, about_model.channels, about_design.n_masks
-    require(0 < chemicals <= limits.CHEMICALS and 0 < channels <= limits.CHANNELS, "the model's size")
+    require(bool(chemicals) != bool(model.calibration) == (model.task == "predict"), "the task")
+    require(0 <= chemicals <= limits.CHEMICALS and 0 < channels <= limits.CHANNELS, "the model's size")
     require(chemicals * channels <= limits.MODEL_VALUES, "the model's size")
     lengths = {"chemicals": chemicals, "candidates": chemicals + 1, "channels": channels, "edges": channels + 1}
     lengths |= {"plan": plan, "bank": about_design.bank_size}
@@ -64,7 +65,7 @@ def check(
         require(field.type is not float or 0 <= getattr(model, field.name) < np.inf, field.name)
     require(len(set(model.chemicals) & set(library_chemicals)) == len(model.chemicals) == chemicals, "a chemical")
     require(model.task == about_model.task == about_design.task, "the task")
-    require(np.isclose(model.priors.sum(), 1), "a value of priors")
+    require(np.isclose(model.priors.sum(), bool(chemicals)), "a value of priors")
     require((np.diff(model.edges_cm1) > 0).all(), "the order of edges_cm1")
     require(set(about_model.excluded_channels) <= set(np.flatnonzero(~model.usable)), "excluded_channels")
     require(0 <= model.blank_count <= len(model.backgrounds_hz), "blank_count")
@@ -73,6 +74,10 @@ def check(
     require(np.isclose(design.dwell_s.sum(), about_design.exposure_s, atol=0), "exposure_s")
     require(about_design.exposure_s <= limits.EXPOSURE_S * (1 + 1e-9), "exposure_s")
     require(np.isin(design.check_masks, np.arange(len(design.bank))).all(), "a value of check_masks")
+    if known := model.calibration:
+        named = {(each.property, each.unit) for each in (about_model, about_design)}
+        require(named == {(known.property, known.unit)}, "the property")
+        require(known.low <= known.mean <= known.high and known.spread > 0 and known.samples > 0, "the calibration")
     confusions(design.score, model.chemicals)
     _rehearse(model, design, about_design)
 

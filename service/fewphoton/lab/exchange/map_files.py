@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import IO, Any
 
@@ -14,13 +15,15 @@ from fewphoton.formats import csv_rows
 from fewphoton.formats.images import drawing
 from fewphoton.lab.exchange.exports import marks
 from fewphoton.lab.imaging import area
-from fewphoton.lab.imaging.pictures import Pictures, shares_of, short
+from fewphoton.lab.imaging.pictures import Pictures, shares_of, short, states_of
 from fewphoton.schemas import maps as schema
 from fewphoton.store import MapRecord, StoredPiece
 from fewphoton_designer.poisson.imaging import STATES
 
 _LAYERS = ("state", "chemical_index", "best_match_index", "confidence", "brightness_hz", "amount", "amount_sd")
+_OF_VALUES = ("value", "value_sd")
 _STATE_COLOURS = {"empty": drawing.EMPTY, "unknown": drawing.UNKNOWN, "unsure": drawing.UNSURE}
+_STATE_COLOURS |= {"predicted": drawing.COLOURS[2], "out_of_range": drawing.COLOURS[0]}
 _ROWS_AT_A_TIME = 2**15
 
 
@@ -37,17 +40,19 @@ class MapFiles:
 
     def _images(self, record: MapRecord) -> dict[str, NDArray[Any]]:
         """Each layer as (rows, columns), and the amounts as (chemicals, rows, columns)."""
-        layers = {name: getattr(self._pictures.of(record), name) for name in _LAYERS}
+        layers = {
+            name: getattr(self._pictures.of(record), name) for name in _LAYERS + _OF_VALUES * bool(record.property)
+        }
         return {
             name: values.reshape(*values.shape[:-1], record.rows, record.columns) for name, values in layers.items()
         }
 
     def _about(self, record: MapRecord) -> str:
         shown = schema.MapDetails.model_validate(dict(self._pictures.counted(record))).model_dump(mode="json")
-        return json.dumps(shown | {"states": STATES})
+        return json.dumps(shown | {"states": states_of(record)})
 
     def npz(self, record: MapRecord, file: IO[bytes]) -> None:
-        names = {"chemicals": np.array(record.chemicals), "states": np.array(STATES)}
+        names = {"chemicals": np.array(record.chemicals, str), "states": np.array(states_of(record))}
         np.savez(file, allow_pickle=False, **self._images(record), **names, record=np.array(self._about(record)))
 
     def tiff(self, record: MapRecord, file: IO[bytes]) -> None:
@@ -59,7 +64,9 @@ class MapFiles:
         named = (images["chemical_index"] == index for index in range(len(record.chemicals)))
         channels = list(zip(record.chemicals, images["amount"] if len(images["amount"]) else named, strict=True))
         channels += [(f"{name} sd", sd) for name, sd in zip(record.chemicals, images["amount_sd"], strict=False)]
-        channels += [(state, images["state"] == STATES.index(state)) for state in STATES[1:]]
+        if record.property:
+            channels += [(record.property, images["value"]), (f"{record.property} sd", images["value_sd"])]
+        channels += [(state, images["state"] == STATES.index(state)) for state in states_of(record)[1:]]
         channels += [(name, images[name]) for name in ("confidence", "brightness_hz")]
         # XML has no way to hold control characters.
         names = ["".join(filter(str.isprintable, name)) for name, _ in channels]
@@ -76,7 +83,7 @@ class MapFiles:
 
         with h5py.File(file, "w") as root:
             root.attrs["record"] = self._about(record)
-            for name, texts in [("chemicals", record.chemicals), ("states", STATES)]:
+            for name, texts in [("chemicals", record.chemicals), ("states", states_of(record))]:
                 root[name] = np.array([text.replace("\0", "") for text in texts], h5py.string_dtype())
             if size_um := area.pixel_size_um(record):
                 root.attrs["pixel_width_um"], root.attrs["pixel_height_um"] = size_um
@@ -116,9 +123,8 @@ class MapFiles:
             answer = record.chemicals.index(share.chemical) if share.chemical else -STATES.index(share.state)
             if colour := colours.get(answer) or _STATE_COLOURS.get(share.state):
                 key[pixels.answers == answer] = len(keys)
-                keys.append(
-                    (colour, f"{drawing.shortened(share.chemical) or share.state.capitalize()}  {share.share:.1%}")
-                )
+                name = drawing.shortened(share.chemical) or share.state.capitalize().replace("_", " ")
+                keys.append((colour, f"{name}  {share.share:.1%}"))
         if (others := np.isin(pixels.answers, list(set(named) - set(coloured)))).any():
             key[others] = len(keys)
             keys.append((drawing.OTHERS, f"Other chemicals  {others.mean():.1%}"))
@@ -127,6 +133,9 @@ class MapFiles:
         )
         largest = [(record.chemicals[index], amounts[index]) for index in np.argsort(-amounts.sum((1, 2)))]
         picture = drawing.Drawing(title, keys, key.reshape(record.rows, -1), largest, area.pixel_size_um(record))
+        if record.mean_value is not None:
+            values = [(record.property, pixels.value.reshape(record.rows, -1))]
+            picture = replace(picture, amounts=values, scale_title=record.unit or "Value", least=None)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
             drawing.write_png(picture, file)
@@ -148,6 +157,9 @@ class MapFiles:
             columns |= {name: short(getattr(pixels, name)[part]) for name in ("confidence", "brightness_hz")}
             for name, amount, sd in zip(record.chemicals, pixels.amount, pixels.amount_sd, strict=False):
                 columns |= {f"amount:{name}": short(amount[part]), f"amount_sd:{name}": short(sd[part])}
+            for name in _OF_VALUES * bool(record.property):
+                values = short(getattr(pixels, name)[part])
+                columns[name] = np.where(np.isnan(values), "", values.astype(object))
             if not start:
                 yield columns
             yield from zip(*(values.tolist() for values in columns.values()), strict=True)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fewphoton.errors import ConflictError, RefusedError, UnavailableError
 from fewphoton.lab.imaging import area
-from fewphoton.lab.imaging.pictures import Pictures, record_piece, shares_of
+from fewphoton.lab.imaging.pictures import Pictures, record_piece, summary_of
 from fewphoton.lab.imaging.setup import MapSetup
 from fewphoton.lab.instrument.channels import require_same_channels
 from fewphoton.lab.instrument.thread import InstrumentThread
@@ -78,6 +78,7 @@ class Maps:
         changes = self._setup.under_model(request.model_id, source.rows * source.columns, closed_set)
         changes |= {"closed_set": closed_set, "target_confidence": request.confidence or source.target_confidence}
         changes |= {"source_map_id": map_id, "counts_of": source.counts_of or map_id, "shares": [], "pictures": 0}
+        changes |= {"mean_value": None, "value_spread": None}
         kept = {name: value for name, value in source if name not in LIFECYCLE}
         return self._jobs.start(MapRecord(**kept | changes, parent_id=source.design_id), self._lane, self._infer)
 
@@ -183,6 +184,5 @@ class _Making:
         if update:
             self._mapper.update()
         pixels = self._pictures.live[self._job.record.id] = self._mapper.pixels(final=False)
-        with self._job.editing() as record:
-            record.shares, record.pictures = shares_of(record, pixels), record.pictures + 1
+        self._job.record = self._job.record.model_copy(update=summary_of(self._job.record, pixels))
         self._next_picture_at = started + max(PICTURE_EVERY_S, PICTURE_PATIENCE * (time.monotonic() - started))

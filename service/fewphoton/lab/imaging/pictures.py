@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -38,9 +39,22 @@ def shares_of(record: MapRecord, pixels: Pixels) -> list[schema.AreaShare]:
     ]
 
 
+def summary_of(record: MapRecord, pixels: Pixels) -> dict[str, Any]:
+    """The record's fields once these are its pixels."""
+    values = pixels.value[~np.isnan(pixels.value)].astype(float)
+    mean, spread = (float(values.mean()), float(values.std())) if len(values) else (None, None)
+    shares = shares_of(record, pixels)
+    return {"shares": shares, "mean_value": mean, "value_spread": spread, "pictures": record.pictures + 1}
+
+
+def states_of(record: MapRecord) -> tuple[str, ...]:
+    """Those that its `state` indexes. The last two are for values."""
+    return STATES if record.property else STATES[:-2]
+
+
 def short(values: Singles) -> Floats:
     """Without the false digits that single precision would show as text."""
-    scale = 10.0 ** (SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.maximum(abs(values), 1e-9), dtype=float)))
+    scale = 10.0 ** (SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.maximum(abs(values), 1e-35), dtype=float)))
     return np.asarray(np.rint(values * scale) / scale)
 
 
@@ -71,7 +85,7 @@ class Pictures:
         """Stores the final pixels, and gives the record that goes with them."""
         pixels = mapper.pixels(final=True)
         self._store.add_picture(record.id, vars(pixels))
-        return record.model_copy(update={"shares": shares_of(record, pixels), "pictures": record.pictures + 1})
+        return record.model_copy(update=summary_of(record, pixels))
 
     def of(self, record: MapRecord) -> Pixels:
         if (live := self.live.get(record.id)) is not None:
@@ -95,6 +109,7 @@ class Pictures:
 
     def view(self, record: MapRecord, offset: int, limit: int | None) -> schema.MapPixels:
         size, lists = record.rows * record.columns, 5 + 2 * len(record.chemicals) * (record.task == "quantify")
+        lists += 2 * bool(record.property)
         part = slice(offset, min(size, offset + (limit or size)))
         if offset >= size:
             raise RefusedError(f"The map has {size:,} pixels, so offset must be less.")
@@ -104,17 +119,20 @@ class Pictures:
         pixels = self.of(record)
         return schema.MapPixels.model_validate(
             record.model_dump(include={"chemicals", "rows", "columns"})
-            | {"offset": offset, "states": STATES}
+            | {"offset": offset, "states": states_of(record)}
             | {name: getattr(pixels, name)[part] for name in ("state", "chemical_index", "best_match_index")}
-            | {name: short(getattr(pixels, name)[part]) for name in ("confidence", "brightness_hz")}
+            | {
+                name: short(getattr(pixels, name)[part])
+                for name in ("confidence", "brightness_hz", "value", "value_sd")
+            }
             | {name: list(short(getattr(pixels, name)[:, part])) for name in ("amount", "amount_sd")}
         )
 
     def layer(self, record: MapRecord, layer: schema.Layer, chemical: str) -> Singles:
         values = getattr(self.of(record), layer)
+        if not values.size:
+            raise RefusedError("Only a map of a design that quantifies has amounts, and one that predicts has values.")
         if values.ndim == 2:
-            if not values.size:
-                raise RefusedError("Only a map of a design that quantifies has amounts.")
             values = values[record.chemicals.index(spelled_among(chemical, record.chemicals, "map's model"))]
         return np.asarray(values, "<f4")
 

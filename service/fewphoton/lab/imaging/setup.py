@@ -74,6 +74,7 @@ class MapSetup:
             )
         poisson.check_criteria(loaded.model, poisson.Criteria(closed_set=closed_set))
         about = {name: value for name, value in made_from(loaded.about).items() if name != "simulated"}
+        about |= loaded.about.model_dump(include={"property", "unit"})
         return about | {"task": loaded.model.task, "chemicals": list(chemicals), "software_version": VERSION}
 
     def _masks_for(self, design_id: str, detector: poisson.Detector, most: int) -> Bools:

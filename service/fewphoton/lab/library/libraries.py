@@ -15,11 +15,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from fewphoton.errors import ConflictError, RefusedError, UnusableError
-from fewphoton.formats import ReadFile, label_key, read_files
+from fewphoton.formats import ReadFile, label_key, read_files, read_values
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
-from fewphoton.lab.library import in_worker
+from fewphoton.lab.library import in_worker, properties
 from fewphoton.lab.library.layout import maps_among
 from fewphoton.lab.library.lines import Lines
 from fewphoton.lab.library.usability import warnings_of
@@ -48,7 +48,8 @@ class Libraries:
         lines, axes = self.lines(), self._store.axes(library.id)
         shown = {"newest_id": lines.newest(library.id), "earlier_id": lines.earlier(library.id)}
         warnings = warnings_of(axes, self._instrument.edges_cm1)
-        return schema.Library.model_validate(dict(library) | shown | {"warnings": warnings})
+        found = {"warnings": warnings, "labels_may_be_values": properties.may_be_values(library)}
+        return schema.Library.model_validate(dict(library) | shown | found)
 
     def placed(self, library_id: str, source: str) -> dict[int, StoredSpectrum]:
         """Those of one file that have a position, by their index."""
@@ -60,10 +61,20 @@ class Libraries:
     def spectra(self, library_id: str, chemical: str, offset: int, limit: int | None) -> list[schema.Spectrum]:
         library = self.get(library_id)
         found = self._store.spectra(library_id, chemical and spelled(chemical, library), offset, limit)
-        return [
-            schema.Spectrum.model_validate(vars(one) | {"index": index, "position": one.position or []})
-            for index, one in found.items()
-        ]
+        return [_shown(index, one) for index, one in found.items()]
+
+    def values(self, library_id: str, name: str) -> list[schema.LabelValue]:
+        return properties.by_label(self.content(library_id), properties.property_named(name, self.get(library_id)).name)
+
+    def join_values(self, library_id: str, file: str, content: bytes) -> LibraryRecord:
+        """The next version, with the values of a table that names its samples."""
+        self._require_newest(self.get(library_id))
+        table = self._pool.answer(partial(read_values, file, content), within_s=_READING_S)
+        with self._changing:
+            self._require_newest(parent := self.get(library_id))
+            spectra, notes = properties.joined(self.content(library_id), table, file)
+            files = [*parent.files, schema.ReadFile(name=file, format="a table of values", n_spectra=0, notes=notes)]
+            return self._add(parent.name, spectra, files, (), map(label_key, parent.blanks), parent, parent.synthetic)
 
     def import_files(
         self, name: str, files: Sequence[tuple[str, BinaryIO]], *, synthetic: bool = False, **options: Any
@@ -108,9 +119,13 @@ class Libraries:
 
     def _revised(self, parent: LibraryRecord, request: schema.VersionRequest) -> tuple[list[StoredSpectrum], set[str]]:
         """Its spectra and the keys of its blanks, before any scan is added."""
-        if not (request.add or request.relabel or request.drop or request.name or request.is_raman):
-            raise RefusedError("A new version needs a change: give add, relabel, drop or name.")
-        for index in [*request.drop, *(change.index or 0 for change in request.relabel)]:
+        if not any(value for _, value in request):
+            raise RefusedError("A new version needs a change: give add, relabel, drop, properties or name.")
+        targets = [*request.relabel, *(typed for change in request.properties for typed in change.values)]
+        known = {label_key(name) for name in parent.chemicals + parent.blanks}
+        for label in (each.chemical for each in targets if each.chemical and label_key(each.chemical) not in known):
+            spelled(label, parent)
+        for index in [*request.drop, *(each.index or 0 for each in targets)]:
             if not 0 <= index < parent.n_spectra:
                 raise RefusedError(f"The library has spectra 0 to {parent.n_spectra - 1}, and none at index {index}.")
         renamed = {spelled(change.chemical, parent): change.to for change in request.relabel if change.chemical}
@@ -118,7 +133,7 @@ class Libraries:
         dropped = set(request.drop)
         content = [
             replace(spectrum, chemical=moved.get(index) or renamed.get(spectrum.chemical) or spectrum.chemical)
-            for index, spectrum in enumerate(self.content(parent.id))
+            for index, spectrum in enumerate(properties.edited(self.content(parent.id), parent, request))
             if index not in dropped
         ]
         if request.is_raman:
@@ -211,6 +226,7 @@ class Libraries:
             replicates=[schema.Replicates(chemical=label, n_spectra=size) for label, size in sizes.items()],
             files=list(files),
             maps=maps_among(content, files),
+            properties=properties.summed_up(content),
         ).ended("done")
         self._store.add(library, content)
         return library
@@ -227,6 +243,12 @@ def spelled_among(label: str, names: Sequence[str], owner: str) -> str:
         nearest = [known[key] for key in get_close_matches(label_key(label), known, n=5, cutoff=0)]
         raise RefusedError(f"The {owner} has no {label!r}. Its nearest labels are: {', '.join(nearest)}.")
     return known[label_key(label)]
+
+
+def _shown(index: int, spectrum: StoredSpectrum) -> schema.Spectrum:
+    known = [{"name": name, "value": value} for name, _, value in spectrum.properties]
+    shown = {"index": index, "position": spectrum.position or [], "properties": known}
+    return schema.Spectrum.model_validate(vars(spectrum) | shown)
 
 
 def _fingerprint(spectrum: StoredSpectrum) -> tuple[str, bytes, bytes]:

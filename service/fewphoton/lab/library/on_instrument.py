@@ -17,6 +17,7 @@ from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.channels import in_words, same_axis
 from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.library.libraries import Libraries
+from fewphoton.lab.library.properties import value_of
 from fewphoton.lab.library.usability import require_raman
 from fewphoton.store import CalibrationRecord, ScanRecord, StoredSpectrum
 from fewphoton_designer import poisson
@@ -48,6 +49,9 @@ class LibraryOnInstrument:
     ) -> TrainingSet:
         """What to learn from. Raises if that cannot make a model."""
         spectra, rate_hz = self.on_axis(content, channels.edges_cm1), options.photon_rate_hz
+        if options.property:
+            pairs = zip(spectra, content, strict=True)
+            spectra = [replace(spectrum, value=value_of(stored, options.property)) for spectrum, stored in pairs]
         response = self.response(library_id) if same_axis(channels.edges_cm1, self._instrument.edges_cm1) else None
         if response:
             channels = replace(channels, blur_channels=response.blur_channels or 0, throughput=response.throughput)

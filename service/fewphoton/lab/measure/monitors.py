@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count, takewhile
 
 from fewphoton import limits
-from fewphoton.errors import BusyError, ConflictError
+from fewphoton.errors import BusyError, ConflictError, RefusedError
 from fewphoton.lab.design.models import Models
 from fewphoton.lab.jobs.lifecycle import CancelledError, Job, Jobs
 from fewphoton.lab.library.libraries import spelled_among
@@ -34,8 +34,13 @@ class Monitors:
         request = self._runs.completed(request)
         first, _ = self._runs.prepare(request)
         chemicals = self._models.load(first.model_id).model.chemicals
+        if any(bool(one.chemical) != bool(chemicals) for one in request.limits):
+            needs = "names its chemical" if chemicals else "is on the value, and names no chemical"
+            raise RefusedError(f"For this design each limit {needs}.")
         spelled = [
-            one.model_copy(update={"chemical": spelled_among(one.chemical, chemicals, "design's model")})
+            one.model_copy(
+                update={"chemical": one.chemical and spelled_among(one.chemical, chemicals, "design's model")}
+            )
             for one in request.limits
         ]
         request = request.model_copy(update={"limits": spelled, "expect": first.expect})

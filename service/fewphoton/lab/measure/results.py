@@ -31,6 +31,7 @@ def tables_of(result: Result) -> tuple[NDArray[Any], NDArray[Any]]:
 
 def table_fields(channels: NDArray[Any], chemicals: NDArray[Any], names: Sequence[str]) -> dict[str, Any]:
     """The reply's fields from `tables_of`."""
+    chemicals = chemicals if names else np.empty(0, _CHEMICALS)  # an empty table is not stored
     return {
         "posterior": probabilities(names, chemicals["posterior"]),
         "spectrum_hz": channels["spectrum_hz"].tolist(),

@@ -140,7 +140,7 @@ class Runs:
         model = self._models.load(record.model_id).model
         shown = dict(record) | dict(self.setup(record.setup)) | {"shift_cm1": centres(model.edges_cm1)}
         shown |= exposure_fields(record, self._designs.load(record.design_id).design.bank)
-        if len(record.chemicals):
+        if len(record.channels):
             shown |= table_fields(record.channels, record.chemicals, model.chemicals)
         elif len(record.belief) and record.status in UNFINISHED:
             shown["posterior"] = probabilities(model.chemicals, record.belief)
@@ -155,6 +155,7 @@ class Runs:
         record = RunRecord(
             **made_from(model.about),
             **options,
+            **design.model_dump(include={"property", "unit"}),
             parent_id=design.id,
             design_id=design.id,
             **series,

@@ -46,6 +46,8 @@ class Audits:
     def start(self, design_id: str, request: AuditRequest) -> Job[AuditRecord]:
         loaded = self._designs.load(design_id)
         model, masks = self._models.load(loaded.about.model_id), loaded.design.masks
+        if model.about.property:
+            raise RefusedError("An audit is for a design of chemicals. To test a calibration, measure known samples.")
         chosen, notes = self._choose(design_id, model.model.chemicals, request)
 
         def audit(job: Job[AuditRecord]) -> None:

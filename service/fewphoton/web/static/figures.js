@@ -1,7 +1,7 @@
 // What the plots show. Each function gives a figure for `plot`.
 
 import { SHIFT, lineStyle, namedAxis, plain } from "./plot.js";
-import { seconds, share } from "./words.js";
+import { seconds, share, titleOf } from "./words.js";
 
 const X_TITLES = { "cm-1": SHIFT, nm: "Wavelength (nm)", pixel: "Pixel" };
 const PIXELS_FOR_TEXT = 44;
@@ -113,6 +113,38 @@ export const replicates = (spectra) => (colours) => ({
     yaxis: { title: "Intensity, as read" },
   },
 });
+
+/** A calibration's held-out predictions against the known values, about the line on which they would agree. */
+export const predictedAgainstKnown = (model) => (colours) => {
+  const { points, low, high } = model.report.value_validation;
+  const markers = (outlier, name, marker) => {
+    const some = points.filter((point) => point.outlier === outlier);
+    const [x, y] = ["known", "predicted"].map((field) => some.map((point) => point[field]));
+    return {
+      x,
+      y,
+      name,
+      marker,
+      mode: "markers",
+      text: some.map((point) => plain(point.sample)),
+      hoverinfo: "text+x+y",
+    };
+  };
+  return {
+    data: [
+      line(
+        [low, high],
+        [low, high],
+        "Agreement",
+        { color: colours.muted, dash: "dot", width: 1 },
+        { hoverinfo: "skip" },
+      ),
+      markers(false, "Spectra", { color: colours.accent, size: 7, opacity: 0.7 }),
+      markers(true, "Outliers", { color: colours.bad, size: 10, symbol: "x" }),
+    ],
+    layout: { xaxis: { title: plain(`Known ${titleOf(model)}`) }, yaxis: { title: "Predicted without that sample" } },
+  };
+};
 
 /** The ranges of shift that a mask passes. */
 function bandsOf(mask, x) {

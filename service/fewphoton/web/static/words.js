@@ -4,7 +4,8 @@ export const NONE = "–";
 export const number = (value, digits = 3) => value.toLocaleString("en", { maximumSignificantDigits: digits });
 export const count = (value) => Math.round(value).toLocaleString("en");
 export const some = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).replaceAll("_", " ");
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const sentence = (text) => capital(text.replaceAll("_", " "));
 export const rate = (hz) => `${hz < 100 ? number(hz) : count(hz)} counts/s`;
 export const range = (low, high) => `${Math.round(low)} to ${Math.round(high)} cm⁻¹`;
 
@@ -29,6 +30,20 @@ export const share = (value) => (value == null ? NONE : `${(value * 100).toFixed
 
 export const percent = (value) => `${number(value * 100, 6)}%`;
 
+export const inUnit = (text, unit) => `${text}${unit && `\u00a0${unit}`}`;
+export const withUnit = (value, unit, digits = 3) => inUnit(number(value, digits), unit);
+export const titleOf = ({ property, unit }) => property + (unit && ` (${unit})`);
+
+/** To the second digit of its standard deviation. */
+export function plusMinus(value, sd, unit) {
+  const digits = Math.min(Math.max(1 - Math.floor(Math.log10(sd)), 0), 100);
+  return inUnit(`${(Number(value.toFixed(digits)) || 0).toFixed(digits)} ± ${sd.toFixed(digits)}`, unit);
+}
+
+/** Of a design's goal, or a run's. */
+export const precisionOf = ({ property, unit }, precision) =>
+  property ? `a value to ± ${withUnit(precision, unit, 6)}` : `fractions to ± ${percent(precision)}`;
+
 /** A probability is never rounded to certainty. */
 export const chance = (p) => (p == null ? NONE : p > 0.999 ? ">99.9%" : p < 0.001 ? "<0.1%" : share(p));
 
@@ -42,14 +57,21 @@ export const GOALS = {
   identify: "Identify",
   spectrum: "Identify and see the spectrum",
   quantify: "Quantify a mixture",
+  predict: "Predict a value",
 };
 export const goalOf = (design) => (design.task === "identify" && design.goal.beta < 0 ? "spectrum" : design.task);
 export const questionOf = (design) =>
-  GOALS[goalOf(design)] + (design.n_chemicals ? `, ${some(design.n_chemicals, "chemical")}` : "");
-export function askedOf({ task, goal, own_masks }) {
+  (design.property ? `Predict ${design.property}` : GOALS[goalOf(design)]) +
+  (design.n_chemicals ? `, ${some(design.n_chemicals, "chemical")}` : "");
+export function askedOf(design) {
+  const { task, goal, own_masks } = design;
   if (own_masks) return "Your own masks";
   return [
-    task === "quantify" ? `fractions to ± ${percent(goal.precision)}` : `${percent(goal.target_accuracy)} right`,
+    task === "identify"
+      ? `${percent(goal.target_accuracy)} right`
+      : goal.precision
+        ? precisionOf(design, goal.precision)
+        : "the usual precision",
     goal.exposure_s && `at most ${seconds(goal.exposure_s)}`,
     goal.n_masks && `at most ${some(goal.n_masks, "mask")}`,
     goal.method !== "itm" && `method ${goal.method}`,
@@ -85,6 +107,7 @@ const API_NAMES = {
   laser_nm: "the laser's wavelength",
   x_unit: "the axis's unit",
   "with is_raman": "below",
+  "with labels_as": "under Values",
   map_columns: "the number of spectra in a row",
 };
 export const plainly = (text) =>
@@ -117,6 +140,7 @@ const STATES = {
   pending: ["dash", "To do"],
   measured: ["check", "Measured"],
   quantified: ["bars", "Quantified"],
+  predicted: ["bars", "Predicted"],
   unknown: ["question", "Unknown"],
   inconclusive: ["dash", "Inconclusive"],
   done: ["check", "Done"],

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewphoton_designer.arrays import Bools, Floats, no_progress
+from fewphoton_designer.poisson.design.combs import combs, with_comb_shares
 from fewphoton_designer.poisson.design.least_variance import LinearProblem, least_variance_masks
 from fewphoton_designer.poisson.design.plan import merged
 from fewphoton_designer.poisson.library import shapes
@@ -38,28 +39,16 @@ def _problem(model: Model, detector: Detector) -> LinearProblem:
     return LinearProblem(factors, variance, np.eye(count, len(factors)), factors[:count].mean(0), rough**2, detector)
 
 
-def _combs(model: Model) -> Bools:
-    """Interleaved narrow bands: a foreign band falls mostly into one of them."""
-    combs: Bools = (model.bumps.argmax(1) // 2 % COMBS == np.arange(COMBS)[:, None]) & model.usable
-    return combs
-
-
 def amount_masks(model: Model, detector: Detector, most: int) -> Bools:
     """Those for the least summed variance of the chemicals' light, and then the combs."""
     problem, rng = _problem(model, detector), np.random.default_rng(0)
     start = 0.3 + 0.2 * rng.random((min(len(problem.factors_hz) + SPARE_MASKS, most), model.channels))
     found = least_variance_masks(problem, start, model.usable, SHAPED_AT_PHOTONS / typical_hz(model), no_progress)
-    masks = np.vstack([merged(*found)[0], _combs(model)])
+    masks = np.vstack([merged(*found)[0], combs(model, COMBS)])
     return masks[masks.any(1)][:most]
 
 
 def dwell_shares(model: Model, detector: Detector, masks: Bools, closed_set: bool) -> Floats:
-    """(masks,). Each goes with the root of what its shot noise adds to the variance, which is the optimum."""
-    problem, exposure_s = _problem(model, detector), SHAPED_AT_PHOTONS / typical_hz(model)
-    shares = np.full(len(masks), 1 / len(masks))
-    for _ in range(10):
-        shares = shares * np.sqrt(-problem.variances(masks, shares * exposure_s)[2]) + 1e-12
-        shares = 0.98 * shares / shares.sum() + 0.02 / len(masks)
-    is_comb = (masks[:, None] == _combs(model)).all(2).any(1)
-    shares = np.where(is_comb & ~is_comb.all(), COMB_SHARE / COMBS * (not closed_set), shares)
-    return np.asarray(shares / shares.sum())
+    """(masks,)."""
+    shares = _problem(model, detector).best_shares(masks, SHAPED_AT_PHOTONS / typical_hz(model))
+    return with_comb_shares(model, masks, shares, COMBS, COMB_SHARE * (not closed_set))

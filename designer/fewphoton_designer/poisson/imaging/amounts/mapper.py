@@ -1,24 +1,20 @@
-"""The passes of a map of amounts: the same masks at every pixel, there and back."""
+"""A map of amounts."""
 
 import numpy as np
 
-from fewphoton_designer.arrays import Bools, Floats, Ints
+from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.design.plan import Design
 from fewphoton_designer.poisson.imaging.amounts.factors import amount_masks, dwell_shares, typical_hz
 from fewphoton_designer.poisson.imaging.amounts.picture import amount_pixels
-from fewphoton_designer.poisson.imaging.mapper import Mapper
-from fewphoton_designer.poisson.imaging.passes import Budget, Pass
+from fewphoton_designer.poisson.imaging.even import EvenMapper
 from fewphoton_designer.poisson.imaging.pixels import Pixels
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 
-USUAL_PHOTONS = 1000  # a pixel, where no time limit is given
-DIMMEST = 0.03  # of the model's brightness; a dimmer sample is given no longer
-FIRST_SHARE = 0.4
-LEAST_SHARE = 0.05  # of the exposure so far, that a second pass must add
+USUAL_PHOTONS = 1000  # a pixel
 
 
-class AmountMapper(Mapper):
+class AmountMapper(EvenMapper):
     @staticmethod
     def masks_for(model: Model, design: Design, detector: Detector, most: int) -> Bools:
         """A run's are shaped for a hundred times the light, and for fractions."""
@@ -27,57 +23,12 @@ class AmountMapper(Mapper):
     def pixels(self, final: bool) -> Pixels:
         return amount_pixels(self.problem, self.tally)
 
-    def progress(self) -> float:
-        return FIRST_SHARE * float(np.mean(self.tally.pixel_s > 0))
+    def _dwell_shares(self) -> Floats:
+        problem = self.problem
+        return dwell_shares(problem.model, problem.detector, problem.masks, problem.criteria.closed_set)
 
-    def next_pass(self, design: Design, passes: int, left: Budget) -> Pass | None:
-        problem, size, spent_s = self.problem, self.grid.size, self.tally.pixel_s.mean()
-        shares = dwell_shares(problem.model, problem.detector, problem.masks, problem.criteria.closed_set)
-        overhead_s = 0 if problem.clock.scanner.whole_frames else self._overhead_s(int(np.count_nonzero(shares)))
-        wanted_s = min(left.exposure_s / size, (left.clock_s - problem.clock.timing.round_trip_s) / size - overhead_s)
-        if wanted_s == np.inf:
-            wanted_s = USUAL_PHOTONS / (typical_hz(problem.model) * self._brightness()) - spent_s
-        if passes > 1 or (passes and wanted_s < max(LEAST_SHARE * spent_s, overhead_s)):
-            return None
-        if not passes and wanted_s > 4 * overhead_s:
-            wanted_s *= FIRST_SHARE
-        masks = np.flatnonzero(shares)[:: -1 if passes else 1]
-        if problem.clock.scanner.whole_frames:
-            return problem.clock.frames_within(masks, shares[masks] / shares.sum() * max(wanted_s, 1e-12), left)
-        return self._over_all(masks, shares[masks], max(wanted_s, 0), left, may_skip=not passes)
+    def _usual_s(self) -> float:
+        return USUAL_PHOTONS / typical_hz(self.problem.model)
 
-    def _brightness(self) -> float:
-        """Against the model's."""
-        problem, tally = self.problem, self.tally
-        if not len(tally.pixel):
-            return 1.0
-        even_hz = problem.detector.passed(problem.masks) @ problem.model.own_hz[:-1].mean(0)
-        light = tally.pixel_counts.sum() - problem.detector.dark_rate_hz * tally.pixel_s.sum()
-        return max(float(light / (np.bincount(tally.mask, tally.live_s, len(even_hz)) @ even_hz)), DIMMEST)
-
-    def _by_sweeps(self, masks: int) -> bool:
-        clock = self.problem.clock
-        can_sweep = clock.scanner.min_sweep_dwell_s is not None
-        return can_sweep and masks * clock.sweep_s <= clock.stop_s + (masks - 1) * clock.timing.entry_cost_s
-
-    def _overhead_s(self, masks: int) -> float:
-        """For each pixel."""
-        clock = self.problem.clock
-        if self._by_sweeps(masks):
-            return masks * (clock.sweep_s + clock.timing.switch_time_s / self.grid.columns)
-        return clock.stop_s + (masks - 1) * clock.timing.entry_cost_s
-
-    def _over_all(self, masks: Ints, shares: Floats, exposure_s: float, left: Budget, may_skip: bool) -> Pass | None:
-        """If even the shortest dwells do not fit, lines or pixels are skipped evenly."""
-        clock, by_sweeps = self.problem.clock, self._by_sweeps(len(masks))
-        dwell_s = (clock.sweep_timing if by_sweeps else clock.timing).shared_out(shares, exposure_s)
-        each_s = dwell_s.sum() + self._overhead_s(len(masks))
-        fitting = min(left.exposure_s / dwell_s.sum(), (left.clock_s - clock.timing.round_trip_s) / each_s) * (1 + 1e-9)
-        units, length = (self.grid.rows, self.grid.columns) if by_sweeps else (self.grid.size, 1)
-        count = int(min(fitting / length, units))
-        if count < (1 if may_skip else units):
-            return None
-        chosen = np.arange(count) * units // count
-        if by_sweeps:
-            return clock.sweeps(chosen, masks, dwell_s)
-        return clock.visits(Pass(chosen.repeat(len(masks)), np.tile(masks, count), np.tile(dwell_s, count)))
+    def _typical_spectrum_hz(self) -> Floats:
+        return np.asarray(self.problem.model.own_hz[:-1].mean(0))

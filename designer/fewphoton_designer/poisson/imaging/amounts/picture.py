@@ -1,16 +1,15 @@
 """From a map's counts to each pixel's amounts, and to what it mostly is."""
 
 import numpy as np
-from scipy.sparse import coo_array
 from scipy.special import expit, ndtr
 
-from fewphoton_designer.arrays import Bools, Floats, Singles
+from fewphoton_designer.arrays import Floats, Singles
 from fewphoton_designer.poisson.imaging.amounts.factors import factors_hz, typical_hz
-from fewphoton_designer.poisson.imaging.amounts.smoothing import Speck, smoothed
 from fewphoton_designer.poisson.imaging.gaussians import log_densities
 from fewphoton_designer.poisson.imaging.mapper import MapProblem
 from fewphoton_designer.poisson.imaging.pixels import Pixels, states_of
-from fewphoton_designer.poisson.imaging.tally import Tally
+from fewphoton_designer.poisson.imaging.smoothing import Speck, smoothed
+from fewphoton_designer.poisson.imaging.tally import PixelCounts, Tally
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS
 from fewphoton_designer.poisson.model.strangers import foreign_bands
 
@@ -24,22 +23,10 @@ STRANGER_PRIOR = 0.02
 FOREIGN_SHARE = 0.5  # of a tile's light
 
 
-class _Counts:
-    """Summed for each pixel and each mask that was played."""
-
-    def __init__(self, problem: MapProblem, tally: Tally) -> None:
-        played = np.bincount(tally.mask, minlength=len(problem.masks)) > 0
-        where, shape = (tally.pixel, (np.cumsum(played) - 1)[tally.mask]), (len(tally.pixel_s), played.sum())
-        self.counts, self.live_s = (coo_array((each, where), shape).toarray() for each in (tally.counts, tally.live_s))
-        self.passed = problem.detector.passed(problem.masks[played])
-        self.measured: Bools = self.live_s.all(1) & ~tally.saturated
-
-
-def _strangers(problem: MapProblem, seen: _Counts, response_hz: Floats, misfits_hz: Floats) -> Singles:
+def _strangers(problem: MapProblem, seen: PixelCounts, response_hz: Floats, misfits_hz: Floats) -> Singles:
     """(pixels,): the chance of bands that the library lacks, tile by tile."""
     model, dark_hz, tile = problem.model, problem.detector.dark_rate_hz, problem.clock.grid.tiles(TILE_SIDE)
-    pooling = coo_array((seen.measured * 1.0, (tile, np.arange(len(tile))))).tocsr()
-    counts, live_s = pooling @ seen.counts, pooling @ seen.live_s
+    counts, live_s = seen.pooled(tile)
     even_hz = response_hz[:, : len(model.chemicals)].mean(1)
     brightness = np.maximum(counts - dark_hz * live_s, 0).sum(1, keepdims=True) / (live_s @ even_hz[:, None] + 1e-300)
     # The counts' roots are compared near the counts themselves, and the factors are free to take up the difference.
@@ -56,7 +43,7 @@ def _strangers(problem: MapProblem, seen: _Counts, response_hz: Floats, misfits_
     return np.asarray(expit(foreign - library + np.log(STRANGER_PRIOR))[tile], np.float32)
 
 
-def _light(problem: MapProblem, seen: _Counts, response_hz: Floats, misfits_hz: Floats) -> tuple[Singles, Singles]:
+def _light(problem: MapProblem, seen: PixelCounts, response_hz: Floats, misfits_hz: Floats) -> tuple[Singles, Singles]:
     """(pixels, factors): each factor's light as a share of a typical chemical's, and its variance."""
     grid, dark_hz, count = problem.clock.grid, problem.detector.dark_rate_hz + 1e-3, len(problem.model.chemicals)
     rates_hz = np.divide(seen.counts, seen.live_s, out=np.zeros_like(seen.counts), where=seen.live_s > 0)
@@ -91,7 +78,7 @@ def _light(problem: MapProblem, seen: _Counts, response_hz: Floats, misfits_hz: 
 
 
 def amount_pixels(problem: MapProblem, tally: Tally) -> Pixels:
-    model, seen, size = problem.model, _Counts(problem, tally), problem.clock.grid.size
+    model, seen, size = problem.model, PixelCounts(problem.detector, problem.masks, tally), problem.clock.grid.size
     count, to_amount = len(model.chemicals), (typical_hz(model) / model.own_hz[:-1].sum(1)).astype(np.float32)
     light, variance = np.zeros((size, count), np.float32), np.ones((size, count), np.float32)
     stranger = np.zeros(size, np.float32)

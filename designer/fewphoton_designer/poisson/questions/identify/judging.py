@@ -44,7 +44,7 @@ def _kinds(model: Model, criteria: Criteria) -> Kinds:
 
 class Identification(PosteriorJudgement):
     def __init__(self, masked: MaskedModel, counts: MaskCounts, criteria: Criteria) -> None:
-        super().__init__(masked, counts, criteria)
+        super().__init__(masked.model, counts, criteria)
         self.posterior = found = posterior(masked, counts, _kinds(self.model, criteria))
         likeliest = np.logaddexp.reduce(found.log_weights, axis=2).argmax(1)
         amounts = found.fits.amounts[found.candidate == likeliest[found.row]]

@@ -46,6 +46,7 @@ class Identify(Question):
     score = staticmethod(scoring.score)
 
     def check_criteria(self, model: Model, criteria: Criteria) -> None:
+        super().check_criteria(model, criteria)
         if criteria.expect and criteria.expect not in model.chemicals:
             raise InputError(f"The model has no chemical {criteria.expect!r} to expect.")
         if criteria.closed_set and len(model.chemicals) == 1:

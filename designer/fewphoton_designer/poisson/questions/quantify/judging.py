@@ -14,10 +14,12 @@ from fewphoton_designer.poisson.inference.judgement import (
     Judgement,
     background_share,
     fault_of,
+    is_dark,
+    is_spent,
     rows_at_a_time,
     verdict_of,
 )
-from fewphoton_designer.poisson.inference.masked import MaskedModel, log_no_light
+from fewphoton_designer.poisson.inference.masked import MaskedModel
 from fewphoton_designer.poisson.inference.results import Component, Limit, Reason, Result, components_of
 from fewphoton_designer.poisson.inference.stability import sample_changed
 from fewphoton_designer.poisson.inference.unmixing import Mixture, unmix
@@ -25,14 +27,8 @@ from fewphoton_designer.poisson.model.prior import TAIL_SCALES, Model
 from fewphoton_designer.poisson.options import Criteria
 
 LOOSEST_PRECISION = 0.1  # a fraction that is less sure than this says little more than the prior
-NO_LIGHT_BELOW = 0.005  # of the light that a typical mixture gives
 SPARE_MASKS_TO_CHECK = 4  # beyond the amounts; with fewer, foreign bands are taken for library ones
 UNEXPLAINED_BELOW = 1e-4  # chance of so poor a fit for a true mixture of the library
-# Shares of a fraction's noise that is shot noise. Below the first a run stops if its precision is out of reach, and
-# below the second in any case. More light also lets the masks be weighed better, which REACH allows for.
-SHOT_LIMITED_ABOVE = 0.3
-SPENT_BELOW = 0.03
-REACH = 2.0
 QUANTIFIED = "A mixture of the library's chemicals explains the counts."
 QUANTIFIED_UNCHECKED = (
     "These fractions take it as given that the sample holds only the library's chemicals: "
@@ -47,7 +43,7 @@ class Composition(Result):
 
 class Quantification(Judgement):
     def __init__(self, masked: MaskedModel, counts: MaskCounts, criteria: Criteria) -> None:
-        super().__init__(masked, counts, criteria)
+        super().__init__(masked.model, counts, criteria)
         self._precision = criteria.precision or LOOSEST_PRECISION
         self.mixture: Mixture = unmix(masked, counts)
         self.fraction, self.fraction_sd = self.mixture.fractions(self.mixture.covariance)
@@ -56,9 +52,7 @@ class Quantification(Judgement):
         self._judged_sd = self.mixture.fractions(judged)[1]
         amounts, backgrounds = np.hsplit(self.mixture.amounts, [len(self.model.chemicals)])
         share = background_share(masked, amounts @ masked.baseline_hz[:-1], amounts @ masked.own_hz[:-1], backgrounds)
-        expected = counts.live_s @ (self.model.priors @ masked.own_hz[:-1])
-        excess = counts.counts.sum(1) - 2 * counts.dark_counts
-        self.no_light = (log_no_light(counts) > -8 - len(counts.passed)) & (excess + 5 < NO_LIGHT_BELOW * expected)
+        self.no_light = is_dark(counts, self.model.priors @ masked.own_hz[:-1])
         foreign = np.where(self.mixture.fit_probability < UNEXPLAINED_BELOW, 1, self.mixture.foreign)
         self.stranger = foreign * (not criteria.closed_set)
         self.changed = sample_changed(counts, share, self.stranger >= criteria.confidence)
@@ -92,9 +86,7 @@ class Quantification(Judgement):
 
     def limit(self, row: int) -> Limit:
         worst = self._judged_sd[row].argmax()
-        shot_share, sd = self.mixture.shot_share[row, worst], self._judged_sd[row, worst]
-        out_of_reach = sd * np.sqrt(max(1 - REACH * shot_share, 0)) > self._precision
-        if not (shot_share < SPENT_BELOW or (out_of_reach and shot_share < SHOT_LIMITED_ABOVE)):
+        if not is_spent(self._judged_sd[row, worst], self.mixture.shot_share[row, worst], self._precision):
             return ""
         return floor_of(self.model, self.fraction[row]) if self._has_spare_masks() else "too_few_masks"
 

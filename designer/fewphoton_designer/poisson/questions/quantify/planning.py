@@ -4,10 +4,12 @@ import numpy as np
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.design import search
+from fewphoton_designer.poisson.design.combs import with_combs
 from fewphoton_designer.poisson.design.exposure import Reaches, shortest_exposure_s
 from fewphoton_designer.poisson.design.least_variance import fractions_problem, least_variance_masks
 from fewphoton_designer.poisson.design.plan import merged
 from fewphoton_designer.poisson.design.problem import DesignProblem
+from fewphoton_designer.poisson.options import FRACTION_PRECISION
 
 # Set by trial on the sugar mixtures of `tests.benchmarks.trust`.
 SPARE_MASKS = 4  # beyond the chemicals and backgrounds
@@ -31,13 +33,9 @@ def fraction_masks(problem: DesignProblem) -> tuple[Bools, Floats]:
         progress = problem.stage(attempt / search.STARTS / 2, (attempt + 1) / search.STARTS / 2)
         found.append(least_variance_masks(linear, start, model.usable, exposure_s, progress))
     masks, shares = merged(*min(found, key=lambda plan: linear.variances(plan[0], plan[1] * exposure_s)[0].sum()))
-    if problem.wants_checking and (spare := min(CHECKING_MASKS, most - len(masks))):
-        # Interleaved combs of narrow bands: a foreign band falls mostly into one of them.
-        comb = (model.bumps.argmax(1) // 2 % spare == np.arange(spare)[:, None]) & model.usable
-        comb = comb[comb.any(1)]
-        extra = np.full(len(comb), CHECKING_SHARE / (1 - CHECKING_SHARE) / len(comb))
-        return merged(np.vstack([masks, comb]), np.append(shares, extra))
-    return masks, shares
+    return with_combs(
+        model, masks, shares, problem.wants_checking * min(CHECKING_MASKS, most - len(masks)), CHECKING_SHARE
+    )
 
 
 def precise_exposure_s(problem: DesignProblem, masks: Bools, shares: Floats) -> float:
@@ -49,7 +47,9 @@ def precise_exposure_s(problem: DesignProblem, masks: Bools, shares: Floats) -> 
         return float(np.sqrt(linear.variances(masks, dwell_s)[0][: len(model.chemicals)].max()))
 
     def is_precise(longest_s: Floats) -> Reaches:
-        target = max(PRECISION_IN_HAND * problem.goal.precision, NEAR_THE_FLOOR * worst_sd(longest_s))
+        target = max(
+            PRECISION_IN_HAND * (problem.goal.precision or FRACTION_PRECISION), NEAR_THE_FLOOR * worst_sd(longest_s)
+        )
         return lambda dwell_s: worst_sd(dwell_s) <= target
 
     checking_s = CHECKING_PHOTONS / np.median(model.spectra_hz.sum(1)) / CHECKING_SHARE

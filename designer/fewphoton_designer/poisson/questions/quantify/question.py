@@ -16,7 +16,7 @@ from fewphoton_designer.poisson.model.learning import Tolerances
 from fewphoton_designer.poisson.model.mixtures import draw_mixtures
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
-from fewphoton_designer.poisson.options import Criteria, DesignGoal, Mode
+from fewphoton_designer.poisson.options import FRACTION_PRECISION, Criteria, DesignGoal, Mode
 from fewphoton_designer.poisson.questions.quantify import judging, planning
 from fewphoton_designer.poisson.questions.question import Question
 from fewphoton_designer.poisson.run.policies import CyclingPolicy, FixedPolicy, Policy
@@ -33,18 +33,20 @@ class Quantify(Question):
     mapper = AmountMapper
     judge = staticmethod(judging.judge)
 
-    def check_goal(self, goal: DesignGoal) -> None:
+    def completed(self, goal: DesignGoal) -> DesignGoal:
         if goal.method == "paper" or goal.beta:
             raise InputError(
                 "β and the paper's recipe are for naming one chemical. Leave them out for a mixture model."
             )
+        return super().completed(goal)
 
     def check_criteria(self, model: Model, criteria: Criteria) -> None:
+        super().check_criteria(model, criteria)
         if criteria.expect or criteria.max_impurity:
             raise InputError("expect and max_impurity are for a design that identifies. Use one, or leave them out.")
 
     def criteria_for(self, asked: Criteria, mode: Mode, goal: DesignGoal) -> Criteria:
-        return asked if asked.precision or mode == "fixed" else replace(asked, precision=goal.precision)
+        return asked if asked.precision or mode == "fixed" else replace(asked, precision=self.completed(goal).precision)
 
     def typical_samples(self, model: Model, count: int, rng: np.random.Generator) -> Floats:
         return draw_mixtures(model, count, rng)[1]
@@ -62,7 +64,9 @@ class Quantify(Question):
         model, goal = problem.model, problem.goal
         problem.progress(0.9)
         score = self.score(model, problem.detector, masks, dwell_s, goal.seed + 1, model)
-        met = score.fraction_sd is not None and score.fraction_sd <= PRECISION_SLACK * goal.precision
+        met = score.fraction_sd is not None and score.fraction_sd <= PRECISION_SLACK * (
+            goal.precision or FRACTION_PRECISION
+        )
         no_checks = np.zeros((len(model.chemicals), 0))
         return Design(masks, dwell_s, dwell_s, no_checks.astype(int), no_checks, score, met, None)
 

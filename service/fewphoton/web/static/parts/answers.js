@@ -11,6 +11,9 @@ const dot = (a, b) => a.reduce((sum, value, index) => sum + value * b[index], 0)
 /** The components, or the name, or the reason for neither. */
 export function found(run) {
   if (run.chemical) return run.chemical;
+  if (run.value !== null)
+    return words.plusMinus(run.value, run.value_sd, run.unit) + (run.out_of_range ? ", out of range" : "");
+  if (run.property && run.reason === "no_match") return "Unlike the calibration";
   if (run.reason) return words.REASONS[run.reason] ?? words.sentence(run.reason);
   const named = run.components
     .slice(0, MOST_NAMED)
@@ -29,6 +32,7 @@ export function headline(run) {
     const rest = run.impurity_at_most ? ` · others at most ${words.share(run.impurity_at_most)}` : "";
     return [`${word} · ${words.chance(run.confidence)} sure${given}${rest}`, run.chemical];
   }
+  if (run.value !== null) return [`${word} · ${run.property}`, found(run)];
   if (run.verdict) return run.reason ? [found(run), word] : [word, found(run)];
   return api.unfinished(run) ? [word, "Measuring…"] : ["No result", word];
 }
@@ -74,6 +78,19 @@ function fractions(run) {
   return ["Fractions", rows, "Error bars are one standard deviation. Chemicals in italics may be absent."];
 }
 
+function withinRange(run, { report, unit }) {
+  const { low, high } = report.value_validation;
+  if (run.value === null)
+    return ["Value", [], api.unfinished(run) ? "It follows when the run ends." : "No value to show."];
+  const [value, sd] = [(run.value - low) / (high - low), run.value_sd / (high - low)];
+  return [
+    "Value",
+    [{ name: run.property, value, sd, text: words.plusMinus(run.value, run.value_sd, unit) }],
+    `The bar spans the calibration, from ${words.number(low, 4)} to ${words.withUnit(high, unit, 4)}. ` +
+      "The error is one standard deviation, and includes the calibration's own.",
+  ];
+}
+
 /** `ranking` gives a title, rows of bars and a note. `overTime` is what the strip chart follows. */
 const VIEWS = {
   identify: {
@@ -83,6 +100,7 @@ const VIEWS = {
     verifies: true,
   },
   quantify: { title: "Fractions", ranking: fractions, overTime: "fractions" },
+  predict: { title: "Value", ranking: withinRange, overTime: "values" },
 };
 export const viewOf = (model) => VIEWS[model.task];
 
@@ -97,6 +115,7 @@ export function references(run, model) {
     const amountOf = (chemical) => run.abundances.find((part) => part.chemical === chemical).amount;
     return run.components.slice(0, MOST_REFERENCES).map(({ chemical }) => scaled(chemical, amountOf(chemical)));
   }
-  const best = spectrumOf(run.best_match);
-  return [scaled(run.best_match, dot(best, run.spectrum_hz) / dot(best, best))];
+  const closest = run.best_match || model.spectra[0].chemical;
+  const best = spectrumOf(closest);
+  return [scaled(closest, dot(best, run.spectrum_hz) / dot(best, best))];
 }

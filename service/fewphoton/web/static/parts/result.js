@@ -28,6 +28,7 @@ function nextSteps(run, measureAgain) {
     case "":
       return [run.outcome === "undecided" && run.exposure_s > 0.9 * run.max_exposure_s && longer()];
     case "no_match":
+      if (run.property) return [again("Measure again"), instrument];
       return [
         linkButton(
           address("/scans/new", { library: run.library_id, chemical: run.sample }),
@@ -127,7 +128,9 @@ export function resultView(measureAgain) {
     showChart(
       "The library's spectra",
       figure.stacked(spectra),
-      `${spectra.length} of ${words.some(model.n_chemicals, "chemical")}, each at full height.`,
+      model.property
+        ? `The calibration for ${model.property}.`
+        : `${spectra.length} of ${words.some(model.n_chemicals, "chemical")}, each at full height.`,
     );
   }
 
@@ -169,7 +172,7 @@ export function resultView(measureAgain) {
         : "No spectrum can be rebuilt from these counts.";
       showChart(MASK_RATES, figure.maskRates(run.exposures), note);
     }
-    showRanking(...viewOf(model).ranking(run));
+    showRanking(...viewOf(model).ranking(run, model));
   }
 
   return { verdict, details, ready, block, starting, show };

@@ -45,10 +45,13 @@ export function runSettings(design, model, monitor) {
 
   async function keepInDesign() {
     if (!options.closest("form").reportValidity()) return;
-    await api.patch(design.id, { run_settings: { precision: own.precision, ...values() } });
+    await api.patch(design.id, { run_settings: { precision: !model.property ? own.precision : null, ...values() } });
     fill(kept, "Kept. Everyone who uses this design now starts from these.");
   }
 
+  const [certainly, risk] = model.property
+    ? ["The sample is certainly like the calibration's", "Any other gets a wrong value."]
+    : ["The sample is certainly one library chemical", "Faster, but a blend or any other substance gets a wrong name."];
   const question = h("div.fields", viewOf(model).verifies && expectation(model, own));
   const options = forms.advanced(
     "Options",
@@ -57,10 +60,13 @@ export function runSettings(design, model, monitor) {
       forms.selectField("How sure", "confidence", sureness, { value: confidence }),
       forms.numberField("Time limit", "max_exposure_s", { unit: "s", placeholder: "10", value: own.max_exposure_s }),
     ),
-    forms.checkField("The sample is certainly one library chemical", "closed_set", {
-      checked: own.closed_set,
-      help: "Faster, but a blend or any other substance gets a wrong name.",
-    }),
+    model.property &&
+      forms.numberField("Precision", "precision", {
+        unit: model.unit,
+        placeholder: "The design's",
+        value: own.precision,
+      }),
+    forms.checkField(certainly, "closed_set", { checked: own.closed_set, help: risk }),
     action("Keep as this design's settings", keepInDesign),
     kept,
   );
@@ -74,25 +80,26 @@ export function runSettings(design, model, monitor) {
 
 /** Continuous measuring and its limits, or those of a running `monitor`. `values()` is null unless it is chosen. */
 export function continuity(model, monitor) {
-  const bound = (label, name, value) => forms.numberField(label, name, { unit: "%", scale: 0.01, value });
+  const inUnit = model.property ? { unit: model.unit, inputmode: "text" } : { unit: "%", scale: 0.01 };
+  const bound = (label, name, value) => forms.numberField(label, name, { ...inUnit, value });
+  const [key, subjects] = model.property
+    ? [`limits ${words.titleOf(model)}`, [["", model.property]]]
+    : ["limits", chemicalChoices(model).slice(1)];
   // Limits last as long as the tick does, or measuring would start again without its alarm.
-  const keepLimits = () => sessionStorage.setItem("limits", JSON.stringify(forms.rowsOf(rows)));
+  const keepLimits = () => sessionStorage.setItem(key, JSON.stringify(forms.rowsOf(rows)));
   const rows = h("div.fields", { oninput: keepLimits });
   function addRow({ chemical, at_least, at_most } = {}) {
     const onclick = () => (limit.remove(), keepLimits());
     const remove = h("button.quiet", { type: "button", "aria-label": "Remove this limit", onclick }, "×");
     const limit = h(
       "div.limit.repeated",
-      forms.pair(
-        forms.selectField("Limit on", "chemical", chemicalChoices(model).slice(1), { value: chemical }),
-        remove,
-      ),
+      forms.pair(forms.selectField("Limit on", "chemical", subjects, { value: chemical }), remove),
       forms.pair(bound("At least", "at_least", at_least), bound("At most", "at_most", at_most)),
     );
     rows.append(limit);
   }
-  const earlier = monitor?.limits ?? JSON.parse(sessionStorage.getItem("limits")) ?? [];
-  earlier.filter(({ chemical }) => model.chemicals.includes(chemical)).forEach(addRow);
+  const earlier = monitor?.limits ?? JSON.parse(sessionStorage.getItem(key)) ?? [];
+  earlier.filter(({ chemical = "" }) => subjects.some(([name]) => name === chemical)).forEach(addRow);
   const limits = h(
     "div.fields",
     { hidden: !monitor },

@@ -45,7 +45,8 @@ function choiceOf({ parts, standard, photon_rate_hz }, chemicals) {
 }
 
 /** `source` has the `library_id`, `chemicals` and `photon_rate_hz` to offer. `placed()` waits for the last choice. */
-export async function samplePicker({ library_id, chemicals = [], photon_rate_hz } = {}) {
+export async function samplePicker({ library_id, chemicals = [], photon_rate_hz, property } = {}) {
+  if (property) ({ chemicals } = await api.record(library_id));
   const [sample, settings] = await Promise.all([api.get("/instrument/sample"), simulatorSettings()]);
   const [now, error, inPlace] = [h("span", { role: "status" }), errorPlace(), choiceOf(sample, chemicals)];
   const mixture = mixtureFields(chemicals, inPlace === "mixture" ? sample.parts : null);

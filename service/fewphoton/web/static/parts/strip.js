@@ -11,6 +11,7 @@ const LENGTH = 600;
 const PAGE = 1000;
 const MOST_DRAWN = 2000;
 const MOST_LINES = 6;
+const FRACTION_AXIS = { title: "Fraction", tickformat: ".0%", rangemode: "tozero" };
 const MARKERS = {
   identified: ["circle", "good"],
   pass: ["circle", "good"],
@@ -31,7 +32,7 @@ function thinned(points, lines) {
       kept.add(point),
     );
     for (const line of lines) {
-      const ranked = stretch.filter((point) => point.fractions).sort((a, b) => a.fractions[line] - b.fractions[line]);
+      const ranked = stretch.filter((point) => point.numbers).sort((a, b) => a.numbers[line] - b.numbers[line]);
       kept.add(ranked[0]).add(ranked.at(-1));
     }
   }
@@ -76,10 +77,12 @@ function verdicts(all, colours, width) {
   };
 }
 
-function fractions(all, colours, chemicals, limits) {
-  const limited = (index) => limits.filter(({ chemical }) => chemical === chemicals[index]);
+/** A line for each of the largest fractions, or for the value. */
+function numbers(all, colours, model, limits) {
+  const chemicals = model.property ? [model.property] : model.chemicals;
+  const limited = (index) => limits.filter(({ chemical }) => !chemical || chemical === chemicals[index]);
   const rank = chemicals.map((_, index) =>
-    all.reduce((most, point) => Math.max(most, point.fractions?.[index] ?? 0), limited(index).length),
+    all.reduce((most, point) => Math.max(most, point.numbers?.[index] ?? 0), limited(index).length),
   );
   const shown = [...chemicals.keys()]
     .sort((a, b) => rank[b] - rank[a])
@@ -88,11 +91,14 @@ function fractions(all, colours, chemicals, limits) {
   const points = thinned(all, shown);
   const line = (index, place) => ({
     x: points.map((point) => point.time),
-    y: points.map((point) => point.fractions?.[index] ?? null),
+    y: points.map((point) => point.numbers?.[index] ?? null),
     name: plain(chemicals[index]),
     mode: "lines+markers",
     marker: { size: 4, symbol: place },
     line: lineStyle(colours, place),
+    ...(model.property && {
+      error_y: { array: points.map((point) => point.sd), thickness: 1, width: 0, color: colours.band },
+    }),
   });
   const bounds = (index, place) =>
     limited(index)
@@ -106,9 +112,9 @@ function fractions(all, colours, chemicals, limits) {
         y1: y,
         line: { ...lineStyle(colours, place), dash: "dot", width: 1 },
       }));
-  // A result without fractions would otherwise be only a gap.
+  // A result without numbers would otherwise be only a gap.
   const marked = states(
-    points.filter((point) => !point.fractions || point.alarm),
+    points.filter((point) => !point.numbers || point.alarm),
     () => 0.96,
     colours,
   );
@@ -118,7 +124,7 @@ function fractions(all, colours, chemicals, limits) {
       showlegend: true,
       shapes: shown.flatMap(bounds),
       xaxis: { type: "date" },
-      yaxis: { title: "Fraction", tickformat: ".0%", rangemode: "tozero", domain: [0, 0.86] },
+      yaxis: { ...(model.property ? { title: plain(words.titleOf(model)) } : FRACTION_AXIS), domain: [0, 0.86] },
       yaxis2: { range: [0, 2], domain: [0.88, 1], visible: false },
     },
   };
@@ -137,8 +143,8 @@ export function alarmNotice({ alarm, n_alarms, last_alarm, last_alarm_at, n_runs
 
 /** Gives the chart, and `ended`, which resolves with the monitor's last state. `whole` keeps every result. */
 export function strip(monitor, model, signal, { onRun, onMonitor, whole }) {
-  const ofFractions = viewOf(model).overTime === "fractions";
-  const chart = plot("Results over time", null, whole ? 420 : ofFractions ? 240 : 190);
+  const ofNumbers = viewOf(model).overTime !== "verdicts";
+  const chart = plot("Results over time", null, whole ? 420 : ofNumbers ? 240 : 190);
   const [points, path] = [[], api.pathOf(monitor.id)];
   chart.className = "strip";
   let after;
@@ -148,18 +154,19 @@ export function strip(monitor, model, signal, { onRun, onMonitor, whole }) {
     if (run.status === "cancelled") return;
     const { state, word } = words.stateOf(run);
     const amounts =
-      ofFractions && fits(run) && run.verdict === "quantified" ? run.abundances.map((part) => part.fraction) : null;
+      ofNumbers && fits(run) && run.verdict === "quantified" ? run.abundances.map((part) => part.fraction) : null;
     const time = words.when(run.created_at) + new Date(run.created_at).toISOString().slice(19, 23);
     points.push({
       time,
       state,
       name: (!run.outcome && run.chemical) || word,
-      fractions: amounts,
+      numbers: run.value === null ? amounts : [run.value],
+      sd: run.value_sd,
       alarm: Boolean(run.alarm),
     });
     if (!whole && points.length > LENGTH) points.shift();
     chart.show((colours, width) =>
-      ofFractions ? fractions(points, colours, model.chemicals, monitor.limits) : verdicts(points, colours, width),
+      ofNumbers ? numbers(points, colours, model, monitor.limits) : verdicts(points, colours, width),
     );
   }
 

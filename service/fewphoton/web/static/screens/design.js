@@ -43,12 +43,13 @@ async function typicalRun(design) {
   ]);
 }
 
-function settingsInWords({ run_settings: own }) {
+function settingsInWords(design) {
+  const own = design.run_settings;
   const kept = [
     own.expect && `expects ${own.expect}`,
     own.max_impurity && `impurity at most ${words.percent(own.max_impurity)}`,
     own.confidence && `${words.percent(own.confidence)} sure`,
-    own.precision && `fractions to ± ${words.percent(own.precision)}`,
+    own.precision && words.precisionOf(design, own.precision),
     own.mode && `${own.mode} mode`,
     own.max_exposure_s && `a time limit of ${words.seconds(own.max_exposure_s)}`,
     own.closed_set && "other substances assumed absent",
@@ -56,14 +57,27 @@ function settingsInWords({ run_settings: own }) {
   return kept.filter(Boolean).join(", ") || "the usual ones";
 }
 
+const PREDICTED = {
+  identify: (design) => [
+    ["Best match is right", words.chance(design.predicted_accuracy)],
+    ["Sure after one pass", words.chance(design.predicted_identified_rate)],
+  ],
+  quantify: (design) => [["Fractions to", `± ${words.share(design.predicted_fraction_sd)}`]],
+  predict: (design) => [
+    ["Value to", `± ${words.withUnit(design.predicted_value_sd, design.unit, 2)}`],
+    ["At best", `± ${words.withUnit(design.best_value_sd, design.unit, 2)}`],
+    ["The goal takes", design.needed_exposure_s && words.duration(design.needed_exposure_s)],
+  ],
+};
+
+function shortfall({ property, goal, needed_exposure_s }) {
+  if (property && goal.precision && !needed_exposure_s)
+    return "No exposure reaches the goal: the calibration does not allow it. Ask for less, or improve the calibration.";
+  return "One pass falls short of the goal. Allow more time or more masks, or let measurements run until they are sure.";
+}
+
 function expectations(design, ...controls) {
-  const predicted =
-    design.task === "quantify"
-      ? [["Fractions to", `± ${words.share(design.predicted_fraction_sd)}`]]
-      : [
-          ["Best match is right", words.chance(design.predicted_accuracy)],
-          ["Sure after one pass", words.chance(design.predicted_identified_rate)],
-        ];
+  const predicted = PREDICTED[design.task](design);
   const spectrumError = ["Spectrum error (RMS)", words.share(Math.sqrt(design.predicted_spectrum_error))]; // the API gives its square
   const { reduced } = design;
   return card(
@@ -74,11 +88,7 @@ function expectations(design, ...controls) {
     hint(
       "Predicted by simulation, for one pass through the masks. A measurement normally stops as soon as it is sure, and goes on if it is not.",
     ),
-    !design.target_met &&
-      notice(
-        "warn",
-        "One pass falls short of the goal. Allow more time or more masks, or let measurements run until they are sure.",
-      ),
+    !design.target_met && notice("warn", shortfall(design)),
     reduced &&
       hint(`${words.some(reduced.masks.length, "mask")} of these alone give ${words.chance(reduced.accuracy)}.`),
   );

@@ -155,10 +155,10 @@ export async function newDesign({ query, signal }) {
     );
   }
 
-  async function begin({ goal, model_id, ...request }) {
+  async function begin({ goal = "predict", model_id, ...request }) {
     const [chemicals, run_settings] = [some.chosen(), { confidence: request.target_accuracy }];
-    const model = await modelFor(goal === "quantify" ? goal : "identify", model_id, signal);
-    const name = `${words.nameOf(model).slice(0, 160)}: ${goal === "spectrum" ? "with spectrum" : goal}${chemicals ? `, ${words.some(chemicals.length, "chemical")}` : ""}`;
+    const model = await modelFor(goal === "spectrum" ? "identify" : goal, model_id, signal);
+    const name = `${words.nameOf(model).slice(0, 160)}: ${goal === "spectrum" ? "with spectrum" : model.property.slice(0, 30) || goal}${chemicals ? `, ${words.some(chemicals.length, "chemical")}` : ""}`;
     go(
       addressOf(
         (
@@ -178,18 +178,22 @@ export async function newDesign({ query, signal }) {
   const chosen = models.find(({ id }) => id === query.model) ?? models[0];
   const some = chemicalChoice();
   const onchange = ({ target }) =>
-    attempt({}, form.querySelector(":scope > .error"), async () => some.offer(await api.record(target.value)));
-  some.offer(await api.record(chosen.id));
+    attempt({}, form.querySelector(":scope > .error"), async () => fitToModel(await api.record(target.value)));
+  const [goals, ofValue] = [
+    forms.choices("What do you want to know?", "goal", GOALS, chosen.task === "quantify" ? "quantify" : "identify"),
+    h("div"),
+  ];
   const sure = forms.selectField("How sure", "target_accuracy", SURENESS, { value: 0.99 });
   const precise = forms.selectField("How precise", "precision", PRECISIONS, { value: 0.02 });
   const form = forms.form(
     "Design masks",
     begin,
     forms.selectField("Model", "model_id", words.named(models), { value: chosen.id, onchange }),
-    forms.choices("What do you want to know?", "goal", GOALS, chosen.task),
+    goals,
     forms.pair(
       sure,
       precise,
+      ofValue,
       forms.numberField("How fast", "exposure_s", {
         unit: "ms at most",
         scale: 1e-3,
@@ -211,8 +215,27 @@ export async function newDesign({ query, signal }) {
       ),
     ),
   );
-  const fitToGoal = () => (precise.hidden = !(sure.hidden = form.elements.goal.value === "quantify"));
+  function fitToGoal() {
+    const quantifies = form.elements.goal.value === "quantify";
+    [sure.hidden, precise.hidden] = [goals.hidden || quantifies, goals.hidden || !quantifies];
+  }
+  function fitToModel(model) {
+    some.offer(model);
+    ofValue.hidden = !(goals.hidden = some.element.hidden = Boolean(model.property));
+    const best = model.property && words.withUnit(model.report.value_validation.error, model.unit, 2);
+    const help = `One standard deviation. The calibration's own error is ${best}.`;
+    fill(
+      ofValue,
+      best &&
+        forms.numberField(`${model.property} to within`, "precision", {
+          unit: model.unit,
+          placeholder: "Choose for me",
+          help,
+        }),
+    );
+    fitToGoal();
+  }
   form.addEventListener("change", fitToGoal);
-  fitToGoal();
+  fitToModel(await api.record(chosen.id));
   return h("div.narrow", top, h("section.card", form));
 }

@@ -8,7 +8,7 @@ import { historyKinds, recordList, sampleOf, searchFields, timeOf } from "../par
 import { action, download, heading, hint, marks, reading, row, stateTag } from "../ui.js";
 import * as words from "../words.js";
 
-const VERDICTS = ["identified", "mixture", "quantified", "unknown", "inconclusive"];
+const VERDICTS = ["identified", "mixture", "quantified", "predicted", "unknown", "inconclusive"];
 const VERIFIED = ["pass", "fail", "undecided"];
 const OUTCOMES = [
   ["", "Any"],
@@ -21,7 +21,7 @@ export const RUN_COLUMNS = {
   Sample: sampleOf,
   Outcome: stateTag,
   Answer: (run) => [
-    run.chemical ? h("b", run.chemical) : h("span.hint", run.verdict ? found(run) : run.error),
+    run.chemical || run.value !== null ? h("b", found(run)) : h("span.hint", run.verdict ? found(run) : run.error),
     run.expect && run.expect !== run.chemical && h("span.hint", ` (expected ${run.expect})`),
   ],
   "#Sure": (run) => (run.chemical ? words.chance(run.confidence) : words.NONE),

@@ -7,6 +7,7 @@ import * as figure from "../figures.js";
 import * as forms from "../forms.js";
 import { upkeep } from "../parts/catalogue.js";
 import { importForm } from "../parts/importing.js";
+import { labelsQuestion, valuesCard } from "../parts/values.js";
 import { plot } from "../plot.js";
 import {
   action,
@@ -30,6 +31,7 @@ import { importedMap } from "./imported.js";
 
 const MOST_STACKED = 16;
 const PAGE = 40;
+const MANY_LABELS = 10; // with values, so many are likelier samples than chemicals
 
 const spectraOf = async (library, query) => (await api.get(`${api.pathOf(library.id)}/spectra`, query)).spectra;
 
@@ -142,18 +144,21 @@ function learning(library, models) {
             library_id: library.id,
             name: words.nameOf(library).slice(0, 200),
             allow_for,
+            task: options.property ? "predict" : "identify",
             ...options,
           })
         ).id,
       ),
     );
   };
+  const aims = library.properties.map(({ name }) => [name, `Predict ${name}`]);
+  const isCalibration = aims.length > 0 && (library.n_chemicals === 1 || library.n_chemicals >= MANY_LABELS);
   const layout = {
     Learned: (model) => [
       linkTo(model.id, words.when(model.created_at)),
       hint(model.name, " ", marks({ hidden: model.hidden })),
     ],
-    To: (model) => model.task,
+    To: (model) => `${model.task} ${model.property}`,
     State: stateTag,
   };
   return card(
@@ -163,6 +168,10 @@ function learning(library, models) {
     forms.form(
       "Learn a model",
       learn,
+      aims.length > 0 &&
+        forms.selectField("Learn to", "property", [...aims, ["", "Tell the labels apart"]], {
+          value: isCalibration ? aims[0][0] : "",
+        }),
       forms.advanced(
         "Advanced",
         forms.checkField("Allow for fluorescence", "fluorescence", { checked: true }),
@@ -204,7 +213,7 @@ export async function library({ id, query, signal }) {
   const [shown, models] = await Promise.all([api.record(id), api.list("/models", { library_id: id, hidden: true })]);
   const isNewest = shown.newest_id === id;
   const about = row(
-    `${words.some(shown.n_spectra, "spectrum", "spectra")} of ${words.some(shown.n_chemicals, "chemical")}, added ${words.when(shown.created_at)}`,
+    `${words.some(shown.n_spectra, "spectrum", "spectra")} of ${words.some(shown.n_chemicals, shown.properties.length ? "label" : "chemical")}, added ${words.when(shown.created_at)}`,
     shown.earlier_id && linkTo(shown.earlier_id, "Earlier version"),
   );
   const spectra = query.chemical
@@ -227,11 +236,13 @@ export async function library({ id, query, signal }) {
     shown.warnings.map((warning) =>
       notice("warn", stack(words.plainly(warning), isNewest && overruling(shown, warning))),
     ),
+    labelsQuestion(shown),
     columns(
       "aside",
       stack(!query.chemical && mapsCard(shown), spectra, files(shown)),
       stack(
         learning(shown, models),
+        valuesCard(shown),
         card("Add files", importForm(signal, shown)),
         !query.chemical && labels(shown),
         upkeep(shown, afterDeleting, shown.earlier_id ? "this version" : "this library"),

@@ -36,7 +36,7 @@ export async function measure({ query, signal }) {
   if (!design) return start({ signal });
 
   if (design.status !== "done") {
-    const about = `Choosing the bands that best tell the chemicals of “${words.nameOf(design)}” apart.`;
+    const about = `Choosing the bands that best ${design.property ? `show ${design.property}` : `tell the chemicals of “${words.nameOf(design)}” apart`}.`;
     return h(
       "div.start",
       heading("Nearly ready", { about, record: design }),

@@ -2,7 +2,9 @@
 
 import { address, addressOf } from "../address.js";
 import * as api from "../api.js";
+import { predictedAgainstKnown } from "../figures.js";
 import { upkeep } from "../parts/catalogue.js";
+import { plot } from "../plot.js";
 import {
   card,
   columns,
@@ -31,6 +33,24 @@ function crossValidation(check) {
     ]),
     hint(
       `${words.some(check.spectra, "spectrum", "spectra")}, left out of the learning and then named from ${words.count(check.photons)} simulated photons.`,
+    ),
+  ];
+}
+
+const WEAK_FROM = 0.7; // a calibration's error, as a share of its spread
+
+function valueValidation(model) {
+  const { samples, error, spread, low, high, components } = model.report.value_validation;
+  return [
+    figures([
+      ["Cross-validated error", `± ${words.withUnit(error, model.unit, 2)}`],
+      ["Spread of the samples", `± ${words.withUnit(spread, model.unit, 2)}`],
+      ["Range", `${words.number(low, 4)} to ${words.withUnit(high, model.unit, 4)}`],
+    ]),
+    plot("Predicted against known", predictedAgainstKnown(model), 380),
+    hint(
+      `Each of the ${words.some(samples, "sample")} was left out of the learning with its replicates, and predicted from its whole spectrum. ` +
+        `That chose ${words.some(components, "component")} of variation beside ${model.property} itself.`,
     ),
   ];
 }
@@ -85,7 +105,7 @@ function calibrating({ library_id, report: { calibration_saving: saving } }) {
 }
 
 function report(model) {
-  const { cross_validation, look_alikes, suspects } = model.report;
+  const { cross_validation, look_alikes, suspects, value_validation: ofValue } = model.report;
   const toChemical = (chemical, text = chemical) => link(addressOf(model.library_id, { chemical }), text);
   const pairs = {
     Chemical: (pair) => toChemical(pair.chemical),
@@ -99,12 +119,15 @@ function report(model) {
     Why: (suspect) => suspect.detail,
   };
   const worries = suspects.length + look_alikes.filter((pair) => pair.duplicate || pair.photons === null).length;
-  const summary = worries
-    ? notice("warn", `The model is ready, with ${words.some(worries, "point")} to check below.`)
-    : notice("good", "The model is ready, and found nothing wrong with the library.");
+  const isWeak = ofValue && ofValue.error > WEAK_FROM * ofValue.spread;
+  const summary = isWeak
+    ? notice("warn", `The spectra say little of ${model.property}. Check the values, and any outliers.`)
+    : worries
+      ? notice("warn", `The model is ready, with ${words.some(worries, "point")} to check below.`)
+      : notice("good", "The model is ready, and found nothing wrong with the library.");
   const settings = facts([
-    ["Made to", model.task],
-    ["Chemicals", model.n_chemicals],
+    ["Made to", `${model.task} ${model.property}`],
+    !ofValue && ["Chemicals", model.n_chemicals],
     ["Blanks", model.blanks.join(", ")],
     ["Channels", `${model.channels}, ${words.range(...model.range_cm1)}`],
     [
@@ -118,17 +141,18 @@ function report(model) {
     columns(
       "aside",
       stack(
-        card("Test on unseen spectra", crossValidation(cross_validation)),
+        card("Test on unseen spectra", ofValue ? valueValidation(model) : crossValidation(cross_validation)),
         card("Suspect spectra", table(suspects, doubts, "No spectrum looks wrong.")),
         model.report.used_range_cm1 && [
           card("Range", usedRange(model, toChemical)),
-          card("Background set aside", setAside(model, toChemical)),
+          !ofValue && card("Background set aside", setAside(model, toChemical)),
         ],
-        card(
-          "Look-alikes",
-          look_alikes.length > 0 && hint("The more photons a pair needs, the longer it takes to measure."),
-          table(look_alikes, pairs, "No two chemicals look alike."),
-        ),
+        !ofValue &&
+          card(
+            "Look-alikes",
+            look_alikes.length > 0 && hint("The more photons a pair needs, the longer it takes to measure."),
+            table(look_alikes, pairs, "No two chemicals look alike."),
+          ),
       ),
       stack(
         card(

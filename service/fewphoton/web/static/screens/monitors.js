@@ -46,12 +46,13 @@ export async function monitors({ query, signal }) {
   ];
 }
 
-function limitInWords({ chemical, at_least, at_most }) {
+function limitInWords({ chemical, at_least, at_most }, { property, unit }) {
+  const inWords = (bound) => (chemical ? words.percent(bound) : words.withUnit(bound, unit, 6));
   const bounds = [
-    at_least !== null && `at least ${words.percent(at_least)}`,
-    at_most !== null && `at most ${words.percent(at_most)}`,
+    at_least !== null && `at least ${inWords(at_least)}`,
+    at_most !== null && `at most ${inWords(at_most)}`,
   ];
-  return h("div", `${chemical}: ${bounds.filter(Boolean).join(", ")}`);
+  return h("div", `${chemical || property}: ${bounds.filter(Boolean).join(", ")}`);
 }
 
 export async function monitor({ id, signal }) {
@@ -67,7 +68,7 @@ export async function monitor({ id, signal }) {
         ["State", [stateTag(now), now.error && ` ${now.error}`]],
         ["Results", `${words.count(now.n_runs)}, one every ${words.seconds(now.interval_s)}`],
         ["Expected", now.expect],
-        ["Limits", now.limits.length > 0 && now.limits.map(limitInWords)],
+        ["Limits", now.limits.length > 0 && now.limits.map((limit) => limitInWords(limit, design))],
         ["Design", linkTo(design.id, words.nameOf(design))],
       ]),
     );

@@ -19,7 +19,9 @@ function recordOf(run, design, library) {
     ["Mode", words.sentence(run.mode)],
     [
       "Asked for",
-      run.precision ? `Fractions to ± ${words.share(run.precision)}` : `${words.percent(run.target_confidence)} sure`,
+      run.precision
+        ? words.capital(words.precisionOf(run, run.precision))
+        : `${words.percent(run.target_confidence)} sure`,
     ],
     ["Position", run.x_um != null && `${run.position && `${run.position}: `}${words.position(run.x_um, run.y_um)}`],
     ["Expected", run.expect],
@@ -82,7 +84,7 @@ export async function run({ id, signal }) {
         exports,
         download("CSV", "/exports/runs", { id, format: "csv" }),
         download("JSON", "/exports/runs", { id, format: "json" }),
-        ["identified", "mixture", "quantified"].includes(ended.verdict) &&
+        ["identified", "mixture", "quantified", "predicted"].includes(ended.verdict) &&
           download("Spectrum (JCAMP-DX)", `/exports/runs/${id}/spectrum`),
         printButton(),
       );

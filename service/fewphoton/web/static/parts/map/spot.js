@@ -65,5 +65,5 @@ export async function spotCard(map, spot, signal, onDesign) {
   );
   naming.open = pixel.state === "unknown";
   const measure = action("Measure here", async () => fill(outcome, await measureAt(map, position, signal)));
-  return card("This spot", about, measure, naming, outcome);
+  return card("This spot", about, measure, !map.property && naming, outcome);
 }

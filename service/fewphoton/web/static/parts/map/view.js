@@ -41,7 +41,17 @@ export async function describe(map, spot) {
     .map(([amount], at) => [amount, `${map.chemicals[at]} ${amount.toFixed(2)} ± ${pixel.amount_sd[at][0].toFixed(2)}`])
     .sort(([one], [other]) => other - one)
     .slice(0, MOST_AMOUNTS);
-  const position = positionOf(map, spot);
+  const [position, [value = null]] = [positionOf(map, spot), pixel.value];
+  const where = position ? words.position(position.x_um, position.y_um) : `Row ${spot.row}, column ${spot.column}`;
+  if (map.property) {
+    const stated = value !== null && words.plusMinus(value, pixel.value_sd[0], map.unit);
+    return {
+      state,
+      where,
+      answer: stated || words.sentence(state),
+      detail: state === "out_of_range" ? "out of range" : "",
+    };
+  }
   return {
     state,
     answer: state === "named" ? best : words.sentence(state),
@@ -50,7 +60,7 @@ export async function describe(map, spot) {
       : state === "unsure"
         ? `Best match ${best}, ${sure}`
         : `${sure} sure`,
-    where: position ? words.position(position.x_um, position.y_um) : `Row ${spot.row}, column ${spot.column}`,
+    where,
   };
 }
 
@@ -74,7 +84,10 @@ function sharesTable(map) {
     Answer: (share) => h("span.key", swatch(colourOf(map, share)), answerOf(share)),
     "#Area": (share) => (share.share < 0.001 ? "<0.1%" : words.share(share.share)),
   };
-  return table(map.shares, layout, "Nothing yet.");
+  const spread =
+    map.mean_value !== null &&
+    `${map.property}: mean ${words.withUnit(map.mean_value, map.unit, 4)}, spread ${words.number(map.value_spread, 2)}.`;
+  return [table(map.shares, layout, "Nothing yet."), spread && hint(spread)];
 }
 
 async function particlesTable(map, onPick) {
@@ -159,7 +172,7 @@ export function mapView(screenSignal, { onPick, onBox } = {}) {
 
   function show(now) {
     if (now.id !== map?.id) {
-      if (!layersOf(now).some(([key]) => key === layer)) layer = "names";
+      if (!layersOf(now).some(([key]) => key === layer) || now.task !== map?.task) [[layer]] = layersOf(now);
       const onchange = ({ target }) => ((layer = target.value), redraw());
       fill(chooser, forms.select(layersOf(now), { "aria-label": "Layer", value: layer, onchange }));
       fill(particles, hint("They are listed when the map has ended."));

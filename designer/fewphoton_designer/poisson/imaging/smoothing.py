@@ -1,4 +1,4 @@
-"""Amounts with much of their shot noise removed, by what the map itself shows of how pixels go with their neighbours.
+"""Pixels' numbers with less shot noise, by what the map itself shows of how pixels go with their neighbours.
 
 A Gaussian mixture is fitted to each pixel's noisy values together with the means of two rings around it. Its parts
 come to stand for the insides of phases and for their borders, and more are added for specks. The shot noise is

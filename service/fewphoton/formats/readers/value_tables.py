@@ -1,0 +1,58 @@
+"""A table of reference values: one sample a row, with its name and a column for each property."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewphoton.formats.readers.archives import Unpacker
+from fewphoton.formats.spectra import MAX_PROPERTIES, MAX_SPECTRA, FormatError, Known, Refusal, limit, naming
+from fewphoton.formats.tables.grid import Grid
+from fewphoton.formats.tables.properties import read_properties
+from fewphoton.formats.text import Text
+
+
+@dataclass(frozen=True)
+class ValueTable:
+    """Only the library can tell which column names the samples, so each that could is kept as it was typed."""
+
+    lines: list[int]
+    names: list[tuple[list[str], str]]  # each such column, with the property that it otherwise is, if any
+    properties: list[tuple[Known, ...]]
+    notes: list[str]
+
+
+def read_values(name: str, content: bytes) -> ValueTable:
+    """Raises FormatError."""
+    member = Unpacker(least_numbers=1).only_table(name, content)
+    with naming(name):
+        grid = Grid(Text.of(member.content), "\t" if member.is_sheet else None)
+        limit(len(grid), MAX_SPECTRA, "rows")
+        limit(grid.widths.max(), 2 * MAX_PROPERTIES, "columns")
+        filled = grid.n_numbers + grid.n_texts
+        # Titles stand above, and remarks below. pandas leaves the corner empty.
+        wide = np.flatnonzero(filled >= 2)
+        top = int(wide[np.argmax(filled[wide] >= np.median(filled[wide]) - 1)]) if len(wide) else 0
+        top -= bool(top and grid.n_numbers[top] and grid.words(top - 1)[0] == "")
+        if len(wide) < 2 or grid.n_numbers[top] or top == wide[-1]:
+            raise Refusal("it needs a line of headings, and then one sample a line: its name and its values.")
+        body, headings = range(top + 1, int(wide[-1]) + 1), grid.words(top)
+        grid.require_whole_ending(body)
+        block = grid.block(body, len(headings))
+        headings += [""] * (block.shape[1] - len(headings))
+        for row in body:
+            if any(cell and not heading for cell, heading in zip(grid.words(row)[1:], headings[1:], strict=False)):
+                cause = "a cell has no heading. Put a name or number that holds the separator in quotation marks."
+                raise Refusal(cause, grid.lines[row])
+        properties, columns, notes = read_properties(grid, body, block, headings, range(len(headings)))
+        if not columns:
+            raise FormatError(f"{name}: no column of numbers has a name for a heading. Head one, such as API (% w/w).")
+        names = []
+        for column in (each for each in range(len(headings)) if each == 0 or each not in columns):
+            with suppress(Refusal):  # one with empty cells names no samples
+                names.append((grid.labels(body, column), _first_name(properties) * (column in columns)))
+        return ValueTable(grid.lines[body.start : body.stop].tolist(), names, properties, notes)
+
+
+def _first_name(properties: list[tuple[Known, ...]]) -> str:
+    return properties[0][0].name if properties[0] else ""
