@@ -41,9 +41,10 @@ WING_DIRECTIONS = 2
 WING_SHAPE_SD = 0.4
 
 
-def white_gain(bumps: Floats) -> float:
-    """How much more variance a roughness of these bumps has under a wide mask than white scatter of its size."""
-    return float((bumps.sum(0) ** 2).sum() / len(bumps))
+def as_white(roughness_hz: Floats, bumps: Floats) -> Floats:
+    """Variances, independent between channels, that match a roughness under a wide mask."""
+    variance: Floats = roughness_hz**2 * (bumps.sum(0) ** 2).sum() / len(bumps)
+    return variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,9 +176,7 @@ class Model:
         return np.concatenate([backgrounds, self.directions_hz, wide_hz], axis=1)
 
     def white(self, roughness_hz: Floats) -> Floats:
-        """Variances, independent between channels, that match a roughness under a wide mask."""
-        variance: Floats = roughness_hz**2 * white_gain(self.bumps)
-        return variance
+        return as_white(roughness_hz, self.bumps)
 
     @cached_property
     def mean_roughness_hz(self) -> Floats:

@@ -190,10 +190,10 @@ export async function newDesign({ query, signal }) {
     begin,
     forms.selectField("Model", "model_id", words.named(models), { value: chosen.id, onchange }),
     goals,
+    ofValue,
     forms.pair(
       sure,
       precise,
-      ofValue,
       forms.numberField("How fast", "exposure_s", {
         unit: "ms at most",
         scale: 1e-3,
