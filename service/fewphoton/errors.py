@@ -1,5 +1,7 @@
 """Why the service declines a request. Each message names the cause and the remedy."""
 
+STOPPING = "The service is stopping. Try again once it has restarted."
+
 
 class RefusedError(Exception):
     """The request cannot be carried out as it is."""

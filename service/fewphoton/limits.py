@@ -25,6 +25,7 @@ STACK_VALUES = 2**26  # pixels times masks
 PIXELS_REPLY_VALUES = 10**7
 SWEEP_POINTS = 200
 UNFINISHED_WORK = 1000
+WAITING_DAYS = 3  # for a client's next counts
 MONITORS = 8
 PAGE_ITEMS = 1000
 WAIT_S = 600.0

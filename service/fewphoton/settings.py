@@ -20,7 +20,13 @@ class Settings(BaseSettings):
     demo: bool = False
     require_tokens: bool = False  # on loopback too, as behind a proxy
     tls: Path | None = None  # a PEM file with the private key and the certificate
+    external_tls: bool = False  # a proxy or a tunnel encrypts
 
     @property
     def tokens_required(self) -> bool:
         return self.require_tokens or not is_loopback(self.host)
+
+    @property
+    def is_plain_text(self) -> bool:
+        """On a network."""
+        return not (is_loopback(self.host) or self.tls or self.external_tls)

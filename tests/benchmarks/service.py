@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +19,7 @@ import psutil
 
 from fewphoton.store.folder import FILE_NAME
 from tests import measured
+from tests.benchmarks.kills import archiving
 from tests.benchmarks.pages import table, verdict, write_section
 from tests.service.toy import serving
 
@@ -73,7 +75,11 @@ def copy_the_last_run(folder, count):
         columns = "kind, status, created_at, parent_id, series_id, verdict, chemical, name, words || ' ' || n"
         for name, key, values in [
             ("records", "number", f":last + n, printf('run-%014x', n), {columns}"),
-            ("contents", "record", ":last + n, progress, error, finished_at, started_by, summary, detail, arrays"),
+            (
+                "contents",
+                "record",
+                ":last + n, progress, error, finished_at, started_by, summary, detail, arrays, packed",
+            ),
             ("tags", "record", "key, value, :last + n"),
         ]:
             insert = f"{copies} INSERT INTO {name} SELECT {values} FROM copies, {name} WHERE {key} = :last"
@@ -102,8 +108,16 @@ def runs_and_history(api, process, folder, stored):
     yield row("A fixed run over REST, stored", 1e3 * timed(lambda: api.make("/runs", **run), RUNS), "ms")
     yield row("That run on disk", (stored_bytes(folder) - before) / RUNS / 1e3, "kB", 8)
 
+    quantifying = api.make(
+        "/designs", model_id=api.make("/models", library_id=design["library_id"], task="quantify")["id"]
+    )
+    for question, made in [("identifies", designs[0]), ("quantifies", quantifying)]:
+        before = stored_bytes(folder)
+        api.make("/monitors", design_id=made["id"], interval_s=0, max_runs=RUNS)
+        yield row(f"A monitor's run that {question}, on disk", (stored_bytes(folder) - before) / RUNS / 1e3, "kB", 1.5)
+
     last = api.make("/runs", **run, closed_set=True)
-    copy_the_last_run(folder, stored - RUNS - 1)
+    copy_the_last_run(folder, stored - 3 * RUNS - 1)
     common = {"design_id": design["id"], "verdict": last["verdict"], "chemical": last["chemical"]}
     indexed = [{}, common, {"metadata": "well=A1"}, {"metadata": "well=H12"}, {"status": "failed"}]
     for what, filters in {
@@ -121,6 +135,14 @@ def runs_and_history(api, process, folder, stored):
         used_mb += [process.memory_info().rss / 1e6 for _ in reply.raise_for_status().iter_bytes()]
     yield row("Exporting them all as CSV", time.perf_counter() - started, "s")
     yield row("The service's growth in memory meanwhile", max(used_mb) - used_mb[0], "MB", 50)
+
+    before, waits_s = f"{datetime.now().astimezone() + timedelta(seconds=1):%Y-%m-%dT%H:%M:%S}", []
+    with archiving(folder, folder, before) as archiver:
+        while archiver.poll() is None:
+            waits_s.append(timed(lambda: api.make("/runs", **run)))
+    assert archiver.returncode == 0
+    yield row("Archiving them all, while a client measures", sum(waits_s), "s")
+    yield row("That client's slowest run", 1e3 * max(waits_s), "ms")
 
 
 def large_import(api, process, folder, _):

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from fewphoton import limits
 from fewphoton.address import API
 from fewphoton.api.batches import batches
+from fewphoton.api.bodies import BodyLimit
 from fewphoton.api.calibration import calibration
 from fewphoton.api.designs import designs, models, scores, sweeps
 from fewphoton.api.exports import exports
@@ -19,6 +20,7 @@ from fewphoton.api.maps import maps
 from fewphoton.api.problems import MEDIA_TYPE, answer_with_problems
 from fewphoton.api.runs import audits, monitors, runs
 from fewphoton.api.service import service
+from fewphoton.api.turns import Turns
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas.base import Problem
 from fewphoton.store import Tokens
@@ -39,6 +41,7 @@ def create_app(lab: Lab, *, tokens_required: bool = False) -> FastAPI:
     )
     app.state.lab, app.state.access = lab, Access(Tokens(lab.database), required=tokens_required)
     answer_with_problems(app)
+    app.add_middleware(BodyLimit)
     app.add_middleware(Guard, app.state.access)
     problem: dict[str, Any] = {
         "description": "A problem",
@@ -58,8 +61,9 @@ def create_app(lab: Lab, *, tokens_required: bool = False) -> FastAPI:
         sweeps,
         audits,
     )
+    turns = [Depends(Turns().take, scope="function")]
     for router in (exports, *resources, instrument, calibration, service):
-        app.include_router(router, prefix=API, responses={"4XX": problem, "5XX": problem})
+        app.include_router(router, prefix=API, dependencies=turns, responses={"4XX": problem, "5XX": problem})
     add_page(app)
     _describe_tokens(app)
     return app

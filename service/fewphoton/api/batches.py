@@ -15,6 +15,7 @@ from fewphoton.api.runs import RUNS
 from fewphoton.errors import RefusedError
 from fewphoton.formats import read_samples
 from fewphoton.lab.lab import Lab
+from fewphoton.lab.library.small_files import read_small
 from fewphoton.schemas import batches as schema
 from fewphoton.schemas.base import Page, Renaming, Request
 from fewphoton.schemas.runs import Run
@@ -38,11 +39,12 @@ def create_batch(lab: TheLab, request: schema.BatchRequest) -> schema.Batch:
 
 
 @batches.post("/read")
-def read_sample_list(upload: Annotated[SampleFile, File()]) -> schema.SampleList:
+def read_sample_list(lab: TheLab, upload: Annotated[SampleFile, File()]) -> schema.SampleList:
     """The `samples` of a file, to make a batch with. Nothing is stored."""
     name, content = small_table(upload.file, "list of samples")
+    listed = read_small(lab.pool, read_samples, name, content)
     try:
-        return schema.SampleList.model_validate({"samples": list(map(asdict, read_samples(name, content)))})
+        return schema.SampleList.model_validate({"samples": list(map(asdict, listed))})
     except ValidationError as invalid:
         raise RefusedError(f"{name}: {in_words(field_problems(invalid.errors(), skip=0))}") from None
 

@@ -22,12 +22,13 @@ from fewphoton import limits
 from fewphoton.api.listing import Additions, ListQuery, WorkQuery, page_of
 from fewphoton.errors import RefusedError
 from fewphoton.lab.jobs.lifecycle import Job
+from fewphoton.lab.jobs.watching import until
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import base
 from fewphoton.store import UNFINISHED, Record, Ticket
 
 R = TypeVar("R", bound=Record)
-EVENT_INTERVAL_S = 0.1
+_EVENT_INTERVAL_S = 0.1  # at least
 _CANCEL_WAIT_S = 5.0
 _ticket: ContextVar[Ticket | None] = ContextVar("ticket", default=None)  # of the request in hand
 
@@ -169,16 +170,16 @@ class Resource(Generic[R]):
         async def events(lab: TheLab, id: str) -> AsyncIterator[Any]:
             """Server-sent events: the record whenever it has changed, until the work ends."""
             sent = None
-            while not lab.jobs.closed:
-                record = await run_in_threadpool(lab.jobs.get, kind, id)
-                if (latest := record.plain()) != sent:
-                    sent = latest
-                    yield await run_in_threadpool(self.shown, lab, record)
-                if record.status not in UNFINISHED:
-                    return
-                if record.status == "waiting":
-                    await asyncio.sleep(EVENT_INTERVAL_S)
-                await lab.jobs.wait(id, EVENT_INTERVAL_S)
+            with lab.jobs.watchers.of(id) as changed:
+                while not lab.jobs.closed:
+                    record = await run_in_threadpool(lab.jobs.get, kind, id)
+                    if (latest := record.plain()) != sent:
+                        sent = latest
+                        yield await run_in_threadpool(self.shown, lab, record)
+                    if record.status not in UNFINISHED:
+                        return
+                    await lab.jobs.wait(id, _EVENT_INTERVAL_S)
+                    await until(changed, None)
 
         listing.__annotations__["query"] = Annotated[self.query, Query()]
         router.get(path, name=f"list_{name}s", response_model=base.Page[summary])(listing)  # type: ignore[valid-type]

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, File, Query, Response, UploadFile
@@ -20,6 +19,7 @@ from fewphoton.lab.exchange.reports import batch_csv
 from fewphoton.schemas.base import Id, Request
 from fewphoton.schemas.choices import MapFormat, MasksFormat, RunsFormat
 from fewphoton.schemas.designs import Design
+from fewphoton.scratch import scratch
 from fewphoton.store import BatchRecord, DesignRecord, MapRecord, Record, RunRecord, ScanRecord
 
 exports = APIRouter(tags=["files"])
@@ -72,7 +72,7 @@ def export_batch(lab: TheLab, id: str) -> Response:
 def export_run_spectrum(lab: TheLab, id: str) -> Response:
     """The model's estimate of the sample's spectrum, as JCAMP-DX."""
     run = lab.jobs.done(RunRecord, id)
-    return Response(lab.exports.run_spectrum(run), **_attachment(_stem(run), "jdx"))
+    return Response(lab.exports.run_spectrum(lab.runs.whole(run)), **_attachment(_stem(run), "jdx"))
 
 
 @exports.get("/exports/scans/{id}/spectrum", **_file_of("jdx"))
@@ -114,8 +114,8 @@ def export_design(lab: TheLab, id: DesignId) -> Response:
 @exports.post("/imports", status_code=201)
 def import_design(lab: TheLab, upload: Annotated[Import, File()]) -> Design:
     """The design, model and library keep their ids. Those that are already here stay as they are."""
-    with tempfile.TemporaryDirectory(prefix="fewphoton-") as folder:
-        path = Path(folder, "upload")
+    with scratch() as folder:
+        path = folder / "upload"
         with path.open("wb") as copy:
             shutil.copyfileobj(upload.file.file, copy)
         design_id = lab.design_files.read(upload.file.filename or "The file", path)

@@ -2,10 +2,12 @@
 
 import asyncio
 import secrets
+import time
 
 from fastapi import Request
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fewphoton.address import API, is_loopback
 from fewphoton.api.problems import problem
@@ -13,7 +15,8 @@ from fewphoton.errors import UnavailableError
 from fewphoton.store import LOCAL, Token, Tokens, caller, digest_of
 
 _OPEN = {f"{API}/{name}" for name in ("health", "openapi.json", "session")}
-_SESSIONS = 1000
+_SESSIONS = 100  # of one token, so that its holder can sign out nobody else
+_RECHECK_S = 0.2
 _ANYONE_HERE = Token(LOCAL, "operator")
 
 
@@ -36,9 +39,9 @@ class Access:
         token = await asyncio.to_thread(self._tokens.find, digest_of(secret))
         if token is None:
             raise _unknown("That token is not valid here. Check that it is whole, and has not been revoked.")
-        self._sessions[cookie := secrets.token_hex(32)] = digest_of(secret)
-        if len(self._sessions) > _SESSIONS:
-            del self._sessions[next(iter(self._sessions))]
+        self._sessions[cookie := secrets.token_hex(32)] = digest = digest_of(secret)
+        if len(own := [each for each, its in self._sessions.items() if its == digest]) > _SESSIONS:
+            del self._sessions[own[0]]
         return token, cookie
 
     def sign_out(self, request: Request) -> None:
@@ -66,11 +69,41 @@ class Guard:
                 _require_this_machine(request)
             if scope["path"].startswith(API) and scope["path"] not in _OPEN:
                 caller.set(_permitted(await self._access.token_of(request), request.method).name)
+                if self._access.required and request.method == "GET":
+                    return await self._while_permitted(request, receive, send)
         except HTTPException as refusal:
             return await problem(refusal.status_code, refusal.detail, refusal.headers)(scope, receive, send)
         except UnavailableError as error:
             return await problem(503, str(error))(scope, receive, send)
         return await self._app(scope, receive, send)
+
+    async def _while_permitted(self, request: Request, receive: Receive, send: Send) -> None:
+        """A reply that was held, or a stream of events, may outlast its token."""
+        checked_at, is_stream = time.monotonic(), False
+
+        async def checked(message: Message) -> None:
+            nonlocal checked_at, is_stream
+            is_start = message["type"] == "http.response.start"
+            if (is_start or is_stream) and time.monotonic() - checked_at > _RECHECK_S:
+                if await self._access.token_of(request) is None:
+                    if is_start:
+                        await problem(401, "The token has been revoked, or signed out.")(request.scope, receive, send)
+                    else:
+                        await send({"type": "http.response.body"})
+                    raise _Revoked
+                checked_at = time.monotonic()
+            if is_start:
+                is_stream = Headers(raw=message["headers"]).get("content-type", "").startswith("text/event-stream")
+            await send(message)
+
+        try:
+            await self._app(request.scope, receive, checked)
+        except* _Revoked:
+            pass
+
+
+class _Revoked(Exception):
+    """Unwinds a reply that has been ended."""
 
 
 def _require_own_page(request: Request) -> None:

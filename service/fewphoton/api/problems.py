@@ -8,11 +8,8 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fewphoton import limits
 from fewphoton.errors import BusyError, ConflictError, NotFoundError, UnavailableError, UnusableError
 from fewphoton.lab.jobs.lifecycle import EXPLAINED
 from fewphoton.schemas.base import FieldProblem, Problem
@@ -21,7 +18,6 @@ from fewphoton_drivers.errors import DeviceError
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {NotFoundError: 404, ConflictError: 409, BusyError: 429, UnavailableError: 503, DeviceError: 503}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_UPLOADS = ("/libraries", "/imports", "/from-stack", "/files", "/batches/read")
 _BOUNDS = {
     "greater_than": "must be more than",
     "greater_than_equal": "must be at least",
@@ -44,7 +40,6 @@ _ROUTING = {
 def answer_with_problems(app: FastAPI) -> None:
     for kind in (*EXPLAINED, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, _handle)
-    app.add_middleware(_BodyLimit)
 
 
 async def _handle(request: Request, error: Exception) -> Response:
@@ -102,34 +97,3 @@ def _field_problem(error: Mapping[str, Any], place: Sequence[int | str]) -> Fiel
 
 def _printable(text: str) -> str:
     return text.encode(errors="replace").decode()
-
-
-class _BodyLimit:
-    """Starlette's own limit answers in plain text, and has one size for uploads and JSON alike."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        headers, received, parts, values = Headers(scope=scope), 0, 0, 0
-        upload = headers.get("content-type", "").startswith("multipart/") and scope["path"].endswith(_UPLOADS)
-        limit = limits.UPLOAD_BYTES if upload else limits.BODY_BYTES
-
-        async def limited() -> Message:
-            nonlocal received, parts, values
-            if int(headers.get("content-length", 0)) <= limit:
-                message = await receive()
-                received += len(body := message.get("body", b""))
-                if not upload:
-                    parts, values = parts + sum(map(body.count, b"[{:")), values + body.count(b",")
-                if values > limits.BODY_VALUES:
-                    raise HTTPException(413, f"The request has over {limits.BODY_VALUES:,} values. Send it in parts.")
-                if parts > limits.BODY_PARTS:
-                    raise HTTPException(413, f"The request has over {limits.BODY_PARTS:,} lists, objects and fields.")
-                if received <= limit:
-                    return message
-            raise HTTPException(413, f"The request is larger than {limit // 2**20} MiB. Send it in parts.")
-
-        return await self._app(scope, limited, send)

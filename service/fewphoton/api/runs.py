@@ -11,8 +11,9 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field, StringConstraints
 
 from fewphoton import limits
-from fewphoton.api.common import EVENT_INTERVAL_S, Admit, DesignId, Resource, TheLab, Wait
+from fewphoton.api.common import Admit, DesignId, Resource, TheLab, Wait
 from fewphoton.api.listing import ByDesign, BySample, OfSamples, Search, WorkQuery
+from fewphoton.lab.jobs.watching import until
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import runs as schema
 from fewphoton.schemas.audits import Audit, AuditRequest
@@ -98,17 +99,24 @@ async def poll_monitor(
 @monitors.get("/monitors/{id}/runs/events", response_class=EventSourceResponse)
 async def follow_monitor_runs(lab: TheLab, id: str, after: LastSeen) -> AsyncIterator[ServerSentEvent]:
     """Server-sent events: each run in full as it ends, until the monitor ends."""
-    while results := await _results(lab, id, after, limit=50, wait_s=float("inf")):
+    while results := await _results(lab, id, after, limit=50, wait_s=None):
         for record in results:
             after = record.id
             yield ServerSentEvent(data=await RUNS.reply(lab, after), id=after)
 
 
-async def _results(lab: Lab, monitor_id: str, after: str, limit: int, wait_s: float) -> list[schema.MonitoredRun]:
-    deadline = time.monotonic() + wait_s
-    while True:
-        going = (await run_in_threadpool(lab.jobs.get, MonitorRecord, monitor_id)).status in UNFINISHED
-        results = await run_in_threadpool(lab.monitors.results, monitor_id, after, limit)
-        if results or not going or time.monotonic() >= deadline:
-            return results
-        await lab.jobs.wait(monitor_id, EVENT_INTERVAL_S)
+async def _results(
+    lab: Lab, monitor_id: str, after: str, limit: int, wait_s: float | None
+) -> list[schema.MonitoredRun]:
+    """Empty when the time is up, or the monitor has ended. A timed wait also ends when the monitor becomes held up."""
+    deadline, held_up_by = time.monotonic() + (wait_s or 0), None
+    with lab.jobs.watchers.of(monitor_id) as changed:
+        while True:
+            monitor = await run_in_threadpool(lab.jobs.get, MonitorRecord, monitor_id)
+            results = await run_in_threadpool(lab.monitors.results, monitor_id, after, limit)
+            is_news = wait_s is not None and monitor.held_up_by and held_up_by not in (None, monitor.held_up_by)
+            if results or is_news or monitor.status not in UNFINISHED:
+                return results
+            held_up_by = monitor.held_up_by
+            if not await until(changed, None if wait_s is None else deadline - time.monotonic()):
+                return []

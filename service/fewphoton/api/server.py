@@ -16,13 +16,13 @@ from pathlib import Path
 import uvicorn
 from threadpoolctl import threadpool_limits
 
-from fewphoton.address import is_loopback
 from fewphoton.api.app import create_app
 from fewphoton.errors import ConflictError, RefusedError
 from fewphoton.lab.jobs.lifecycle import log
 from fewphoton.lab.lab import Lab
 from fewphoton.settings import Settings
 from fewphoton.store import Tokens
+from fewphoton.terminal import as_one_entry
 from fewphoton_drivers.configuration import open_instrument
 from fewphoton_drivers.instrument import Instrument
 
@@ -41,8 +41,7 @@ class _Server(uvicorn.Server):
         self.url = ("https://" if tls else "http://") + (f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        # Ending the work first stops the mirrors, and answers the requests that wait for it.
-        await asyncio.to_thread(self.lab.jobs.close)
+        await asyncio.to_thread(self.lab.stop)
         await super().shutdown(sockets)
 
 
@@ -58,8 +57,6 @@ def serve(settings: Settings, on_ready: Callable[[str], object], instrument: Ins
         _prepared(settings, instrument) as server,
     ):
         log.info("Serving at %s", server.url)
-        if not (is_loopback(settings.host) or settings.tls):
-            log.warning("Without --tls, tokens and results cross the network as plain text")
         gc.freeze()  # or each full collection stalls every request while it walks the imported libraries
         on_ready(server.url)
         server.run([server.listener])
@@ -80,6 +77,11 @@ def running(settings: Settings, instrument: Instrument | None = None) -> Iterato
 
 @contextmanager
 def _prepared(settings: Settings, instrument: Instrument | None) -> Iterator[_Server]:
+    if settings.is_plain_text:
+        raise RefusedError(
+            "Tokens would cross the network as plain text. Give --tls with a certificate, or --external-tls if a "
+            "proxy or a tunnel encrypts for the service."
+        )
     if settings.tls:
         _check_certificate(settings.tls)
     if instrument is None and settings.config:
@@ -117,7 +119,9 @@ def _logging(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     file = RotatingFileHandler(folder / LOG_NAME, maxBytes=10**7, backupCount=5, encoding="utf-8", delay=True)
     (console := logging.StreamHandler()).setLevel(logging.WARNING)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=[file, console])
+    for handler in (file, console):
+        handler.setFormatter(_Entries("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[file, console])
     logging.raiseExceptions = False  # on a full disk, every line would bring a traceback
     log.setLevel(logging.INFO)
     try:
@@ -125,4 +129,10 @@ def _logging(folder: Path) -> Iterator[None]:
     finally:
         for handler in (file, console):
             logging.root.removeHandler(handler)
-            handler.close()
+            with suppress(OSError):  # on a full disk
+                handler.close()
+
+
+class _Entries(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return as_one_entry(super().format(record))

@@ -1,4 +1,4 @@
-"""Health, and signing in."""
+"""Health, the work in hand, and signing in."""
 
 import asyncio
 from typing import Any
@@ -8,8 +8,9 @@ from fastapi import APIRouter, Request, Response
 from fewphoton.api.common import TheLab
 from fewphoton.api.guard import Access, cookie_name
 from fewphoton.lab.lab import Lab
-from fewphoton.schemas.service import Health, Session, SignIn
-from fewphoton.store import Token
+from fewphoton.schemas.base import Page
+from fewphoton.schemas.service import Health, Session, SignIn, UnfinishedWork
+from fewphoton.store import MonitorRecord, Token
 from fewphoton.version import VERSION
 
 service = APIRouter(tags=["service"])
@@ -25,13 +26,22 @@ def _health(lab: Lab) -> Health:
     lab.jobs.require_open()
     lab.database.probe()
     lab.jobs.store_again()
-    return Health(
-        status="degraded" if lab.pool.faulty or lab.thread.faulty else "ok",
-        version=VERSION,
-        free_bytes=lab.database.free_bytes(),
-        workers="fault" if lab.pool.faulty else "ok",
-        device="fault" if lab.thread.faulty else "ok",
+    states = {
+        "disk": "low" if lab.database.is_low_on_room() else "ok",
+        "monitors": "held_up" if any(one.held_up_by for one in lab.jobs.unfinished(MonitorRecord)) else "ok",
+        "workers": "fault" if lab.pool.faulty else "ok",
+        "device": "fault" if lab.thread.faulty else "ok",
+    }
+    status = "ok" if set(states.values()) == {"ok"} else "degraded"
+    return Health.model_validate(
+        {"status": status, "version": VERSION, "free_bytes": lab.database.free_bytes(), **states}
     )
+
+
+@service.get("/work", response_model=Page[UnfinishedWork])
+def list_work(lab: TheLab) -> Any:
+    """All that is queued, running or waiting, of every kind, oldest first."""
+    return {"items": [{"name": getattr(one, "sample", "")} | dict(one) for one in lab.unfinished()]}
 
 
 @service.get("/session")

@@ -1,5 +1,7 @@
 """The `fewphoton` command. Modules import what is heavy inside their commands, which keeps `--help` quick."""
 
+import signal
+
 import typer
 
 from fewphoton.cli import (
@@ -17,6 +19,7 @@ from fewphoton.cli import (
     runs,
     serve,
     upkeep,
+    work,
 )
 
 app = typer.Typer(
@@ -33,6 +36,7 @@ for module in (
     measuring,
     maps,
     catalogue,
+    work,
     reserving,
     instrument,
     calibrating,
@@ -46,4 +50,8 @@ app.add_typer(runs.app, name="runs")
 
 
 def main() -> None:
+    """Being told to end, or losing the terminal, is taken as Ctrl-C, which cancels the command's work."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if (hang_up := getattr(signal, "SIGHUP", None)) and signal.getsignal(hang_up) != signal.SIG_IGN:  # as under nohup
+        signal.signal(hang_up, lambda *_: signal.raise_signal(signal.SIGTERM))
     app()

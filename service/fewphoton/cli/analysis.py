@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from fewphoton.cli.common import fail
+from fewphoton.cli.common import fail, say
 
 if TYPE_CHECKING:
     from fewphoton.formats import LabelledTable
@@ -45,14 +45,12 @@ def project(
             table.values, table.labels, rows, beta, constraint, components=components, noise=noise, seed=seed
         )
         _write(out, found.reduced if reduce else full_energy(found.matrix))
-    typer.echo(f"The design has rank {found.rank}.")
+    say(f"The design has rank {found.rank}.")
     if beta <= 0:  # Above 0 the file holds a rescaled matrix, which this figure does not describe.
         kept, most = found.information.class_nats / math.log(2), math.log2(len(set(table.labels)))
-        typer.echo(f"Under the fitted model it keeps {kept:.2f} of at most {most:.2f} bits about the class.")
+        say(f"Under the fitted model it keeps {kept:.2f} of at most {most:.2f} bits about the class.")
     if found.collapsed:
-        typer.echo(
-            "At this beta no measurement is worth its cost, so only the last to vanish is kept. Try 0.01 to 0.5."
-        )
+        say("At this beta no measurement is worth its cost, so only the last to vanish is kept. Try 0.01 to 0.5.")
 
 
 @app.command()
@@ -83,11 +81,9 @@ def separate(
         _write(out, found.unmixing)
         if hinton:
             hinton.write_text(independence.hinton_svg(found.dependence**0.5, sizes), encoding="utf-8")
-    typer.echo(f"Pairwise dependence: {found.within:.1f} within groups, {found.between:.1f} between. Chance gives 1.")
+    say(f"Pairwise dependence: {found.within:.1f} within groups, {found.between:.1f} between. Chance gives 1.")
     if not found.independent:
-        typer.echo(
-            "Warning: these groups still depend on each other. Try other sizes; --hinton shows the ties.", err=True
-        )
+        say("Warning: these groups still depend on each other. Try other sizes; --hinton shows the ties.", err=True)
 
 
 @contextmanager

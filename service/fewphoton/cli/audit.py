@@ -67,4 +67,5 @@ def _in_words(found: "Audit") -> Iterator[str]:
     rows = [[one.chemical, str(one.n_runs), f"{one.divergence_bits:.1f}"] for one in worst_first]
     yield from table(["chemical", "runs", "divergence, bits"], rows)
     if found.stale:
-        yield "\nCheck the samples' names. Then calibrate and run `fewphoton rebuild`, or scan the library again."
+        yield ""
+        yield "Check the samples' names. Then calibrate and run `fewphoton rebuild`, or scan the library again."

@@ -1,6 +1,5 @@
 """What the commands share: options, the connection, progress, output and errors."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -8,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
+
+from fewphoton.terminal import as_one_entry, inert
 
 if TYPE_CHECKING:
     from fewphoton.client import Client
@@ -24,12 +25,11 @@ DesignId = Annotated[str | None, typer.Option("--design", help="A design's id or
 Metadata = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="May be repeated.")]
 Reason = Annotated[str, typer.Option(help="Why, for the record.")]
 LocalTime = Annotated[datetime | None, typer.Option(help="In local time.", metavar="YYYY-MM-DD[THH:MM:SS]")]
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def say(text: str = "", *, err: bool = False) -> None:
     """Users' text is printed as it is, without markup or terminal codes."""
-    typer.echo(_CONTROL_CHARACTERS.sub("?", text), err=err)
+    typer.echo(inert(text), err=err)
 
 
 def fail(message: str) -> NoReturn:
@@ -41,13 +41,13 @@ def show(reply: T, as_json: bool, in_words: Callable[[T], Iterable[str]]) -> Non
     from pydantic_core import to_json
 
     if as_json:
-        typer.echo(to_json(reply, inf_nan_mode="null"))
+        typer.echo(inert(to_json(reply, inf_nan_mode="null").decode()).encode())
     else:
-        say("\n".join(in_words(reply)))
+        say("\n".join(map(as_one_entry, in_words(reply))))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    lines = [header, *rows]
+    lines = [header, *([cell.replace("\n", " ") for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         yield "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()

@@ -1,7 +1,5 @@
 """`fewphoton demo`."""
 
-import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -21,12 +19,13 @@ _MAP_SIDE = 96
 def demo() -> None:
     """Go through the whole job on the simulator, with synthetic spectra. Nothing is kept."""
     from fewphoton.api.server import running
+    from fewphoton.scratch import scratch
     from fewphoton.settings import Settings
 
     say("Everything here is simulated, and the spectra are synthetic.")
     with (
-        tempfile.TemporaryDirectory(prefix="fewphoton-") as folder,
-        running(Settings(data_dir=Path(folder), host="127.0.0.1", port=0, demo=False)) as url,
+        scratch() as folder,
+        running(Settings(data_dir=folder, host="127.0.0.1", port=0, demo=False)) as url,
         connected(url) as client,
     ):
         _tour(client)

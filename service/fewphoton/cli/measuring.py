@@ -1,7 +1,7 @@
 """At the instrument: `sample`, `measure`, `monitor` and `scan`."""
 
 from contextlib import closing, suppress
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Option
@@ -9,8 +9,11 @@ from typer import Option
 from fewphoton.address import URL
 from fewphoton.cli import words
 from fewphoton.cli.choosing import design_id, library_id
-from fewphoton.cli.common import DesignId, Json, LibraryId, Url, connected, show, weights
+from fewphoton.cli.common import DesignId, Json, LibraryId, Url, connected, say, show, weights
 from fewphoton.cli.run_options import WithRunOptions
+
+if TYPE_CHECKING:
+    from fewphoton.schemas.runs import Monitor
 
 app = typer.Typer()
 MaxExposure = Annotated[float | None, Option(help="Give up after this much exposure.")]
@@ -76,9 +79,23 @@ def monitor(
     }
     limits = [{"chemical": name, bound: value} for bound, given in bounds.items() for name, value in given.items()]
     alarmed = False
+
+    def tell(monitor: "Monitor") -> None:
+        nonlocal alarmed
+        alarmed |= monitor.alarm
+        say(
+            f"{'ALARM: ' * monitor.alarm}Nothing is measured for now, and it keeps trying. {monitor.held_up_by}",
+            err=True,
+        )
+
     with connected(url) as client, suppress(KeyboardInterrupt):
         runs = client.monitor(
-            design_id(client, design), interval_s=interval_s, max_runs=max_runs, limits=limits, **context.obj
+            design_id(client, design),
+            interval_s=interval_s,
+            max_runs=max_runs,
+            limits=limits,
+            on_held_up=tell,
+            **context.obj,
         )
         with closing(runs):
             for run in runs:

@@ -1,7 +1,8 @@
-"""Backups and tokens. They work on the data folder itself, so only someone with access to its files can use them."""
+"""Backups, archives and tokens. They work on the data folder itself, so they take access to its files."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -31,8 +32,29 @@ def backup(
 
 
 @app.command()
+def archive(
+    to: Annotated[Path, Argument(help="A new file, or a folder. Choose another disk.")],
+    before: Annotated[datetime, Option(help="In local time.", metavar="YYYY-MM-DD[THH:MM:SS]")],
+    data_dir: DataDir = None,
+) -> None:
+    """Move old runs and maps into one checked file, and give their room back, even while the service runs."""
+    from fewphoton import store
+
+    with configured(data_dir=data_dir) as settings:
+        moved = store.archive(settings.data_dir, before.astimezone(), to, lambda file: say(str(file)))
+    say(
+        f"Moved {moved.runs:,} runs and {moved.maps:,} maps, and gave back {moved.freed_bytes / 1e6:,.1f} MB.", err=True
+    )
+    if not moved.shrinks:
+        say("The rest of their room takes new records, and is given back when the service next starts.", err=True)
+    say(
+        "To read them: `fewphoton restore FILE --data-dir NEW_FOLDER`, and serve that folder on another port.", err=True
+    )
+
+
+@app.command()
 def restore(file: Annotated[Path, Argument(exists=True, dir_okay=False)], data_dir: DataDir = None) -> None:
-    """Put a backup in place, with the service stopped. The records that it replaces are kept aside."""
+    """Put a backup in place, with the service stopped, or an archive in a new folder. Nothing is deleted."""
     from fewphoton import store
 
     with configured(data_dir=data_dir) as settings:

@@ -1,7 +1,7 @@
 """The service's resources as Python calls."""
 
 import os
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -110,20 +110,34 @@ class Client(LibraryCalls, InstrumentCalls, MapCalls, UpkeepCalls):
         )
 
     def monitor(
-        self, design: Ref, *, metadata: Mapping[str, str | float] | None = None, **options: Any
+        self,
+        design: Ref,
+        *,
+        metadata: Mapping[str, str | float] | None = None,
+        on_held_up: Callable[[Monitor], object] | None = None,
+        **options: Any,
     ) -> Generator[MonitoredRun, None, None]:
-        """Each run as it ends, with any `alarm`. Leaving the loop stops the monitor."""
+        """Each run as it ends, with any `alarm`. Leaving the loop stops the monitor.
+
+        If it cannot start its runs, `on_held_up` is told and it keeps trying. Without that, ServiceError is raised.
+        """
         body = {"design_id": id_of(design), "metadata": as_tags(metadata), **options}
-        monitor, after = self._start(Monitor, "/monitors", body, wait=False), ""
+        monitor = self._start(Monitor, "/monitors", body, wait=False)
+        path, after, told = f"/monitors/{monitor.id}", "", ""
         try:
             while True:
-                going = self._get(Monitor, f"/monitors/{monitor.id}").status in ("queued", "running")
-                runs = self._get(Page[MonitoredRun], f"/monitors/{monitor.id}/runs", after=after, wait=30).items
-                if not runs and not going:
-                    break
+                monitor = self._get(Monitor, path)
+                is_news = monitor.held_up_by not in ("", told)
+                runs = self._get(Page[MonitoredRun], f"{path}/runs", after=after, wait=0 if is_news else 30).items
                 yield from runs
-                after = runs[-1].id if runs else after
-            if error := self._get(Monitor, f"/monitors/{monitor.id}").error:
+                if runs:
+                    after, told = runs[-1].id, ""
+                elif monitor.status not in ("queued", "running") or (is_news and not on_held_up):
+                    break
+                elif is_news and on_held_up:
+                    told = monitor.held_up_by
+                    on_held_up(monitor)
+            if error := monitor.error or monitor.held_up_by:
                 raise ServiceError(error)
         finally:
             with suppress(ServiceError):

@@ -19,6 +19,7 @@ from pydantic import BaseModel
 
 from fewphoton.address import API, RESERVATION_HEADER, URL
 from fewphoton.schemas.base import Page, Problem, Work
+from fewphoton.schemas.service import UnfinishedWork
 
 M = TypeVar("M", bound=BaseModel)
 W = TypeVar("W", bound=Work)
@@ -125,6 +126,10 @@ class Connection:
 
     def cancel(self, work: W) -> W:
         return self._send(type(work), "POST", path_of(work.id) + "/cancel", {})
+
+    def work(self) -> list[UnfinishedWork]:
+        """All that is queued, running or waiting, oldest first."""
+        return self._get(Page[UnfinishedWork], "/work").items
 
     def _always_send(self, header: str, secret: str | None, prefix: str = "") -> None:
         self._http.headers.pop(header, None)

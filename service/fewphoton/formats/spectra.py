@@ -20,6 +20,7 @@ MAX_BYTES = 512 * 2**20
 MAX_FILES = 20_000
 MAX_SPECTRA = 100_000
 MAX_VALUES = 50_000_000
+MAX_TABLE_BYTES = 2**24  # of a list of samples or values, once unpacked
 # Limits on one text file, one spectrum and one name.
 MAX_LINES = 5_000_000
 MAX_POINTS = 100_000

@@ -6,7 +6,7 @@ from functools import partial
 from io import BytesIO
 from typing import Self
 
-from fewphoton import store
+from fewphoton import limits, store
 from fewphoton.errors import NotFoundError, UnavailableError
 from fewphoton.lab.design.designs import Designs
 from fewphoton.lab.design.freshness import Freshness
@@ -41,6 +41,8 @@ from fewphoton.lab.upkeep.audits import Audits
 from fewphoton.lab.upkeep.calibrations import Calibrations
 from fewphoton.lab.upkeep.catalogue import Catalogue
 from fewphoton.lab.upkeep.decisions import Decisions
+from fewphoton.lab.upkeep.housekeeping import Housekeeping
+from fewphoton.schemas.base import Stored
 from fewphoton.schemas.choices import Demo
 from fewphoton.schemas.designs import DesignRequest
 from fewphoton.schemas.instrument import SampleRequest
@@ -66,10 +68,12 @@ class Lab:
     def __init__(self, settings: Settings, device: Instrument | None = None) -> None:
         """Without a `device`, the simulator is set up as it was last left."""
         self.database = database = store.Database(settings.data_dir)
-        self.jobs = jobs = Jobs(store.Records(database))
+        self.jobs = jobs = Jobs(database)
         self.pool = pool = ProcessPool(settings.workers)
         # These threads only wait for worker processes. Two spare ones let quick work past a pair of sweeps.
         self._lane = lane = ThreadPoolExecutor(settings.workers + 2, "work")
+        # These compute in this process, and so wait for no design.
+        self._run_lane, self._map_lane = ThreadPoolExecutor(1, "runs"), ThreadPoolExecutor(2, "maps")
         self.thread = InstrumentThread(device or simulator_as_last_left(database))
         self.instrument = instrument = CalibratedInstrument(self.thread, jobs.records)
         self.simulation = SimulatorControl(database, instrument)
@@ -81,13 +85,13 @@ class Lab:
         freshness = Freshness(jobs, instrument, self.libraries, on_instrument)
         self.designs = Designs(jobs, pool, lane, instrument, self.models, freshness)
         self.studies = Studies(jobs, pool, lane, self.libraries, on_instrument, self.models, self.designs)
-        self.runs = Runs(database, jobs, lane, instrument, self.models, self.designs)
+        self.runs = Runs(database, jobs, self._run_lane, instrument, self.models, self.designs)
         self.inferences = Inferences(pool, self.models, self.designs)
         self.monitors = Monitors(jobs, self.models, self.runs)
         self.batches = Batches(jobs, self.thread, self.models, self.designs, self.runs)
         map_store, map_setup = store.MapStore(database), MapSetup(self.runs, instrument, self.models, self.designs)
         self.pictures = Pictures(map_store, map_setup)
-        self.maps = Maps(jobs, lane, self.thread, map_store, map_setup, self.pictures)
+        self.maps = Maps(jobs, self._map_lane, self.thread, map_store, map_setup, self.pictures)
         self.external_maps = ExternalMaps(jobs, map_store, map_setup, self.pictures)
         self.map_files = MapFiles(self.pictures)
         self.scans = Scans(jobs, instrument)
@@ -100,19 +104,33 @@ class Lab:
         self.exports = Exports(instrument, self.models, self.designs)
         self.design_files = DesignFiles(database, jobs, pool, self.libraries)
         self.history = partial(History, jobs, self.models, self.designs, self.runs)
+        self._housekeeping = Housekeeping(database, jobs)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.jobs.close()
-        self.monitors.lane.shutdown()
-        self._lane.shutdown()
+        self.stop()
+        self._housekeeping.close()
+        for lane in (self.monitors.lane, self._lane, self._run_lane, self._map_lane):
+            lane.shutdown()
         self.pool.close()
         self.thread.close()
         with suppress(UnavailableError):  # on a full disk the simulator's sample is lost, and nothing else
             self.samples.close()
         self.database.close()
+
+    def stop(self) -> None:
+        """End all work, which stops the mirrors and answers the requests that wait."""
+        self.jobs.close()
+        self.pool.stop()
+
+    def unfinished(self) -> list[Stored]:
+        """Of every kind, oldest first."""
+        waiting = store.Filter(status="waiting")
+        work: list[Stored] = [*self.jobs.unfinished(store.Record)]
+        work += [one for kind in store.EXTERNAL for one in self.jobs.summaries(kind, waiting, limits.UNFINISHED_WORK)]
+        return sorted(work, key=lambda one: one.created_at)
 
     def measuring(self) -> list[store.Record]:
         """The work that has the instrument, or waits for it."""

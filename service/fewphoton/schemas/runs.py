@@ -28,6 +28,8 @@ from fewphoton.schemas.instrument import Detector, Hardware, Instrument, Simulat
 from fewphoton.schemas.models import Probability
 from fewphoton.schemas.run_options import Criteria, KeptOptions, Labels, RunOptions, RunSettings
 
+UNCHECKED = "The run failed, so the sample was not checked."
+
 
 class MeasureRequest(Request, RunOptions):
     """An option that is left out takes the design's run setting, and failing that the default given here."""
@@ -217,8 +219,10 @@ class Monitor(Work, Labels):
     run_settings: RunSettings = RunSettings()
     """Those of each of its runs."""
     limits: list[Limit] = Field(default_factory=list)
+    held_up_by: str = ""
+    """Why it cannot start its next run, which it keeps trying to do."""
     alarm: bool = False
-    """Its latest run did not meet its limits or its expected chemical, or it failed and so watches no longer."""
+    """Its latest run did not meet its limits or its expected chemical, or it is held up, or it has failed."""
     n_alarms: int = 0
     """Of its runs. It never falls, so a program that polls seldom misses none."""
     last_alarm: str = ""

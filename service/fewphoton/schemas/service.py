@@ -6,21 +6,30 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from fewphoton import limits
-from fewphoton.schemas.base import Reply, Request, Text
+from fewphoton.schemas.base import Reply, Request, Text, Work
 
 
 class Health(Reply):
     status: Literal["ok", "degraded"]
-    """`degraded` while the workers or the device have a fault."""
+    """`degraded` unless all of the others are `ok`."""
     version: str
     database: Literal["ok"] = "ok"
     """Otherwise the reply is a 503 that names the cause."""
     free_bytes: int
     """On the data folder's disk."""
+    disk: Literal["ok", "low"] = "ok"
+    """`low` under 2 GB, or under a tenth of a small disk."""
+    monitors: Literal["ok", "held_up"] = "ok"
+    """`held_up` while one cannot start its runs. Its `held_up_by` says why."""
     workers: Literal["ok", "fault"]
     """`fault` lasts from the death of a worker process until another has answered."""
     device: Literal["ok", "fault"]
     """`GET /instrument` has the fault and its remedy."""
+
+
+class UnfinishedWork(Work):
+    name: str = ""
+    """Its own, or its sample's."""
 
 
 class SignIn(Request):

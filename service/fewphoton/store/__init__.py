@@ -1,9 +1,12 @@
 """Everything that the service keeps, in one SQLite file."""
 
+from fewphoton.store.archive import archive
 from fewphoton.store.database import Database
 from fewphoton.store.filters import Filter, folded
 from fewphoton.store.folder import back_up, restore
 from fewphoton.store.kinds import (
+    EXTERNAL,
+    LONG_WORK,
     AlignmentRecord,
     AuditRecord,
     BatchRecord,
@@ -26,7 +29,9 @@ from fewphoton.store.spectra import Axis, SpectrumStore, StoredSpectrum, add_lib
 from fewphoton.store.tokens import Token, Tokens, digest_of
 
 __all__ = [
+    "EXTERNAL",
     "LOCAL",
+    "LONG_WORK",
     "UNFINISHED",
     "AlignmentRecord",
     "AuditRecord",
@@ -57,6 +62,7 @@ __all__ = [
     "act",
     "add_library",
     "add_record",
+    "archive",
     "back_up",
     "caller",
     "digest_of",

@@ -1,11 +1,10 @@
 """The data folder's files: its lock, the format of its database, backups and restoring."""
 
 import os
-import secrets
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,9 +13,12 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 
 from fewphoton.errors import ConflictError, RefusedError
+from fewphoton.scratch import scratch, sweep
+from fewphoton.store.room import FULL, is_full, uri_of
 
 FILE_NAME = "fewphoton.sqlite"
 BACKUPS = "backups"
+ARCHIVED = "archived before"  # the preference that marks an archive
 
 
 @contextmanager
@@ -60,24 +62,47 @@ def format_of(path: Path) -> str:
 
 def back_up(folder: Path, to: Path | None = None, occasion: str = "fewphoton") -> Path:
     """A checked copy of one moment, even while a service writes. `to` is a new file, or a folder to put one in."""
-    source = folder / FILE_NAME
-    if not source.exists():
-        raise RefusedError(f"{folder} holds no records. Give the service's folder with --data-dir.")
+    source = records_in(folder)
     if to is None:
         (to := folder / BACKUPS).mkdir(exist_ok=True)
-    target = to / f"{occasion}-{_moment()}.sqlite" if to.is_dir() else to
-    if target.exists():
-        raise RefusedError(f"{target} exists, and a backup replaces no file. Give a new name, or a folder.")
-    with _scratch(target.parent) as partial:
-        try:
-            with _reading(source) as database, closing(sqlite3.connect(partial)) as copy:
-                database.backup(copy)
-                copy.execute("PRAGMA journal_mode=DELETE")  # one file, which also opens on a read-only medium
-        except sqlite3.Error as error:
-            raise RefusedError(f"{source} could not be copied to {target}: {error}. Check both disks.") from None
-        _check(partial, source)
-        partial.replace(target)
+    target = to / f"{occasion}-{moment()}.sqlite" if to.is_dir() else to
+    with new_copy(source, target) as copy, _reading(source) as database:
+        database.backup(copy)
+        copy.execute("PRAGMA journal_mode=DELETE")  # one file, which also opens on a read-only medium
     return target
+
+
+def records_in(folder: Path) -> Path:
+    if not (folder / FILE_NAME).exists():
+        raise RefusedError(f"{folder} holds no records. Give the service's folder with --data-dir.")
+    return folder / FILE_NAME
+
+
+@contextmanager
+def new_copy(source: Path, target: Path) -> Iterator[sqlite3.Connection]:
+    """An empty database to fill. It takes the name `target` only once it is checked and on the disk."""
+    if not target.parent.is_dir():
+        raise RefusedError(f"There is no folder {target.parent}. Make it, or check that its disk is connected.")
+    _require_new(target)
+    sweep(target.parent)
+    with scratch(target.parent) as folder:
+        try:
+            with closing(sqlite3.connect(partial := folder / FILE_NAME, isolation_level=None, uri=True)) as copy:
+                yield copy
+        except sqlite3.Error as error:
+            remedy = "Choose a disk with more room." if is_full(error) else "Check both disks."
+            raise RefusedError(f"{source} could not be copied to {target}: {error}. {remedy}") from None
+        _check(partial, source)
+        _require_new(target)
+        partial.replace(target)
+    with suppress(OSError), ExitStack() as opened:  # Windows cannot open a folder, and does not need to
+        opened.callback(os.close, descriptor := os.open(target.parent, os.O_RDONLY))
+        os.fsync(descriptor)
+
+
+def _require_new(target: Path) -> None:
+    if target.exists():
+        raise RefusedError(f"{target} exists, and this replaces no file. Give a new name, or a folder.")
 
 
 def restore(folder: Path, backup: Path) -> Path | None:
@@ -85,9 +110,11 @@ def restore(folder: Path, backup: Path) -> Path | None:
     present = folder / FILE_NAME
     if Path(f"{backup}-wal").exists() and Path(f"{backup}-wal").stat().st_size:
         raise RefusedError(f"{backup} lacks its newest records, which are in its -wal file. Use `fewphoton backup`.")
-    with locked(folder), _scratch(folder) as partial:
-        shutil.copyfile(backup, partial)
+    with locked(folder), scratch(folder) as beside:
+        shutil.copyfile(backup, partial := beside / FILE_NAME)
         with _explained(backup), closing(sqlite3.connect(partial)) as copy, copy:
+            if present.exists() and copy.execute("SELECT 1 FROM preferences WHERE name = ?", [ARCHIVED]).fetchone():
+                raise RefusedError(f"{backup} is an archive, with only old records. Give a new folder with --data-dir.")
             # A token that was revoked since the backup must not come back to life.
             revoked = set(copy.execute("SELECT digest FROM tokens")) - _token_digests(present)
             copy.executemany("DELETE FROM tokens WHERE digest = ?", revoked)
@@ -95,7 +122,7 @@ def restore(folder: Path, backup: Path) -> Path | None:
         format_of(partial)
         aside = None
         if replaced := list(folder.glob(f"{FILE_NAME}*")):
-            (aside := folder / BACKUPS / f"replaced-{_moment()}").mkdir(parents=True)
+            (aside := folder / BACKUPS / f"replaced-{moment()}").mkdir(parents=True)
             for path in replaced:
                 path.rename(aside / path.name)
         partial.replace(present)
@@ -111,7 +138,7 @@ def _token_digests(path: Path) -> set[tuple[str]]:
 def _reading(path: Path) -> closing[sqlite3.Connection]:
     # Only a writer can roll back the journal that a kill leaves while the file is first made.
     mode = "rw" if Path(f"{path}-journal").exists() else "ro"
-    return closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True))
+    return closing(sqlite3.connect(uri_of(path, mode), uri=True))
 
 
 def _check(copy: Path, source: Path) -> None:
@@ -130,18 +157,12 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         remedy = "Check the disk and the file's permissions. If it is damaged, `fewphoton restore` a sound backup."
+        if is_full(error):
+            remedy = FULL
+        elif getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            remedy = "A service that started on a full disk keeps the file to itself. Stop it first."
         raise ConflictError(f"{path} cannot be read as fewphoton's records: {error}. {remedy}") from None
 
 
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    path = folder / f"fewphoton-{secrets.token_hex(4)}.part"
-    try:
-        yield path
-    finally:
-        for suffix in ("", "-wal", "-shm", "-journal"):
-            Path(f"{path}{suffix}").unlink(missing_ok=True)
-
-
-def _moment() -> str:
+def moment() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"

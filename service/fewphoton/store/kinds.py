@@ -1,6 +1,7 @@
 """The kinds of record. Each has the fields of its replies, less those worked out to show it, and a few of its own."""
 
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +10,14 @@ from pydantic import Field, SkipValidation
 from fewphoton import limits
 from fewphoton.schemas import audits, batches, calibration, designs, libraries, maps, models, runs
 from fewphoton.schemas.arrays import Vector, empty
+from fewphoton.schemas.base import Status
 from fewphoton.schemas.instrument import Hardware
 from fewphoton.store.record import PackedRecord, Record
 
 Table = SkipValidation[NDArray[Any]]
 EXPOSURE = np.dtype([("trip", "<i4"), ("mask", "<i4"), ("dwell_s", "<f8"), ("counts", "<i8")])
 """`mask` indexes the design's bank."""
+CHEMICAL = np.dtype([(name, "<f8") for name in ("posterior", "amount", "amount_sd", "fraction", "fraction_sd")])
 
 
 class LibraryRecord(Record, libraries.LibraryDetails):
@@ -22,16 +25,22 @@ class LibraryRecord(Record, libraries.LibraryDetails):
 
 
 class ModelRecord(PackedRecord, models.ModelDetails):
-    KIND, SUMMARY = "model", models.ModelSummary
+    KIND, SUMMARY, ONLY_COMPUTED = "model", models.ModelSummary, True
 
     blur_channels: float = Field(ge=0, le=limits.CHANNELS)
 
 
 class DesignRecord(PackedRecord, designs.DesignSummary, Hardware):
-    KIND, SUMMARY = "design", designs.DesignSummary
+    KIND, SUMMARY, ONLY_COMPUTED = "design", designs.DesignSummary, True
 
 
-class RunRecord(Record, runs.RunDetails):
+class External(Record):
+    """Work that can wait for a client's counts."""
+
+    waiting_since: datetime | None = None
+
+
+class RunRecord(External, runs.RunDetails):
     KIND, SUMMARY = "run", runs.RunSummary
 
     setup: str
@@ -40,11 +49,17 @@ class RunRecord(Record, runs.RunDetails):
     next: Table = np.empty(0, EXPOSURE)
     belief: Vector = empty()
     channels: Table = np.empty(0)
-    """The result's columns, like `chemicals`."""
+    """The result's columns, like `chemicals`. A monitor's run leaves out what is not needed to list it."""
     chemicals: Table = np.empty(0)
 
+    def ended(self, status: Status, error: str = "") -> Self:
+        """Only one that is done has an answer."""
+        none = runs.Answer(closed_set=self.closed_set, property=self.property, unit=self.unit)
+        cleared = {} if status == "done" else dict(none) | {"channels": np.empty(0), "chemicals": np.empty(0)}
+        return super().ended(status, error).model_copy(update=cleared)
 
-class MapRecord(Record, maps.MapDetails):
+
+class MapRecord(External, maps.MapDetails):
     KIND, SUMMARY = "map", maps.MapSummary
 
     counts_of: str = ""
@@ -60,6 +75,25 @@ class MapRecord(Record, maps.MapDetails):
 class MonitorRecord(Record, runs.Monitor):
     KIND, SUMMARY = "monitor", runs.Monitor
 
+    def with_run(self, run: runs.RunSummary) -> Self:
+        """A copy that counts one more run, which has ended."""
+        record = self.model_copy(update={"n_runs": self.n_runs + 1, "last_run_id": run.id})
+        if run.status == "cancelled":
+            return record
+        record = record.alarmed(run.alarm or runs.UNCHECKED * (run.status == "failed"), run.finished_at)
+        record.n_alarms += record.alarm
+        return record
+
+    def alarmed(self, cause: str, at: datetime | None = None) -> Self:
+        """A copy whose alarm is raised if there is a cause, and if it has something to watch for."""
+        if not (cause and (self.limits or self.expect)):
+            return self.model_copy(update={"alarm": False})
+        return self.model_copy(update={"alarm": True, "last_alarm": cause, "last_alarm_at": at or datetime.now(UTC)})
+
+    def ended(self, status: Status, error: str = "") -> Self:
+        record = super().ended(status, error).model_copy(update={"held_up_by": ""})
+        return record.alarmed(f"The monitor has stopped. {error}") if status == "failed" else record
+
 
 class BatchRecord(Record, batches.BatchSummary):
     KIND, SUMMARY = "batch", batches.BatchSummary
@@ -72,7 +106,7 @@ class ScanRecord(Record, libraries.Scan):
 
 
 class ScoreRecord(Record, designs.Score):
-    KIND, SUMMARY = "score", designs.ScoreSummary
+    KIND, SUMMARY, ONLY_COMPUTED = "score", designs.ScoreSummary, True
 
 
 class SweepRecord(Record, designs.Sweep):
@@ -80,7 +114,7 @@ class SweepRecord(Record, designs.Sweep):
 
 
 class AuditRecord(Record, audits.Audit):
-    KIND, SUMMARY = "audit", audits.AuditSummary
+    KIND, SUMMARY, ONLY_COMPUTED = "audit", audits.AuditSummary, True
 
 
 class CalibrationRecord(Record, calibration.CalibrationDetails):
@@ -91,6 +125,11 @@ class CalibrationRecord(Record, calibration.CalibrationDetails):
     dwell_s: Vector = empty()
     counts: list[int] = Field(default_factory=list)
 
+    def ended(self, status: Status, error: str = "") -> Self:
+        """One that fails does not say that it passed."""
+        cleared = {"passed": None, "outcome": ""} if status == "failed" and self.passed is not False else {}
+        return super().ended(status, error).model_copy(update=cleared)
+
 
 class AlignmentRecord(Record, calibration.Alignment):
     KIND, SUMMARY = "alignment", calibration.AlignmentSummary
@@ -98,3 +137,10 @@ class AlignmentRecord(Record, calibration.Alignment):
 
 class PlayRecord(Record, calibration.Play):
     KIND, SUMMARY = "play", calibration.PlaySummary
+
+
+EXTERNAL: tuple[type[External], ...] = (RunRecord, MapRecord)
+LONG_WORK: tuple[type[Record], ...] = (
+    *(RunRecord, MapRecord, MonitorRecord, ScanRecord, CalibrationRecord, AlignmentRecord, PlayRecord),
+    *(ModelRecord, DesignRecord, ScoreRecord, SweepRecord, AuditRecord),
+)

@@ -53,6 +53,7 @@ class Record(Work):
     model_config = ConfigDict(arbitrary_types_allowed=True)
     KIND: ClassVar[str]
     SUMMARY: ClassVar[type[Stored]]
+    ONLY_COMPUTED: ClassVar[bool] = False  # so one that fails has nothing worth keeping
 
     id: str = ""
     status: Status = "queued"

@@ -3,10 +3,12 @@
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy import (
+    ColumnElement,
     Connection,
     Row,
     Select,
@@ -20,14 +22,17 @@ from sqlalchemy import (
 
 from fewphoton.errors import ConflictError, NotFoundError, RefusedError
 from fewphoton.schemas.base import Stored
+from fewphoton.store import compact
 from fewphoton.store.database import Database
 from fewphoton.store.filters import Filter, index_of, matching
-from fewphoton.store.record import LIFECYCLE, UNFINISHED, Parts, Record, caller, now
+from fewphoton.store.record import LIFECYCLE, UNFINISHED, Parts, Record, caller
 from fewphoton.store.tables import contents, members, records, spectra, tags, tickets
 
 _DELETABLE = ("library-", "model-", "design-")
 R = TypeVar("R", bound=Record)
-_LISTED = [column for column in (*records.c, *contents.c) if column.name in (*LIFECYCLE, "summary")]
+_LISTED = [
+    column for column in (*records.c, *contents.c) if column.name in (*LIFECYCLE, "series_id", "summary", "packed")
+]
 _GET_WORDS = (
     select(*_LISTED, contents.c.detail)
     .join_from(records, contents)
@@ -69,9 +74,9 @@ class Records:
 
     def save(self, record: Record) -> None:
         """Replace an unfinished record. What a finished one measured never changes."""
-        index, content = _rows(record)
         unfinished = update(records).where(records.c.id == record.id, records.c.status.in_(UNFINISHED))
         with self._database.writing() as connection:
+            index, content = _rows(connection, record)
             number = connection.execute(unfinished.returning(records.c.number), index).scalar_one()
             connection.execute(update(contents).where(contents.c.record == number), content)
 
@@ -83,9 +88,9 @@ class Records:
                 if record.status in UNFINISHED:
                     raise ConflictError(f"{record.id} has not ended yet. Wait for it, or cancel it.")
                 change(record)
-                index, content = _rows(record)
+                index, content = _rows(connection, record)
                 changing = update(records).where(records.c.id == record.id).returning(records.c.number)
-                words = {name: content[name] for name in ("summary", "detail")}
+                words = {name: content[name] for name in ("summary", "detail", "packed")}
                 connection.execute(
                     update(contents).where(contents.c.record == connection.scalar(changing, index)), words
                 )
@@ -102,16 +107,6 @@ class Records:
             connection.execute(delete(contents).where(contents.c.record == number))
             connection.execute(delete(records).where(records.c.id == record_id))
 
-    def fail_unfinished(self, error: str) -> list[str]:
-        """Gives their ids. Records that wait for a client's counts are left, as they hold all they need to go on."""
-        stopped = records.c.status.in_(("queued", "running"))
-        theirs = contents.c.record.in_(select(records.c.number).where(stopped))
-        with self._database.writing() as connection:
-            connection.execute(update(contents).where(theirs), {"error": error, "finished_at": now()})
-            return list(
-                connection.scalars(update(records).where(stopped).returning(records.c.id), {"status": "failed"})
-            )
-
     def get(self, kind: type[R], record_id: str) -> R:
         with self._database.reading() as connection:
             return self._stored(connection, kind, record_id, _GET)
@@ -120,7 +115,7 @@ class Records:
         row = connection.execute(query, {"id": record_id, "kind": kind.KIND}).first()
         if row is None:
             raise NotFoundError(f"There is no {kind.KIND} with the id {record_id!r}. List them to find the right id.")
-        return kind.from_parts(_parts(row))
+        return kind.from_parts(_parts(row, partial(compact.dictionary_of, connection)))
 
     def summaries(self, kind: type[Record], where: Filter, limit: int, *, oldest_first: bool = False) -> list[Stored]:
         """As the kind's `SUMMARY`."""
@@ -140,7 +135,8 @@ class Records:
         query, order = matching(kind, where, *_LISTED, *also)
         query = query.order_by(order if oldest_first else order.desc()).limit(limit)
         with self._database.reading() as connection:
-            return [_parts(row) for row in connection.execute(query)]
+            dictionary_of = cache(partial(compact.dictionary_of, connection))
+            return [_parts(row, dictionary_of) for row in connection.execute(query)]
 
     def count(self, kind: type[Record], where: Filter) -> int:
         with self._database.reading() as connection:
@@ -148,16 +144,15 @@ class Records:
 
     def links(self, field: str, kind: type[Record], where: Filter) -> dict[str, str]:
         """For each matching record, oldest first, the id in its `parent_id` or in a field of its summary."""
-        linked = records.c[field] if field in records.c else contents.c.summary[field].as_string()
-        query, order = matching(kind, where, records.c.id, linked)
+        query, order = matching(kind, where, records.c.id, _field(field))
         with self._database.reading() as connection:
             return {row[0]: row[1] for row in connection.execute(query.order_by(order))}
 
     def values_of(self, field: str, kind: type[Record], where: Filter) -> list[str]:
-        """The different texts that matching records have in a field of their summary."""
-        query, _ = matching(kind, where, contents.c.summary[field].as_string())
+        """The different texts that matching records have in their `parent_id` or in a field of their summary."""
+        query, _ = matching(kind, where, _field(field))
         with self._database.reading() as connection:
-            return sorted(connection.scalars(query.distinct()))
+            return sorted(filter(None, connection.scalars(query.distinct())))
 
     def metadata_keys(self, kind: type[Record], where: Filter, limit: int) -> list[str]:
         query = select(tags.c.key).where(tags.c.record.in_(matching(kind, where, records.c.number)[0]))
@@ -165,32 +160,41 @@ class Records:
             return sorted(connection.scalars(query.distinct().limit(limit)))
 
 
+def _field(name: str) -> ColumnElement[str]:
+    column: ColumnElement[str] = records.c[name] if name in records.c else contents.c.summary[name].as_string()
+    return column
+
+
 def add_record(connection: Connection, record: Record) -> None:
-    index, content = _rows(record)
+    index, content = _rows(connection, record)
     number = connection.execute(insert(records).returning(records.c.number), index).scalar_one()
     connection.execute(insert(contents), {"record": number, **content})
-    if metadata := content["summary"].get("metadata"):
-        connection.execute(insert(tags).prefix_with("OR IGNORE"), [{"record": number, **tag} for tag in metadata])
+    if metadata := getattr(record, "metadata", None):
+        connection.execute(insert(tags).prefix_with("OR IGNORE"), [{"record": number, **dict(tag)} for tag in metadata])
 
 
-def _rows(record: Record) -> tuple[dict[str, str], dict[str, Any]]:
+def _rows(connection: Connection, record: Record) -> tuple[dict[str, str], dict[str, Any]]:
     """For the tables `records` and `contents`."""
-    lifecycle, summary, detail, arrays = record.parts()
+    lifecycle, summary, detail, arrays = parts = record.parts()
     index = {
         "kind": record.KIND,
         **{name: lifecycle.pop(name) for name in ("id", "status", "created_at", "parent_id")},
         **index_of(summary),
     }
-    packed = io.BytesIO()
+    if summary.get("monitor_id"):
+        return index, lifecycle | compact.columns_of(connection, parts)
+    file = io.BytesIO()
     if arrays:
-        np.savez_compressed(packed, allow_pickle=False, **arrays)
-    return index, {**lifecycle, "summary": summary, "detail": detail, "arrays": packed.getvalue()}
+        np.savez_compressed(file, allow_pickle=False, **arrays)
+    return index, {**lifecycle, "summary": summary, "detail": detail, "arrays": file.getvalue(), "packed": None}
 
 
-def _parts(row: Row[*tuple[Any, ...]]) -> Parts:
+def _parts(row: Row[*tuple[Any, ...]], dictionary_of: Callable[[str], bytes]) -> Parts:
     values, arrays = row._asdict(), {}
-    if packed := values.pop("arrays", b""):
-        with np.load(io.BytesIO(packed)) as file:
+    lifecycle, content = {name: values[name] for name in LIFECYCLE}, values.get("arrays", b"")
+    if row.packed:
+        return compact.parts_of(lifecycle, row.packed, content, dictionary_of(row.series_id))
+    if content:
+        with np.load(io.BytesIO(content)) as file:
             arrays = dict(file)
-    summary, detail = values.pop("summary"), values.pop("detail", {})
-    return Parts(values, summary, detail, arrays)
+    return Parts(lifecycle, row.summary, values.get("detail", {}), arrays)

@@ -39,6 +39,7 @@ contents = Table(
     Column("summary", JSON, nullable=False),
     Column("detail", JSON, nullable=False),
     Column("arrays", LargeBinary, nullable=False),  # NumPy's .npz, without pickles; empty for none
+    Column("packed", LargeBinary),  # of a monitor's run alone: see compact.py
 )
 
 tags = Table(
@@ -47,6 +48,7 @@ tags = Table(
     Column("key", Text, primary_key=True),
     Column("value", Text, primary_key=True),
     Column("record", ForeignKey("records.number"), primary_key=True),
+    Index("tags_by_record", "record"),
     sqlite_with_rowid=False,
 )
 
@@ -58,10 +60,12 @@ tickets = Table(
     Column("key", Text, primary_key=True),
     Column("request", Text, nullable=False),
     Column("record", ForeignKey("records.id"), nullable=False),
+    Index("tickets_by_record", "record"),
     sqlite_with_rowid=False,
 )
 
 # Bytes that many rows have in common, such as an axis or an instrument's description, under their SHA-256.
+# The dictionary that a monitor's runs are packed with is under the monitor's id.
 shared = Table(
     "shared",
     schema,

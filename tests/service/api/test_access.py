@@ -3,12 +3,14 @@
 import shutil
 import ssl
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from typer.testing import CliRunner
 
 from fewphoton import Client, ServiceError
+from fewphoton.api import guard
 from fewphoton.api.server import running
 from fewphoton.cli import app
 from fewphoton.errors import RefusedError
@@ -124,6 +126,40 @@ def test_a_cookie_stands_for_a_token_until_sign_out_or_revocation(guarded, monke
             with pytest.raises(ServiceError, match="FEWPHOTON_TOKEN"):
                 client.runs()
         problem(browser.get("/runs"), 401)
+
+
+def test_a_revocation_ends_what_its_token_has_open(guarded, monkeypatch):
+    monkeypatch.setattr(guard, "_RECHECK_S", 0)
+    leaver, operator = bearer(token(guarded.folder, "create", "leaver")), bearer(guarded.secrets["robot"])
+    alignment = guarded.post("/alignments", json={"duration_s": 100}, headers=operator).json()
+    path = f"/alignments/{alignment['id']}"
+    with (
+        toy.Api(guarded.url, headers=leaver) as api,
+        ThreadPoolExecutor(1) as pool,
+        api.sse(f"{path}/events") as source,
+    ):
+        held, events = pool.submit(api.get, path, params={"wait": 100}), iter(source)
+        next(events), next(events)
+        token(guarded.folder, "revoke", "leaver")
+        assert {event.json()["status"] for event in events} <= {"running"}
+        assert guarded.post(f"{path}/cancel", headers=operator).json()["status"] == "cancelled"
+        problem(held.result(), 401)
+
+
+def test_many_sign_ins_end_only_that_tokens_own(guarded, monkeypatch):
+    monkeypatch.setattr(guard, "_SESSIONS", 3)
+    with toy.Api(guarded.url) as operator, toy.Api(guarded.url) as first, toy.Api(guarded.url) as careless:
+        operator.ok("POST", "/session", {"token": guarded.secrets["bench"]})
+        for browser in (first, *[careless] * 5):
+            browser.ok("POST", "/session", {"token": guarded.secrets["viewer"]})
+        assert [each.ok("GET", "/session")["name"] for each in (operator, first, careless)] == ["bench", "", "viewer"]
+
+
+def test_the_network_is_not_served_in_plain_text(tmp_path):
+    with pytest.raises(RefusedError, match="--external-tls"), running(Settings(data_dir=tmp_path, host="192.0.2.1")):
+        pass
+    allowed = [{"host": "127.0.0.1"}, {"host": "::", "tls": tmp_path}, {"host": "::", "external_tls": True}]
+    assert not any(Settings(**given).is_plain_text for given in allowed)
 
 
 def test_tls_is_one_setting(tmp_path):

@@ -5,7 +5,8 @@
 
 import gzip
 import json
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from fewphoton.api.server import running
@@ -18,11 +19,14 @@ TOKEN = "a-token-for-tests"
 
 
 @contextmanager
-def opened(data_dir, folder=None, **settings):
+def opened(data_dir, folder=None, before=None, **settings):
     """A service on a copy of the kept database, and what each path answered when that was made."""
     folder = folder or FOLDERS[-1]
     data_dir.mkdir(exist_ok=True)
     (data_dir / FILE_NAME).write_bytes(gzip.decompress((folder / "database.sqlite.gz").read_bytes()))
+    if before:
+        with closing(sqlite3.connect(data_dir / FILE_NAME)) as database, database:
+            before(database)
     with running(Settings(data_dir=data_dir, port=0, workers=1, **settings)) as url, toy.Api(url) as api:
         yield api, json.loads(gzip.decompress((folder / "replies.json.gz").read_bytes()))
 

@@ -73,6 +73,17 @@ def make_records(api):
     api.make("/runs", design_id=mixtures["id"])
     api.make("/calibrations", kind="response", library_id=library, scans=scans)
 
+    calibration = api.library(toy.calibration_csv(), synthetic="true")["id"]
+    values = api.make("/models", library_id=calibration, task="predict", property="alpha")["id"]
+    predicting = {"design_id": api.make("/designs", model_id=values)["id"]}
+    api.show(toy.blend(25))
+    api.make("/runs", **predicting)
+    api.make("/maps", **predicting, rows=4, columns=5)
+    api.show(0.3 * toy.RATES["alpha"] + 0.7 * toy.RATES["beta"])
+    api.make(
+        "/monitors", design_id=mixtures["id"], max_runs=2, interval_s=0, limits={"chemical": "beta", "at_most": 0.5}
+    )
+
     waiting = api.ok("POST", "/runs", {"design_id": design, "external": True})
     counts = toy.counts_for(waiting["next"], toy.RATES["beta"], np.random.default_rng(0))
     assert api.ok("POST", f"/runs/{waiting['id']}/counts", {"counts": counts})["status"] == "waiting"
@@ -84,7 +95,11 @@ def replies(api):
     paths += [f"{path}/spectra" for path in paths if path.startswith("/libraries")]
     paths += [f"{path}/pixels" for path in paths if path.startswith("/maps")]
     paths += [*(f"/{kind}" for kind in KINDS), "/instrument/simulator", "/instrument/sample"]
-    return {path: api.ok("GET", path) for path in paths}
+    answered = {path: api.ok("GET", path) for path in paths}
+    for reply in (each for each in answered.values() if each.get("monitor_id")):
+        for name in ("spectrum_hz", "spectrum_sd_hz", "posterior", *["abundances"] * (not reply["components"])):
+            del reply[name]  # not stored, but worked out from the counts
+    return answered
 
 
 if __name__ == "__main__":

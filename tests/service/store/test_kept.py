@@ -37,7 +37,10 @@ def test_every_record_opens_whole_and_the_work_goes_on(folder, tmp_path):
 
         for made in replies.get("/maps", {"items": []})["items"]:
             again = api.make(f"/maps/{made['id']}/reinfer", model_id=made["model_id"])
-            assert {share["chemical"] for share in again["shares"]} >= set(toy.RATES)
+            if again["property"]:
+                assert again["mean_value"] == pytest.approx(25, abs=2)
+            else:
+                assert {share["chemical"] for share in again["shares"]} >= set(toy.RATES)
 
         (run,) = (reply for reply in replies.values() if reply.get("status") == "waiting")
         rng = np.random.default_rng(1)
@@ -46,7 +49,7 @@ def test_every_record_opens_whole_and_the_work_goes_on(folder, tmp_path):
             run = api.ok("POST", f"/runs/{run['id']}/counts", {"counts": counts})
         assert run["chemical"] == "beta"
 
-        mixtures, naming = (design["id"] for design in replies["/designs"]["items"])
+        *_, mixtures, naming = (design["id"] for design in replies["/designs"]["items"])
         fractions = [one["fraction"] for one in api.make("/runs", design_id=mixtures)["abundances"]]
         assert sorted(fractions) == pytest.approx([0, 0.3, 0.7], abs=0.07)
         api.show(toy.RATES["gamma"])

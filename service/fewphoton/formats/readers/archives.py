@@ -14,6 +14,7 @@ from fewphoton.formats.spectra import (
     MAX_BYTES,
     MAX_FILES,
     MAX_LINES,
+    MAX_TABLE_BYTES,
     MAX_VALUES,
     FormatError,
     Refusal,
@@ -48,7 +49,7 @@ class Unpacker:
         """A workbook's sheet counts if it has so many side by side."""
         self._of_numbers = r"\d\t+[-\d]" if least_numbers > 1 else r"\t[-\d]"
         self.ignored: list[str] = []
-        self._bytes = self._files = 0
+        self._bytes, self._files, self._most_bytes = 0, 0, MAX_BYTES
 
     def members(self, name: str, content: bytes) -> Iterator[Member]:
         with naming(name):
@@ -56,6 +57,8 @@ class Unpacker:
         yield from self._open(Member(name, Origin(name.replace("\\", "/")), content), 0)
 
     def only_table(self, name: str, content: bytes) -> Member:
+        """Of samples or of their values, which is small."""
+        self._most_bytes = MAX_TABLE_BYTES
         if len(members := list(self.members(name, content))) != 1:
             raise FormatError(f"{name}: it holds {len(members)} tables. Give one.")
         return members[0]
@@ -63,7 +66,7 @@ class Unpacker:
     def _spend(self, size: int, files: int = 0) -> None:
         self._bytes += size
         self._files += files
-        limit(self._bytes, MAX_BYTES, "bytes once unpacked")
+        limit(self._bytes, self._most_bytes, "bytes once unpacked")
         limit(self._files, MAX_FILES, "files")
 
     def _open(self, file: Member, depth: int) -> Iterator[Member]:
@@ -128,6 +131,7 @@ class Unpacker:
                     limit(line, MAX_LINES, "rows")
                     limit(cells := cells + len(row), MAX_VALUES, "cells")
                     writer.writerow(" ".join(cell.split()) if isinstance(cell, str) else cell for cell in row)
+                    limit(self._bytes + text.tell(), self._most_bytes, "bytes once unpacked")
                 self._spend(text.tell())
                 if sheet.sheet_state == "visible" and re.search(self._of_numbers, text.getvalue()):
                     sheets[sheet.title] = text.getvalue().encode("utf-8-sig")

@@ -3,7 +3,6 @@
 import io
 import re
 import struct
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 from fewphoton.formats.axes import Tracer, is_counter
 from fewphoton.formats.readers.binary import EACH_ROW
 from fewphoton.formats.spectra import Found, Refusal, XUnit
+from fewphoton.scratch import scratch
 
 _OPUS_UNITS: dict[str, XUnit] = {"WN": "cm-1", "NM": "nm", "PNT": "pixel"}
 _OPUS_REFERENCE = 2
@@ -67,8 +67,8 @@ def read_witec(content: bytes, tracer: Tracer) -> Iterator[Found]:
 @contextmanager
 def _on_disk(content: bytes) -> Iterator[Path]:
     """For a library that reads only real files."""
-    with tempfile.TemporaryDirectory(prefix="fewphoton-") as folder:
-        (path := Path(folder, "spectrum")).write_bytes(content)
+    with scratch() as folder:
+        (path := folder / "spectrum").write_bytes(content)
         yield path
 
 

@@ -3,9 +3,10 @@
 import csv
 import re
 from dataclasses import dataclass, field
+from itertools import islice
 
 from fewphoton.formats.readers.archives import Unpacker
-from fewphoton.formats.spectra import Refusal, naming
+from fewphoton.formats.spectra import MAX_SPECTRA, Refusal, limit, naming
 from fewphoton.formats.text import Text
 
 _TITLE_LINES = 20
@@ -47,7 +48,8 @@ def read_samples(name: str, content: bytes) -> list[ListedSample]:
 
 def _rows(text: Text) -> tuple[list[tuple[int, list[str]]], str]:
     """Each line's number and cells, without empty ones at its end, and without a title above headings."""
-    lines = text.open().readlines()
+    lines = list(islice(text.open(), MAX_SPECTRA + 1))
+    limit(len(lines), MAX_SPECTRA, "lines")
     stated = re.fullmatch(r'"?sep=([,;\t|])"?\s*', lines[0])  # Excel's hint
     headed = (place for place, line in enumerate(lines[:_TITLE_LINES]) if len(_columns(re.split("[\t;,]", line))) > 1)
     skipped = next(headed, int(bool(stated)))

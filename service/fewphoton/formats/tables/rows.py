@@ -241,9 +241,8 @@ def _require_no_stray_values(
     grid: Grid, body: range, block: Floats, headings: list[str], column: int, last_point: int
 ) -> None:
     """Numbers beside the spectra are positions or settings, unless they look like a point that lost its heading."""
-    is_name = re.fullmatch(
-        r"\w+:? ?\d|[^\W\d]\d\d(?: .*)?|[^\W\d]{2}(?:\S*|.*[^\d\s])", headings[column]
-    )  # PEG400, or B12 (mg)
+    # Such as PEG400 or B12 (mg).
+    is_name = re.fullmatch(r"\w+:? ?\d|[^\W\d]\d\d(?: .*)?|[^\W\d]{2}(?:\S*|.*[^\d\s])", headings[column])
     if re.search(r"\d\d|\d\W*$|^#.*[!?]$", headings[column]) and not is_name:
         raise Refusal(f"in column {column + 1}, {why_not_a_number(headings[column])}", grid.lines[body.start - 1])
     if not headings[column] and (column > last_point or any(headings[:column])):

@@ -1,5 +1,6 @@
 """How good designs are: on another library, against exposure, and across goals."""
 
+import threading
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -40,7 +41,8 @@ class Studies:
         self._jobs, self._pool, self._lane = jobs, pool, lane
         self._libraries, self._models, self._designs = libraries, models, designs
         self._on_instrument = on_instrument
-        self.curve = lru_cache(32)(self._curve)
+        self._curves = lru_cache(32)(self._curve)
+        self._one_at_a_time = threading.Lock()  # so that those who ask at once share an answer
 
     def score(self, design_id: str, request: schema.ScoreRequest) -> Job[ScoreRecord]:
         """Draw the samples from another library, for what it shares with the design's model."""
@@ -123,6 +125,16 @@ class Studies:
 
     def typical(self, design_id: str) -> schema.TypicalRun:
         """Worked out when it is first asked for, as it takes a few runs' computing, and then kept with the design."""
+        if known := self._designs.load(design_id).about.typical:
+            return known
+        with self._one_at_a_time:
+            return self._typical(design_id)
+
+    def curve(self, design_id: str) -> schema.Curve:
+        with self._one_at_a_time:
+            return self._curves(design_id)
+
+    def _typical(self, design_id: str) -> schema.TypicalRun:
         loaded = self._designs.load(design_id)
         if loaded.about.typical:
             return loaded.about.typical

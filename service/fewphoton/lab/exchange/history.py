@@ -1,10 +1,8 @@
 """Stored runs as one file of CSV, JSON or HDF5, written a few runs at a time."""
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, get_origin, get_type_hints
 
 import numpy as np
@@ -21,6 +19,7 @@ from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.measure.runs import Runs
 from fewphoton.schemas.instrument import Detector
 from fewphoton.schemas.runs import RunDetails
+from fewphoton.scratch import scratch
 from fewphoton.store import DesignRecord, Filter, LibraryRecord, ModelRecord, Record, RunRecord, now
 from fewphoton.version import VERSION
 from fewphoton_designer import poisson
@@ -87,9 +86,9 @@ class History:
             if _has_fractions(model := self._models.load(run.model_id).model) and (
                 run.components or run.verdict == "quantified"
             ):
-                names = model.chemicals
+                names, table = model.chemicals, (run if len(run.chemicals) else self._runs.whole(run)).chemicals
                 for figure in ("fraction", "fraction_sd"):
-                    values = run.chemicals[figure].tolist()
+                    values = table[figure].tolist()
                     row |= {f"{figure}:{name}": value for name, value in zip(names, values, strict=True)}
             return [row.get(name) for name in header]
 
@@ -118,8 +117,8 @@ class History:
     def _hdf5(self) -> Iterator[bytes]:
         import h5py
 
-        with tempfile.TemporaryDirectory(prefix="fewphoton-") as folder:
-            path = Path(folder, "runs.h5")
+        with scratch() as folder:
+            path = folder / "runs.h5"
             # Each piece is written once, so a cache would only hold memory.
             with h5py.File(path, "w", rdcc_nbytes=0) as file:
                 self._write_sources(file)
@@ -152,7 +151,7 @@ class History:
             if f"setups/{setup}" not in file:
                 file[f"setups/{setup}"] = self._runs.setup(setup).model_dump_json()
         parts: dict[str, list[NDArray[Any]]] = {}
-        for number, run in enumerate(runs, first):
+        for number, run in enumerate(map(self._runs.whole, runs), first):
             tags, tables = run.metadata, {}
             if tags:
                 tables["metadata"] = {
@@ -184,7 +183,12 @@ class History:
         return run.plain() | dict(setup.detector) | dict(in_words)
 
     def _ids(self, kind: type[Record]) -> list[str]:
-        return self._jobs.records.values_of(f"{kind.KIND}_id", RunRecord, self._where)
+        """A monitor's runs are packed, and their model and library are those of their design."""
+        field, values_of = f"{kind.KIND}_id", self._jobs.records.values_of
+        designs = values_of("parent_id", RunRecord, self._where)
+        if kind is DesignRecord:
+            return designs
+        return sorted({*values_of(field, RunRecord, self._where), *values_of(field, DesignRecord, Filter(ids=designs))})
 
     def _source(self, kind: type[Record], record_id: str) -> dict[str, Any]:
         return self._jobs.get(kind, record_id).plain()

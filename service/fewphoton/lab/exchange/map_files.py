@@ -48,7 +48,7 @@ class MapFiles:
         }
 
     def _about(self, record: MapRecord) -> str:
-        shown = schema.MapDetails.model_validate(dict(self._pictures.counted(record))).model_dump(mode="json")
+        shown = schema.MapDetails.model_validate(dict(record)).model_dump(mode="json")
         return json.dumps(shown | {"states": states_of(record)})
 
     def npz(self, record: MapRecord, file: IO[bytes]) -> None:
@@ -91,7 +91,7 @@ class MapFiles:
                 if image.size:
                     root.create_dataset(name, data=image, compression="gzip", compression_opts=1)
             raw = root.create_group("exposures")
-            for piece in self._pictures.pieces(self._pictures.counted(record)):
+            for piece in self._pictures.pieces(record):
                 for name, values in zip(StoredPiece._fields, piece, strict=True):
                     if name not in raw:
                         raw.create_dataset(

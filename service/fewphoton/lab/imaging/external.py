@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class ExternalMaps:
             waiting = _Waiting(self._setup.survey(record, self._setup.mapper(record)))
             if (handed := _handed_out(record, waiting)) is None:
                 raise RefusedError("The time limit is too short for even one exposure. Raise it.")
-            self._jobs.add(handed)
+            self._jobs.add_waiting(handed)
             self._keep(record.id, waiting)
         return record.id
 
@@ -62,7 +63,7 @@ class ExternalMaps:
             handed = _handed_out(record, waiting)
             with self._jobs.handover:
                 _require_waiting(self._jobs.get(MapRecord, map_id))  # it may have been cancelled meanwhile
-                self._jobs.records.save(
+                self._jobs.hand_over(
                     handed or self._pictures.concluded(_with_next(record), waiting.survey.mapper).ended("done")
                 )
             if handed:
@@ -105,5 +106,6 @@ def _handed_out(record: MapRecord, waiting: _Waiting) -> MapRecord | None:
     record, waiting.rest = _with_next(record, planned[:length]), planned[length:]
     record.clock_s += survey.mapper.problem.clock.clock_s(planned[:length])
     record.status, record.passes, record.pictures = "waiting", survey.spent.passes, record.trips
+    record.waiting_since = datetime.now(UTC)
     record.progress = max(record.progress, survey.mapper.progress())
     return record

@@ -69,7 +69,7 @@ class Maps:
         return self._jobs.start(self._setup.new(request, design.masks), self._lane, infer)
 
     def reinfer(self, map_id: str, request: schema.ReinferMapRequest) -> Job[MapRecord]:
-        source = self._pictures.counted(self._jobs.get(MapRecord, map_id))
+        source = self._jobs.get(MapRecord, map_id)
         if source.status in UNFINISHED or not source.trips:
             raise ConflictError(f"The map has the status {source.status}. Only ended maps with counts can be inferred.")
         measured, other = (self._setup.models.load(each) for each in (source.model_id, request.model_id))
@@ -88,7 +88,7 @@ class Maps:
         job.record = self._pictures.concluded(job.record, mapper)
 
     def view(self, record: MapRecord) -> schema.Map:
-        shown = dict(self._pictures.counted(record)) | {"masks": record.masks[:0]}
+        shown = dict(record) | {"masks": record.masks[:0]}
         if record.status == "waiting":
             planned = {name: getattr(record, f"next_{name}") for name in schema.NextExposures.model_fields}
             shown |= {"masks": record.masks, "next": planned}

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from fewphoton import limits
-from fewphoton.errors import ConflictError, RefusedError
+from fewphoton.errors import ConflictError, RefusedError, UnavailableError
 from fewphoton.lab.imaging import area
 from fewphoton.lab.imaging.setup import MapSetup
 from fewphoton.lab.library.libraries import spelled_among
@@ -64,13 +65,6 @@ class Pictures:
         self.live: dict[str, Pixels] = {}  # of the maps that the instrument is making
         self._stored, self._one_at_a_time = lru_cache(2)(self._load), threading.Lock()
 
-    def counted(self, record: MapRecord) -> MapRecord:
-        """A kill leaves a record as it was accepted, and its counts in their pieces."""
-        if record.status != "failed" or record.trips or record.counts_of:
-            return record
-        totals = dict(zip(("trips", "exposure_s", "photons"), self._store.totals(record.id), strict=True))
-        return record.model_copy(update=totals)
-
     def restored(self, record: MapRecord) -> imaging.Mapper:
         """With all of the map's stored counts."""
         mapper = self._setup.mapper(record)
@@ -91,15 +85,14 @@ class Pictures:
         if (live := self.live.get(record.id)) is not None:
             return live
         with self._one_at_a_time:  # a large one takes time and memory
-            try:
+            with suppress(LookupError):
                 return self._stored(record.id)
-            except LookupError:
-                record = self.counted(record)
             if not record.trips or record.status in ("queued", "running"):
                 raise ConflictError(f"The map has the status {record.status}, and no picture. It needs counts first.")
             pixels = self.restored(record).pixels(final=True)
             if record.status not in UNFINISHED:
-                self._store.add_picture(record.id, vars(pixels))
+                with suppress(UnavailableError):  # on a full disk it is only worked out again
+                    self._store.add_picture(record.id, vars(pixels))
             return pixels
 
     def _load(self, map_id: str) -> Pixels:

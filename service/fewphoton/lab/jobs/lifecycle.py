@@ -1,26 +1,29 @@
 """The one lifecycle of long work: queued, running, then done, failed or cancelled."""
 
-import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 from fewphoton import limits
-from fewphoton.errors import BusyError, ConflictError, RefusedError, UnavailableError
+from fewphoton.errors import STOPPING, BusyError, ConflictError, RefusedError, UnavailableError
 from fewphoton.formats import FormatError
+from fewphoton.lab.jobs.interrupted import INTERRUPTED, interrupted
+from fewphoton.lab.jobs.watching import Watchers, until
 from fewphoton.schemas.base import Status, Stored
-from fewphoton.store import UNFINISHED, Filter, Record, Records, Ticket, caller
+from fewphoton.store import EXTERNAL, UNFINISHED, Database, Filter, Record, Records, Ticket, caller
+from fewphoton.store.room import use_spare
 from fewphoton_designer.errors import InputError
 from fewphoton_drivers.errors import InstrumentError
 
 R = TypeVar("R", bound=Record)
-INTERRUPTED = "Interrupted: the service stopped before this work ended. Start it again."
+UNSTORED = "The outcome could not be stored."
 EXPLAINED = (RefusedError, InputError, FormatError, InstrumentError)
 """The errors whose messages are written for users."""
 log = logging.getLogger("fewphoton")
@@ -34,13 +37,21 @@ class CancelledError(Exception):
 class Job(Generic[R]):
     """Unfinished work. Its own thread alone updates `record`, and any thread may read it."""
 
-    def __init__(self, record: R, once_stored: Callable[[R], None] | None = None) -> None:
-        self.record = self.accepted = record
-        self.once_stored = once_stored
+    def __init__(self, record: R, watchers: Watchers, once_stored: Callable[[R], None] | None = None) -> None:
+        self._record = self.accepted = record
+        self._watchers, self.once_stored = watchers, once_stored
         self.stopping = threading.Event()
         self.ended = threading.Event()
-        self.on_end: set[Callable[[], object]] = set()
-        self.future: Future[None] = Future()
+        self.future: Future[None] | None = None
+
+    @property
+    def record(self) -> R:
+        return self._record
+
+    @record.setter
+    def record(self, record: R) -> None:
+        self._record = record
+        self._watchers.tell(record.id)
 
     def check(self) -> None:
         if self.stopping.is_set():
@@ -61,20 +72,21 @@ class Job(Generic[R]):
 class Jobs:
     """A record is stored when it is accepted and when it ends. In between, its job has the latest."""
 
-    def __init__(self, records: Records) -> None:
-        self.records = records
+    def __init__(self, database: Database) -> None:
+        self.records, self.watchers, self._folder = Records(database), Watchers(), database.folder
         self.closed = False
         self.handover = threading.RLock()  # held to change a `waiting` record, which has no job
         self._unfinished: dict[str, Job[Any]] = {}
-        self._unstored: dict[str, Record] = {}
+        self._unstored = {record.id: record for record in interrupted(database)}
         self._admission, self._storing = threading.Lock(), threading.Lock()
         self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
-        for record_id in records.fail_unfinished(INTERRUPTED):
+        for record_id in self._unstored:
             log.warning("%s was interrupted when the service last stopped", record_id)
+        self.store_again()
 
     def require_open(self) -> None:
         if self.closed:
-            raise UnavailableError("The service is stopping. Try again once it has restarted.")
+            raise UnavailableError(STOPPING)
 
     def start(
         self, record: R, lane: Executor, task: Callable[[Job[R]], None], once_stored: Callable[[R], None] | None = None
@@ -82,9 +94,8 @@ class Jobs:
         """`once_stored` gets the record as it ended, before anyone is told of it."""
         with self._admission:
             self.require_open()
-            if len(self._unfinished) >= limits.UNFINISHED_WORK:
-                raise BusyError(f"{limits.UNFINISHED_WORK} pieces of work are unfinished. Wait, or cancel some.")
-            job = self._unfinished[record.id] = Job(record, once_stored)
+            _require_room(len(self._unfinished))
+            job = self._unfinished[record.id] = Job(record, self.watchers, once_stored)
             try:
                 self.add(record)
             except Exception:
@@ -97,6 +108,18 @@ class Jobs:
         self.records.add(record, _tickets.get({}).get(record.KIND))
         log.info("%s started by %s", record.id, record.started_by)
         self.store_again()
+
+    def add_waiting(self, record: Record) -> None:
+        """Those that wait count only against each other, so abandoned ones never keep the instrument from its work."""
+        with self._admission:
+            self.require_open()
+            _require_room(len(self._unfinished) + sum(self.count(kind, Filter(status="waiting")) for kind in EXTERNAL))
+            self.add(record)
+
+    def hand_over(self, record: Record) -> None:
+        """Replace a waiting record, with `handover` held."""
+        self.records.save(record)
+        self.watchers.tell(record.id)
 
     def store_again(self) -> None:
         """Save the work that failed for want of a disk, with what it had measured."""
@@ -165,28 +188,16 @@ class Jobs:
             if record.status in UNFINISHED:
                 log.info("%s told to stop by %s", record_id, caller.get())
             if record.status == "waiting":
-                self.records.save(record.ended("cancelled"))
+                self.hand_over(record.ended("cancelled"))
             elif job := self._unfinished.get(record_id):
                 self._stop(job)
 
     async def wait(self, record_id: str, timeout_s: float) -> None:
         """Return when the work has ended or the time is up, holding no thread meanwhile."""
-        job = self._unfinished.get(record_id)
-        if job is None or timeout_s <= 0:
-            return
-        loop, event = asyncio.get_running_loop(), asyncio.Event()
-
-        def wake() -> None:
-            with suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(event.set)
-
-        job.on_end.add(wake)
-        try:
-            if not job.ended.is_set():
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(event.wait(), timeout_s)
-        finally:
-            job.on_end.discard(wake)
+        deadline = time.monotonic() + timeout_s
+        with self.watchers.of(record_id) as changed:
+            while record_id in self._unfinished and (left_s := deadline - time.monotonic()) > 0:
+                await until(changed, left_s)
 
     def close(self) -> None:
         """Take no more work, and interrupt what is unfinished."""
@@ -198,6 +209,10 @@ class Jobs:
         for job in jobs:
             job.ended.wait()
         self.store_again()
+        if self._unstored:  # or their counts would go with this process
+            use_spare(self._folder)
+            self.store_again()
+        self.watchers.tell_all()
 
     def _in_memory(self, record_id: str) -> Record | None:
         job = self._unfinished.get(record_id)
@@ -207,7 +222,9 @@ class Jobs:
         with self.handover:
             first = not job.stopping.is_set()
             job.stopping.set()
-        if first and job.future.cancel():
+        with self._admission:  # under which it is stored, and so can be seen, before it has its future
+            future = job.future
+        if first and future and future.cancel():
             self._end(job, *self._stopped())
 
     def _stopped(self) -> tuple[Status, str]:
@@ -236,10 +253,10 @@ class Jobs:
         try:
             self.records.save(record)
         except Exception as error:
-            message = f"The outcome could not be stored. {error}"
-            if not isinstance(error, UnavailableError):  # the outcome itself is at fault, so it is not tried again
+            message, is_at_fault = f"{UNSTORED} {error}", not isinstance(error, UnavailableError)
+            if is_at_fault:
                 log.exception("%s met a fault", record.id)
-                record = job.accepted
+            record = job.accepted if is_at_fault or record.ONLY_COMPUTED else record
             record = self._unstored[record.id] = record.ended("failed", message)
         if job.once_stored:
             job.once_stored(record)
@@ -250,5 +267,11 @@ class Jobs:
             log.info("%s %s", record.id, status)
         del self._unfinished[record.id]
         job.ended.set()
-        for wake in list(job.on_end):
-            wake()
+        self.watchers.tell(record.id)
+
+
+def _require_room(unfinished: int) -> None:
+    if unfinished >= limits.UNFINISHED_WORK:
+        raise BusyError(
+            f"{unfinished:,} pieces of work are unfinished. Wait, or cancel some: `fewphoton work` lists them."
+        )

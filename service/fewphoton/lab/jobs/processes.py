@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from fewphoton.errors import RefusedError, UnavailableError
+from fewphoton.errors import STOPPING, RefusedError, UnavailableError
 
 T = TypeVar("T")
 Progress = Callable[[float], None]
@@ -58,21 +58,25 @@ class ProcessPool:
 
         return self._brief.submit(run).result()
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """Give up all work, also what requests wait for."""
         self._closed = True
+
+    def close(self) -> None:
+        self.stop()
         self._long.shutdown()
         self._brief.shutdown()
         while self._idle:
             self._idle.pop().end()
 
     def _run(self, task: Callable[..., T], check: Callable[[], None], progress: Progress | None, keep: bool) -> T:
+        self._require_open()
         worker, reusable = self._take(), False
         try:
             worker.pipe.send((task, progress is not None))
             while True:
                 check()
-                if self._closed:
-                    raise UnavailableError("The service is stopping. Try again once it has restarted.")
+                self._require_open()
                 if not worker.pipe.poll(_POLL_S):
                     continue
                 kind, value = worker.pipe.recv()
@@ -94,6 +98,10 @@ class ProcessPool:
             raise value
         result: T = value
         return result
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise UnavailableError(STOPPING)
 
     def _take(self) -> "_Worker":
         with self._lock:

@@ -1,7 +1,6 @@
 """Libraries: imported, scanned, and changed only by adding a version to their line."""
 
 import shutil
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,7 +8,6 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from itertools import chain, count
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -22,12 +20,13 @@ from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library import in_worker, properties
 from fewphoton.lab.library.layout import maps_among
 from fewphoton.lab.library.lines import Lines
+from fewphoton.lab.library.small_files import READING_S, read_small
 from fewphoton.lab.library.usability import warnings_of
 from fewphoton.schemas import libraries as schema
+from fewphoton.scratch import scratch
 from fewphoton.store import Axis, Filter, LibraryRecord, ScanRecord, SpectrumStore, StoredSpectrum
 
 _LARGE_IMPORT_BYTES = 2**20
-_READING_S = 300  # many times what the largest import takes
 
 
 class Libraries:
@@ -69,7 +68,7 @@ class Libraries:
     def join_values(self, library_id: str, file: str, content: bytes) -> LibraryRecord:
         """The next version, with the values of a table that names its samples."""
         self._require_newest(self.get(library_id))
-        table = self._pool.answer(partial(read_values, file, content), within_s=_READING_S)
+        table = read_small(self._pool, read_values, file, content)
         with self._changing:
             self._require_newest(parent := self.get(library_id))
             spectra, notes = properties.joined(self.content(library_id), table, file)
@@ -176,13 +175,13 @@ class Libraries:
             if not any(b"\0" in content for _, content in contents):
                 return read_files(contents, **options)
             # An archive may swell, and another project's parser may crash or never end on a damaged file.
-            return self._pool.answer(partial(read_files, contents, **options), within_s=_READING_S)
-        with tempfile.TemporaryDirectory(prefix="fewphoton-") as folder:
-            paths = [(name, Path(folder, str(index))) for index, (name, _) in enumerate(files)]
+            return self._pool.answer(partial(read_files, contents, **options), within_s=READING_S)
+        with scratch() as folder:
+            paths = [(name, folder / str(index)) for index, (name, _) in enumerate(files)]
             for (_, file), (_, path) in zip(files, paths, strict=True):
                 with path.open("wb") as copy:
                     shutil.copyfileobj(file, copy)
-            return self._pool.answer(partial(in_worker.read_paths, paths, **options), keep=False, within_s=_READING_S)
+            return self._pool.answer(partial(in_worker.read_paths, paths, **options), keep=False, within_s=READING_S)
 
     def _add(
         self,

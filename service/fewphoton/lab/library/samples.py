@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from fewphoton.errors import UnavailableError
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.simulation import SimulatorControl
 from fewphoton.lab.library import scenes
@@ -66,7 +68,8 @@ class Samples:
         self._light: _Light | None = None
         if (kept := database.preference("sample")) and isinstance(instrument.thread.device, SampleHolder):
             self._put(_Light(**kept | {name: np.array(kept[name]) for name in ("spectrum_hz", "edges_cm1")}))
-            database.set_preference("sample", {})  # after a crash, no sample is better than an earlier one
+            with suppress(UnavailableError):  # a full disk must not stop the start
+                database.set_preference("sample", {})  # after a crash, no sample is better than an earlier one
 
     def close(self) -> None:
         if (light := self._light) and not light.scene:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fewphoton.schemas.runs import Limit, Run
+from fewphoton.schemas.runs import UNCHECKED, Limit, Run
 
 GUARD_SDS = 2  # that a value must keep from a limit
 
@@ -10,7 +10,7 @@ GUARD_SDS = 2  # that a value must keep from a limit
 def alarm_of(run: Run, limits: Sequence[Limit]) -> str:
     """Empty if it meets these limits and is what was expected."""
     if not run.verdict:
-        return "The run failed, so the sample was not checked."
+        return UNCHECKED
     causes = []
     if run.outcome in ("fail", "undecided"):
         causes.append(f"The sample {'is not' if run.outcome == 'fail' else 'was not shown to be'} {run.expect}.")

@@ -3,23 +3,25 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from contextlib import suppress
 from functools import partial
 from itertools import count, takewhile
 
 from fewphoton import limits
-from fewphoton.errors import BusyError, ConflictError, RefusedError
+from fewphoton.errors import BusyError, ConflictError, RefusedError, UnavailableError
 from fewphoton.lab.design.models import Models
-from fewphoton.lab.jobs.lifecycle import CancelledError, Job, Jobs
+from fewphoton.lab.jobs.lifecycle import EXPLAINED, UNSTORED, Job, Jobs, log
 from fewphoton.lab.library.libraries import spelled_among
 from fewphoton.lab.measure.alarms import alarm_of
-from fewphoton.lab.measure.results import abundances_of
+from fewphoton.lab.measure.results import abundances_of, has_fractions
 from fewphoton.lab.measure.runs import Runs
 from fewphoton.schemas.run_options import RunSettings
 from fewphoton.schemas.runs import MonitoredRun, MonitorRequest
 from fewphoton.store import UNFINISHED, Filter, MonitorRecord, RunRecord
 
 _FAILURES_IN_A_ROW = 3  # a passing fault of a device must not end a night's monitoring
+_RETRY_S = 1.0
+_STORE_EVERY_RUNS = 100  # after a kill, the runs since then are counted again
 
 
 class Monitors:
@@ -54,7 +56,7 @@ class Monitors:
         with self._admission:
             if len(self._jobs.unfinished(MonitorRecord)) >= limits.MONITORS:
                 raise BusyError(f"{limits.MONITORS} monitors are going already. Cancel one.")
-            return self._jobs.start(record, self.lane, partial(self._watch, request=request))
+            return self._jobs.start(record, self.lane, partial(self._monitor, request=request))
 
     def results(self, monitor_id: str, after: str, limit: int) -> list[MonitoredRun]:
         """Its ended runs that come after one of them, oldest first."""
@@ -65,43 +67,44 @@ class Monitors:
 
     def _with_fractions(self, run: RunRecord) -> MonitoredRun:
         names = self._models.load(run.model_id).model.chemicals
-        abundances = abundances_of(run.chemicals, names) if run.verdict in ("quantified", "mixture") else []
+        abundances = abundances_of(run.chemicals, names) if has_fractions(run) else []
         return MonitoredRun.model_validate(dict(run) | {"abundances": abundances})
-
-    def _watch(self, job: Job[MonitorRecord], request: MonitorRequest) -> None:
-        try:
-            self._monitor(job, request)
-        except CancelledError:
-            raise
-        except Exception as error:
-            if request.limits or request.expect:
-                with job.editing() as record:
-                    record.alarm, record.last_alarm_at = True, datetime.now(UTC)
-                    record.last_alarm = f"The monitor has stopped. {error}"
-            raise
 
     def _monitor(self, job: Job[MonitorRecord], request: MonitorRequest) -> None:
         due_at, failures = time.monotonic(), 0
-        judge = partial(alarm_of, limits=request.limits) if request.limits or request.expect else None
         for number in count(1):
             job.stopping.wait(max(0, due_at - time.monotonic()))
-            job.check()
-            run = self._runs.measure(request, judge, monitor_id=job.record.id)
+            run = self._next_run(job, request)
             while not run.ended.wait(0.05):
                 if job.stopping.is_set():
                     self._jobs.cancel(RunRecord, run.record.id)
-            with job.editing() as record:
-                record.n_runs, record.last_run_id = number, run.record.id
-                if run.record.status != "cancelled":
-                    record.alarm = bool(run.record.alarm)
-                if run.record.alarm:
-                    record.n_alarms, record.last_alarm = record.n_alarms + 1, run.record.alarm
-                    record.last_alarm_at = run.record.finished_at
+            job.record = job.record.with_run(run.record)
+            if number % _STORE_EVERY_RUNS == 0:
+                with suppress(UnavailableError):
+                    self._jobs.records.save(job.record.model_copy(update={"status": "queued"}))
             job.check()
-            failures = failures + 1 if run.record.status == "failed" else 0
-            if failures == _FAILURES_IN_A_ROW:
+            has_failed = run.record.status == "failed" and not run.record.error.startswith(UNSTORED)
+            if (failures := failures + 1 if has_failed else 0) == _FAILURES_IN_A_ROW:
                 raise ConflictError(f"{failures} runs in a row failed. {run.record.error}")
             if number == request.max_runs:
                 return
             job.progress(number / request.max_runs if request.max_runs else 0)
             due_at = max(due_at + request.interval_s, time.monotonic())
+
+    def _next_run(self, job: Job[MonitorRecord], request: MonitorRequest) -> Job[RunRecord]:
+        """A full disk, a full queue or a failed check can all be put right, so it is asked for until it is taken."""
+        judge = partial(alarm_of, limits=request.limits) if request.limits or request.expect else None
+        while True:
+            job.check()
+            try:
+                run = self._runs.measure(request, judge, monitor_id=job.record.id)
+            except EXPLAINED as error:
+                if (cause := str(error)) != job.record.held_up_by:
+                    log.warning("%s is held up: %s", job.record.id, cause)
+                    alarmed = job.record.alarmed(f"The monitor is held up. {cause}")
+                    job.record = alarmed.model_copy(update={"held_up_by": cause})
+                job.stopping.wait(_RETRY_S)
+                continue
+            if job.record.held_up_by:
+                job.record = job.record.model_copy(update={"held_up_by": ""})
+            return run

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.instrument.channels import require_same_channels
 from fewphoton.lab.instrument.hardware import for_designer
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
-from fewphoton.lab.measure.results import table_fields
+from fewphoton.lab.measure.results import has_fractions, shortened, table_fields, tables_of
 from fewphoton.lab.measure.trip_log import TripLog, answered, exposure_fields, exposures_of
 from fewphoton.schemas import instrument as instrument_schema
 from fewphoton.schemas import runs as schema
@@ -90,6 +91,10 @@ class Runs:
                 if alarm_of and (job.record.verdict or not job.stopping.is_set()):
                     with job.editing() as ended:
                         ended.alarm = alarm_of(self.view(ended))
+            if record.monitor_id:
+                with job.editing() as ended:
+                    ended.channels = np.empty(0)
+                    ended.chemicals = shortened(ended.chemicals) if has_fractions(ended) else np.empty(0)
 
         return self._jobs.start(record, self._instrument.thread.lane, measure)
 
@@ -110,24 +115,21 @@ class Runs:
             trip_log.add(planned["mask"], planned["dwell_s"], request.counts)
             trip_log.close_trip()
             record = _handed_out(record, trip_log)
-            self._jobs.records.save(record)
+            self._jobs.hand_over(record)
             self._keep(record, trip_log)
 
     def reinfer(self, run_id: str, request: schema.ReinferRequest) -> Job[RunRecord]:
         source, other = self._jobs.get(RunRecord, run_id), self._models.load(request.model_id)
-        table = source.exposures
-        if source.status in UNFINISHED or not len(table):
+        if source.status in UNFINISHED or not len(source.exposures):
             raise ConflictError(f"The run has the status {source.status}. Only ended runs with counts can be inferred.")
         require_same_channels(self._models.load(source.model_id).channels, other.channels, "run")
         changes = request.model_dump(exclude={"model_id"}, exclude_none=True)
         if changes.get("expect") == "":  # no longer a verification
             changes.setdefault("max_impurity", None)
         criteria = for_model(replace(criteria_of(source, source.target_confidence), **changes), other.model)
-        bank, detector = self._designs.load(source.design_id).design.bank, for_designer(self.setup(source.setup))[0]
 
         def infer(job: Job[RunRecord]) -> None:
-            (result,) = poisson.infer(other.model, detector, bank, exposures_of(table), table["counts"][None], criteria)
-            job.record = answered(job.record, result)
+            job.record = answered(job.record, self._inferred(source, other.model, criteria))
 
         measured = {name: value for name, value in source if name not in (*LIFECYCLE, *schema.Answer.model_fields)}
         record = RunRecord(**measured | made_from(other.about) | as_kept(criteria), parent_id=source.design_id)
@@ -136,8 +138,26 @@ class Runs:
         record.software_version, record.channels, record.chemicals = VERSION, np.empty(0), np.empty(0)
         return self._jobs.start(record, self._lane, infer)
 
+    def whole(self, record: RunRecord) -> RunRecord:
+        """With the tables that a monitor's run does not keep, worked out from its counts."""
+        if not record.verdict:
+            return record.model_copy(update={"channels": np.empty(0)})
+        if len(record.channels):
+            return record
+        model, criteria = self._models.load(record.model_id).model, criteria_of(record, record.target_confidence)
+        channels, chemicals = tables_of(self._inferred(record, model, criteria))
+        if len(record.chemicals):
+            posterior, chemicals = chemicals["posterior"], record.chemicals.copy()
+            chemicals["posterior"] = posterior
+        return record.model_copy(update={"channels": channels, "chemicals": chemicals})
+
+    def _inferred(self, record: RunRecord, model: poisson.Model, criteria: poisson.Criteria) -> poisson.Result:
+        bank, detector = self._designs.load(record.design_id).design.bank, for_designer(self.setup(record.setup))[0]
+        table = record.exposures
+        return poisson.infer(model, detector, bank, exposures_of(table), table["counts"][None], criteria)[0]
+
     def view(self, record: RunRecord) -> schema.Run:
-        model = self._models.load(record.model_id).model
+        record, model = self.whole(record), self._models.load(record.model_id).model
         shown = dict(record) | dict(self.setup(record.setup)) | {"shift_cm1": centres(model.edges_cm1)}
         shown |= exposure_fields(record, self._designs.load(record.design_id).design.bank)
         if len(record.channels):
@@ -226,7 +246,7 @@ class Runs:
         trip_log = self._trip_log(record)
         record = _handed_out(record, trip_log)
         with self._jobs.handover:
-            self._jobs.add(record)
+            self._jobs.add_waiting(record)
             self._keep(record, trip_log)
         return record.id
 
@@ -249,4 +269,5 @@ def _handed_out(record: RunRecord, trip_log: TripLog) -> RunRecord:
     record = trip_log.counted(record)
     record.next, record.belief = trip_log.rows(planned.mask, planned.dwell_s, 0), trip_log.measurement.belief
     record.status, record.progress = "waiting", float(trip_log.measurement.progress)
+    record.waiting_since = datetime.now(UTC)
     return record

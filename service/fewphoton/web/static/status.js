@@ -75,9 +75,20 @@ function reserved({ holder, expires_at }) {
   return tag("cancelled", "dash", `Reserved by ${name} until ${until}`);
 }
 
+async function diskNotice() {
+  try {
+    const { disk, free_bytes } = await api.get("/health");
+    const left = `${words.count(Math.floor(free_bytes / 1e6))} MB are left.`;
+    const remedy = "To make room, run “fewphoton archive” on the service’s machine.";
+    return disk === "low" && notice("warn", h("b", "The disk is nearly full. "), `${left} ${remedy}`);
+  } catch (problem) {
+    return problem.status === 503 && notice("bad", h("b", "Nothing can be stored. "), problem.message);
+  }
+}
+
 export function showStatus() {
   const [state, about, lost, error] = [h("div.row", { role: "status" }), h("div.row.about"), h("div"), h("div")];
-  const [stopped, unwatched] = [h("span.hint", { role: "status" }), h("div")];
+  const [stopped, unwatched, heldUp, disk] = [h("span.hint", { role: "status" }), h("div"), h("div"), h("div")];
   let watching = [];
 
   // A monitor that fails leaves the list, and its alarm must not leave with it.
@@ -110,7 +121,8 @@ export function showStatus() {
     "Stop all",
   );
   fill(document.getElementById("status"), state, about, stopped, stop);
-  fill(document.getElementById("alerts"), lost, error, unwatched);
+  fill(document.getElementById("alerts"), lost, error, unwatched, heldUp, disk);
+  everySoOften(async () => refresh(disk, await diskNotice()));
 
   async function poll() {
     const signal = AbortSignal.timeout(SILENCE_MS);
@@ -136,6 +148,11 @@ export function showStatus() {
     const [instrument, monitors] = replies;
     if (!instrument.current_id && !monitors.items.length) fill(error);
     tellOfEnded(monitors.items);
+    const held = monitors.items.find(({ held_up_by }) => held_up_by);
+    refresh(
+      heldUp,
+      held && notice("bad", h("b", "Continuous measuring is held up, and keeps trying. "), held.held_up_by),
+    );
     const alarmed = monitors.items.find(({ alarm }) => alarm);
     const alarm = alarmed && link(addressOf(alarmed.id), tag("failed", "alert", "Alarm"));
     refresh(

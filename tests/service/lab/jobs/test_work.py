@@ -16,12 +16,12 @@ from fewphoton.errors import BusyError, UnavailableError
 from fewphoton.lab.jobs.lifecycle import CancelledError, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.schemas.base import Work
-from fewphoton.store import Database, Filter, Record, Records
+from fewphoton.store import Database, Filter, Record
 
 
 @pytest.fixture
 def jobs(tmp_path):
-    with closing(Database(tmp_path)) as database, closing(Jobs(Records(database))) as jobs:
+    with closing(Database(tmp_path)) as database, closing(Jobs(database)) as jobs:
         yield jobs
 
 
@@ -60,6 +60,22 @@ def test_queued_work_is_cancelled_without_waiting_for_its_turn(jobs, lane):
     assert outcome(jobs, second) == ("cancelled", "")
     assert not second.record.started
     assert not first.ended.is_set()
+
+
+def test_work_that_is_cancelled_as_it_starts_ends_once(jobs, lane):
+    thing, cancelling = Thing(), []
+
+    class Slow:
+        def submit(self, *task):
+            cancelling.append(threading.Thread(target=jobs.cancel, args=(Thing, thing.id)))
+            cancelling[0].start()
+            cancelling[0].join(0.2)
+            return lane.submit(*task)
+
+    job = jobs.start(thing, Slow(), until_stopped)
+    cancelling[0].join()
+    lane.submit(int).result()
+    assert (*outcome(jobs, job), jobs.get(Thing, thing.id).status) == ("cancelled", "", "cancelled")
 
 
 def test_a_fault_fails_only_its_own_work(jobs, lane):

@@ -132,7 +132,7 @@ function numbers(all, colours, model, limits) {
 
 export function alarmNotice({ alarm, n_alarms, last_alarm, last_alarm_at, n_runs }) {
   if (!last_alarm) return null;
-  const tally = ` It was raised by ${words.count(n_alarms)} of ${words.some(n_runs, "result")}.`;
+  const tally = n_alarms ? ` It was raised by ${words.count(n_alarms)} of ${words.some(n_runs, "result")}.` : "";
   return notice(
     alarm ? "bad" : "warn",
     h("b", alarm ? "Alarm. " : `An alarm at ${words.when(last_alarm_at)}. `),
