@@ -3,10 +3,12 @@
 import json
 import re
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
+from fewphoton import limits
 from tests.service import toy
 
 
@@ -224,6 +226,19 @@ def test_a_wrong_address_is_explained(user):
     expect(user.main).to_contain_text("run-0")
     user.open("constructor")
     expect(user.main).to_contain_text("Nothing is at this address.")
+
+
+def test_a_disk_that_fills_and_a_monitor_that_is_held_up_are_shown(user, service, monkeypatch):
+    at_the_bench(user, service)
+    monitor = service.api.ok("POST", "/monitors", {"design_id": service.ids.design, "mode": "fixed", "interval_s": 0.1})
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1.5e9, total=1e12))
+    monkeypatch.setattr(limits, "UNFINISHED_WORK", 1)
+    alerts = user.page.get_by_role("alert").first
+    expect(alerts).to_contain_text("held up, and keeps trying")
+    expect(alerts).to_contain_text("The disk is nearly full. 1,500 MB are left.", timeout=10_000)
+    monkeypatch.undo()
+    expect(alerts).to_be_empty(timeout=10_000)
+    service.api.ok("POST", f"/monitors/{monitor['id']}/cancel")
 
 
 def test_a_restart_is_shown_and_the_page_recovers(user, service):

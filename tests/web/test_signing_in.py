@@ -29,7 +29,7 @@ def test_sign_in_measure_meet_a_reservation_and_sign_out(operator, tmp_path):
         expect(page.get_by_role("banner")).to_contain_text("night shift")
 
         operator.measure()
-        expect(operator.verdict).to_contain_text("Quantified")
+        expect(operator.verdict).to_contain_text("Predicted")
         assert api.ok("GET", "/runs")["items"][0]["started_by"] == "night shift"
         assert secret not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
         assert (page.evaluate("document.cookie"), page.locator("dialog input").input_value()) == ("", "")

@@ -67,6 +67,7 @@ def back_up(folder: Path, to: Path | None = None, occasion: str = "fewphoton") -
         (to := folder / BACKUPS).mkdir(exist_ok=True)
     target = to / f"{occasion}-{moment()}.sqlite" if to.is_dir() else to
     with new_copy(source, target) as copy, _reading(source) as database:
+        database.execute("PRAGMA schema_version")  # raises if it is locked, where the copy would wait for ever
         database.backup(copy)
         copy.execute("PRAGMA journal_mode=DELETE")  # one file, which also opens on a read-only medium
     return target
@@ -90,7 +91,7 @@ def new_copy(source: Path, target: Path) -> Iterator[sqlite3.Connection]:
             with closing(sqlite3.connect(partial := folder / FILE_NAME, isolation_level=None, uri=True)) as copy:
                 yield copy
         except sqlite3.Error as error:
-            remedy = "Choose a disk with more room." if is_full(error) else "Check both disks."
+            remedy = "Choose a disk with more room." if is_full(error) else _if_locked(error) or "Check both disks."
             raise RefusedError(f"{source} could not be copied to {target}: {error}. {remedy}") from None
         _check(partial, source)
         _require_new(target)
@@ -157,11 +158,13 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         remedy = "Check the disk and the file's permissions. If it is damaged, `fewphoton restore` a sound backup."
-        if is_full(error):
-            remedy = FULL
-        elif getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
-            remedy = "A service that started on a full disk keeps the file to itself. Stop it first."
+        remedy = FULL if is_full(error) else _if_locked(error) or remedy
         raise ConflictError(f"{path} cannot be read as fewphoton's records: {error}. {remedy}") from None
+
+
+def _if_locked(error: sqlite3.Error) -> str:
+    is_locked = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    return "A service that started on a full disk keeps the file to itself. Stop it first." * is_locked
 
 
 def moment() -> str:

@@ -16,7 +16,7 @@ def test_the_whole_job_takes_the_newest_of_each_record(fewphoton, tmp_path):
     fewphoton(f"sample '{name}'")
     assert fewphoton("measure --sample 'vial\x1b[2J' --meta well=D4").startswith(name)
     (row,) = fewphoton("runs list --meta well=D4 --since 2020-01-01").splitlines()[1:]
-    assert "vial?[2J" in row
+    assert r"vial\u001b[2J" in row
     assert "(simulated)" in row
     assert json.loads(fewphoton("runs show --json"))["id"] == row.split()[0]
     lines = fewphoton("monitor --interval-s 0 --max-runs 3 --json").splitlines()

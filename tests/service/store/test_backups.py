@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,14 @@ def test_a_backup_made_while_measuring_restores_to_a_working_service(api, ids, t
         assert restored.ok("GET", f"/runs/{run['id']}") == run
         restored.show(toy.RATES["beta"])
         assert restored.make("/runs", design_id=ids.design)["chemical"] == "beta"
+
+
+def test_a_backup_of_a_locked_database_gives_up_and_says_why(folder, monkeypatch):
+    with closing(sqlite3.connect(folder / FILE_NAME)) as service:
+        service.executescript("PRAGMA locking_mode=EXCLUSIVE; DELETE FROM preferences")
+        monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, timeout=0))
+        with pytest.raises(RefusedError, match="Stop it first"):
+            store.back_up(folder)
 
 
 def test_restoring_keeps_what_it_replaces_and_revives_no_token(folder):
