@@ -37,6 +37,8 @@ def read_values(name: str, content: bytes) -> ValueTable:
         if len(wide) < 2 or grid.n_numbers[top] or top == wide[-1]:
             raise Refusal("it needs a line of headings, and then one sample a line: its name and its values.")
         body, headings = range(top + 1, int(wide[-1]) + 1), grid.words(top)
+        if len(body) > 1 and not grid.n_numbers[body[0]] and not (units := grid.words(body[0]))[0]:
+            body, headings = body[1:], list(map(_with_unit, headings, [*units, *[""] * len(headings)]))
         grid.require_whole_ending(body)
         block = grid.block(body, len(headings))
         headings += [""] * (block.shape[1] - len(headings))
@@ -51,7 +53,14 @@ def read_values(name: str, content: bytes) -> ValueTable:
         for column in (each for each in range(len(headings)) if each == 0 or each not in columns):
             with suppress(Refusal):  # one with empty cells names no samples
                 names.append((grid.labels(body, column), _first_name(properties) * (column in columns)))
+        names = names or [(grid.labels(body, 0), "")]  # which raises, with the line that has no name
         return ValueTable(grid.lines[body.start : body.stop].tolist(), names, properties, notes)
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    """From a line of units under the headings."""
+    unit = unit.strip("()[]")
+    return f"{heading} ({unit})" if unit and unit not in heading else heading
 
 
 def _first_name(properties: list[tuple[Known, ...]]) -> str:

@@ -13,6 +13,7 @@ from fewphoton.formats.tables.headings import axis_rank, label_rank
 from fewphoton.formats.text import number
 
 _MOST_QUOTED = 3
+_BRACKETS = str.maketrans("（）［］％", "()[]%")
 
 
 def is_property(heading: str) -> bool:
@@ -23,7 +24,7 @@ def is_property(heading: str) -> bool:
 
 def _name_and_unit(heading: str) -> tuple[str, str]:
     """From "API (% w/w)", "glucose [mg/mL]", "water / ppm" or "Fat %"."""
-    match = re.fullmatch(r"(.+?)(?: ?\(([^()]+)\)| ?\[(.+)\]| / (.+)|[ ,_]*(%.*))", heading := tidy(heading))
+    match = re.fullmatch(r"(.+?)(?: ?\(([^()]+)\)| ?\[(.+)\]| / (.+)|[ ,_]*(%.*))", heading := tidy(heading.translate(_BRACKETS)))
     return (match[1], match[match.lastindex or 0].strip()) if match else (heading, "")
 
 

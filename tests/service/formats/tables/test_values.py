@@ -51,8 +51,10 @@ def test_a_lone_named_column_is_a_property():
         "Assays of June\n\nSample;API (mg);Comment\n007;1,5;geprüft\n010;2,0;\n".encode("cp1252"),
         b",Sample,API (mg)\r\n0,007,1.5\r\n1,010,2\r\n",
         workbook({"Sheet": [["Sample", "API (mg)"], ["007", 1.5], ["010", 2]]}),
+        b"Sample,API\n,[mg]\n007,1.5\n010,2\n",
+        "Sample,API（mg）\n007,1.5\n010,2\n".encode(),
     ],
-    ids=["plain", "german", "pandas", "excel"],
+    ids=["plain", "german", "pandas", "excel", "a line of units", "wide brackets"],
 )
 def test_a_table_of_values_keeps_its_names_as_typed(content):
     table = read_values("assays", content)
@@ -66,6 +68,7 @@ def test_a_table_of_values_keeps_its_names_as_typed(content):
         (b"a,1\nb,2\n", "headings"),
         (b"Sample,API\na,x\nb,y\n", "no column of numbers"),
         (b"Sample,API\na,1\nb,2,5\nc,3\n", "line 3"),
+        (b"Sample,API,water\na,1,2\n,2,3\nc,3,4\n", "line 3: the label is empty"),
     ],
 )
 def test_a_table_that_cannot_be_read_names_the_cause(content, cause):
