@@ -81,6 +81,15 @@ def compounds():
     return Library("74 compounds", edges_cm1, samples, samples).at(RATE_HZ)
 
 
+def spliced(count):
+    """Synthetic chemicals, each a measured compound's lower part with another's upper part, moved along the axis."""
+    library, rng = compounds(), np.random.default_rng(0)
+    low, high = library.train.spectra_hz[rng.integers(len(library.train.labels), size=(2, count))]
+    spectra_hz = [np.roll(np.r_[a[:90], b[90:]], rng.integers(-20, 20)) for a, b in zip(low, high, strict=True)]
+    samples = Samples(np.array([f"c{index}" for index in range(count)]), np.array(spectra_hz))
+    return Library(f"{count} synthetic chemicals", library.edges_cm1, samples, samples)
+
+
 def sugars(tested="sugars-day2", exposure_ratio=10):
     """Learned on one day and tested on the next."""
     edges_cm1 = np.linspace(300, 1600, 257)

@@ -5,7 +5,6 @@ python -m tests.benchmarks.speed
 
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import psutil
@@ -13,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from fewphoton_designer import poisson
 from tests.benchmarks import libraries, pages
-from tests.benchmarks.libraries import DETECTOR, NO_DELAYS, STEADY, Samples
+from tests.benchmarks.libraries import DETECTOR, NO_DELAYS, STEADY
 
 TEN_MASKS = poisson.DesignGoal(n_masks=10, exposure_s=0.01)
 
@@ -45,14 +44,8 @@ def classified_a_second(library, model):
 
 
 def five_hundred():
-    """Synthetic chemicals, each a measured compound's lower half with another's upper half, moved along the axis."""
-    library, rng = libraries.compounds(), np.random.default_rng(0)
-    low, high = library.train.spectra_hz[rng.integers(74, size=(2, 500))]
-    spectra_hz = [
-        np.roll(np.r_[one[:90], other[90:]], rng.integers(-20, 20)) for one, other in zip(low, high, strict=True)
-    ]
-    samples = Samples(np.array([f"c{index}" for index in range(500)]), np.array(spectra_hz))
-    model = replace(library, train=samples, test=samples).model()
+    library = libraries.spliced(500)
+    model, samples = library.model(), library.test
     design, taken_s = timed(poisson.design_masks, model, DETECTOR, NO_DELAYS, TEN_MASKS)
     named = libraries.measure(model, design, samples.spectra_hz[:20]).field("chemical")
     return taken_s, np.mean(named == samples.labels[:20]), np.mean((named != "") & (named != samples.labels[:20]))
@@ -76,7 +69,6 @@ def measurements():
             "Design 10 masks, 13 chemicals": f"{base_s:.1f} s",
             "The same on 2,560 channels": f"{design_s(fine.model(**options)) / base_s:.1f} times as long",
             "Design 10 masks, 74 chemicals": f"{design_s(many):.1f} s",
-            "A default design, 13 chemicals": f"{design_s(few, poisson.DesignGoal()):.1f} s",
             "Update and choose, 74 chemicals (median)": f"{1e3 * step_s(compounds, many):.2f} ms",
             "`classify`, 13 chemicals and 10 masks": f"{classified_a_second(solvents, few):,.0f} rows a second",
         }

@@ -68,6 +68,8 @@ class Connection:
         self.on_progress = on_progress
         # An instrument is on the lab's own network, where a web proxy from the environment would only be in the way.
         trusted = _trusting(certificate or os.environ.get("FEWPHOTON_CERTIFICATE"))
+        if trusted is True and self.url.startswith("http://"):
+            trusted = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # it trusts nobody, and spares loading the system's list
         self._http = httpx2.Client(timeout=httpx2.Timeout(None, connect=5), trust_env=False, verify=trusted)
         self._always_send("Authorization", os.environ.get("FEWPHOTON_TOKEN") if token is None else token, "Bearer ")
         self._always_send(RESERVATION_HEADER, os.environ.get("FEWPHOTON_RESERVATION"))

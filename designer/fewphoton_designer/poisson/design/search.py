@@ -11,6 +11,7 @@ from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.ascent import Adam
 from fewphoton_designer.poisson.design.exposure import AMPLE_PHOTONS
 from fewphoton_designer.poisson.design.information import Metric, metric
+from fewphoton_designer.poisson.design.neighbours import some_neighbours
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.design.trials import closed_form_trials
 from fewphoton_designer.poisson.inference.closed_form import Projection
@@ -52,9 +53,9 @@ class SearchAim:
     rng: np.random.Generator
     on_step: Callable[[], None]
 
-    def evaluate(self, masks: Floats, dwell_s: Floats, draws: int) -> Metric:
-        plan = Projection(self.model, self.detector, masks, dwell_s, searching=True)
-        rates_hz = plan.draw_rates_hz(self.model.draw_chemicals(draws, self.rng), self.rng)
+    def evaluate(self, model: Model, masks: Floats, dwell_s: Floats, draws: int) -> Metric:
+        plan = Projection(model, self.detector, masks, dwell_s, searching=True)
+        rates_hz = plan.draw_rates_hz(model.draw_chemicals(draws, self.rng), self.rng)
         return metric(plan, self.rng.poisson(rates_hz * dwell_s).astype(float), self.beta)
 
 
@@ -100,7 +101,8 @@ class Climb:
 
     def step(self, pace: float = 1.0, to_corners: float = 0.0) -> None:
         aim, dwell_s = self.aim, self.dwell_s
-        found = aim.evaluate(self.masks, dwell_s, DRAWS)
+        model = some_neighbours(aim.model, aim.detector.passed(self.masks) * dwell_s[:, None], aim.rng)
+        found = aim.evaluate(model, self.masks, dwell_s, DRAWS)
         self.masks += pace * self._mask_steps.step(found.by_masks) + to_corners * np.sign(self.masks - 0.5)
         self.masks = np.clip(self.masks, 0, aim.model.usable)
         shares, by_dwell = softmax(self.logits), found.by_log_dwell / dwell_s
@@ -149,7 +151,7 @@ def paper_recipe(aim: SearchAim, count: int, step_size: float) -> Bools:
     dwell_s = np.full(count, aim.exposure_s / count)
     for _ in range(PAPER_STEPS):
         masks = expit(links) * aim.model.usable
-        gradient = aim.evaluate(masks, dwell_s, PAPER_DRAWS).by_masks / max(1, abs(aim.beta))
+        gradient = aim.evaluate(aim.model, masks, dwell_s, PAPER_DRAWS).by_masks / max(1, abs(aim.beta))
         links += step_size * gradient * masks * (1 - masks)
         aim.on_step()
     return (links > 0) & aim.model.usable

@@ -29,10 +29,17 @@ def same_in(model: Model, truth: Model) -> Ints:
 
 
 def closed_form_trials(
-    model: Model, detector: Detector, masks: Bools, dwell_s: Floats, draws: int, seed: int, truth: Model | None = None
+    model: Model,
+    detector: Detector,
+    masks: Bools,
+    dwell_s: Floats,
+    draws: int,
+    seed: int,
+    truth: Model | None = None,
+    searching: bool = False,
 ) -> tuple[Ints, Floats]:
     """The chemicals drawn from `truth`, and the closed-form posterior of each draw's counts."""
-    rng, plan = np.random.default_rng(seed), Projection(model, detector, masks, dwell_s)
+    rng, plan = np.random.default_rng(seed), Projection(model, detector, masks, dwell_s, searching)
     source = plan if truth is None else Projection(truth, detector, masks, dwell_s)
     chemicals = source.model.draw_chemicals(draws, rng)
     parts = np.array_split(chemicals, 1 + draws * len(masks) ** 2 // 2_000_000)

@@ -62,7 +62,8 @@ class Projection:
             # What changes the total is counted with the brightness.
             self.keep_total = np.eye(len(sensing_s)) - self.mean[..., None] / self.total[:, None, None]
             self.shape_covariance = self.keep_total @ self.covariance @ self.keep_total.mT
-            self.values, self.vectors = np.linalg.eigh(self.shape_covariance / np.sqrt(shot[..., None] * shot[:, None]))
+            self.values, vectors = np.linalg.eigh(self.shape_covariance / np.sqrt(shot[..., None] * shot[:, None]))
+            self.vectors = vectors.astype(np.float32)
 
     def draw_rates_hz(self, chemicals: Ints, rng: np.random.Generator) -> Floats:
         """(samples, masks), dark rate included."""
@@ -90,8 +91,8 @@ class Projection:
         light = (seen + shape) / (rate + 1)
         return log_likelihood, np.maximum(light - dark, 0.05 * light * total / (total + dark)) / total
 
-    def belief(self, counts: Floats) -> Belief:
-        """For Poisson counts of (samples, masks)."""
+    def _weighed(self, counts: Floats) -> tuple[Singles, Singles, Singles, Singles | None]:
+        """The probabilities, the brightness, the counts expected with no change of shape, and the shrunk residuals."""
         seen = counts.sum(1)
         log_weights, fitted = self._brightness(seen)
         brightness, observed = fitted.astype(np.float32), np.ascontiguousarray(counts.T, np.float32)
@@ -102,33 +103,36 @@ class Projection:
         )
         log_ratio = np.log((observed + np.float32(1e-9)) / shape)
         log_ratio *= observed
-        pull = None
+        shrunk = None
         if self.has_spread:
             excess = observed - shape
             residuals = np.copysign(np.sqrt(2 * abs(log_ratio - excess)), excess)
-            vectors = self.vectors.astype(np.float32)
-            rotated = vectors.mT @ residuals
+            rotated = self.vectors.mT @ residuals
             widening = 1 + np.maximum(self.values, 0).astype(np.float32)[..., None] * brightness[:, None]
             shrunk = rotated / widening
             log_weights -= (rotated * shrunk + np.log(widening)).sum(1) / 2
-            scale = ((self.mean + self.dark) ** -0.5).astype(np.float32)[..., None]
-            pull = (vectors * scale) @ shrunk * np.sqrt(brightness)[:, None]
-            change = self.shape_covariance.astype(np.float32) @ pull * brightness[:, None]
-            expected = np.maximum(expected + change, np.float32(0.1) * expected)
         else:
             log_weights -= log_ratio.sum(1)
         log_weights += np.log(self.model.priors)[:, None]
         weights = np.exp(np.maximum(log_weights - log_weights.max(0), -40).astype(np.float32))
-        return Belief(weights / weights.sum(0), brightness, expected, pull)
+        return weights / weights.sum(0), brightness, expected, shrunk
+
+    def belief(self, counts: Floats) -> Belief:
+        """For Poisson counts of (samples, masks)."""
+        probabilities, brightness, expected, shrunk = self._weighed(counts)
+        if shrunk is None:
+            return Belief(probabilities, brightness, expected, None)
+        scale = ((self.mean + self.dark) ** -0.5).astype(np.float32)[..., None]
+        pull = (self.vectors * scale) @ shrunk * np.sqrt(brightness)[:, None]
+        change = self.shape_covariance.astype(np.float32) @ pull * brightness[:, None]
+        return Belief(probabilities, brightness, np.maximum(expected + change, np.float32(0.1) * expected), pull)
 
     def probabilities(self, counts: Floats) -> Floats:
         """(samples, chemicals), for raw counts."""
         corrected, live_s = self.detector.corrected(counts, self.dwell_s)
         rates_as_counts = corrected * self.dwell_s / live_s
         size = max(32, CHUNK_VALUES // self.mean.size)
-        parts = [
-            self.belief(rates_as_counts[start : start + size]).probabilities for start in range(0, len(counts), size)
-        ]
+        parts = [self._weighed(rates_as_counts[start : start + size])[0] for start in range(0, len(counts), size)]
         return np.hstack(parts).T.astype(float)
 
 

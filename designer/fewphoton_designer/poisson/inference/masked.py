@@ -37,19 +37,28 @@ class MaskedModel:
         self._covariances: dict[tuple[int, Kinds], Floats] = {}
 
     @cached_property
-    def _candidates(self) -> Centres:
-        model, passed = self.model, self.passed
-        directions_hz, white_variance = model.widest
-        spreads = white_variance @ passed.T**2, directions_hz @ passed.T
-        return Centres(self.own_hz, self.baseline_hz, *spreads, model.brightness_log_sd, model.background_log_mean)
+    def white_variance(self) -> Floats:
+        """(candidates, masks), of the wide kind."""
+        variance: Floats = self.model.widest[1] @ self.passed.T**2
+        return variance
 
     def pure(self, candidates: Ints) -> Centres:
-        return Centres(*(values[candidates] for values in self._candidates))
+        model, (there, place) = self.model, np.unique(candidates, return_inverse=True)
+        return Centres(
+            own_hz=self.own_hz[candidates],
+            baseline_hz=self.baseline_hz[candidates],
+            white_variance=self.white_variance[candidates],
+            directions_hz=(model.widest[0][there] @ self.passed.T)[place],
+            brightness_log_sd=model.brightness_log_sd[candidates],
+            background_log_mean=model.background_log_mean[candidates],
+        )
 
     def blended(self, fractions: Floats) -> Centres:
         """For (centres, chemicals)."""
-        mixed = Centres(*(np.tensordot(fractions, values[:-1], 1) for values in self._candidates))
-        return mixed._replace(white_variance=(fractions @ np.sqrt(self._candidates.white_variance[:-1])) ** 2)
+        there = np.flatnonzero(fractions.any(0))
+        fractions, parts = fractions[:, there], self.pure(there)
+        mixed = Centres(*(np.tensordot(fractions, values, 1) for values in parts))
+        return mixed._replace(white_variance=(fractions @ np.sqrt(parts.white_variance)) ** 2)
 
     @cached_property
     def misfit_features(self) -> Floats:

@@ -16,6 +16,7 @@ from fewphoton_designer.poisson.inference.blends.weighing import Blends, weigh_b
 from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.fitting import Fits, full_fit, rough_fit
 from fewphoton_designer.poisson.inference.masked import MaskedModel, log_no_light
+from fewphoton_designer.poisson.inference.screening import worth_fitting
 from fewphoton_designer.poisson.model.blends import hosts_within, trace_limits
 from fewphoton_designer.poisson.model.learning import has_scatter
 from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
@@ -152,11 +153,12 @@ def posterior(masked: MaskedModel, summed: MaskCounts, kinds: Kinds) -> Posterio
     """Every hypothesis weighed against each row of counts."""
     model, rows, closed_set = masked.model, len(summed.counts), kinds.closed_set
     log_priors = np.log(model.priors if closed_set else np.append(model.priors, NO_SAMPLE_PRIOR))
-    row, candidate = np.divmod(np.arange(rows * len(log_priors)), len(log_priors))
+    row, candidate = np.nonzero(fitted := worth_fitting(masked, summed, len(log_priors)))
     first = rough_fit(masked, summed, row, masked.pure(candidate))
-    rank = first.log_evidence.reshape(rows, -1) + log_priors
+    rank, chi_square = np.full(fitted.shape, -np.inf), np.full(fitted.shape, np.inf)
+    rank[fitted], chi_square[fitted] = first.log_evidence + log_priors[candidate], first.chi_square
     # Where nothing fits, the first fit ranks poorly, so the shortlist grows.
-    margin = SHORTLIST_NATS + first.chi_square.reshape(rows, -1).min(1, keepdims=True) / 2
+    margin = SHORTLIST_NATS + chi_square.min(1, keepdims=True) / 2
     behind = rank[:, : len(model.priors)].max(1, keepdims=True) - rank
     among_best = np.argsort(np.argsort(behind, axis=1), axis=1) < MOST_FAR_BEHIND
     among_best[:, len(model.priors) :] = True
@@ -165,7 +167,7 @@ def posterior(masked: MaskedModel, summed: MaskCounts, kinds: Kinds) -> Posterio
 
     present, place = np.unique(candidate, return_inverse=True)
     covariance = np.array([masked.covariances(each, kinds) for each in present])[place]
-    scores = first.scores[listed.ravel()]
+    scores = first.scores[listed[fitted]]
     pair_priors = log_priors[candidate, None] + np.log(kinds.weights)
     if kinds.foreign_share:
         pair_priors[candidate != kinds.foreign_in, LIBRARY_KINDS : LIBRARY_KINDS + FOREIGN_KINDS] = -np.inf

@@ -20,9 +20,8 @@ def spectrum_of(found: Posterior) -> tuple[Floats, Floats]:
     first, second = np.zeros((2, len(found.weights), model.channels))
     for candidate in np.unique(found.candidate[weights.any(1)]):
         shares, parts = found.kinds.misfits(model, candidate)
-        features = [part.on_channels() for part in parts]
-        cross = np.tensordot(shares, [found.masked.passed @ each @ each.T for each in features], 1)
-        variance = shares @ [(each**2).sum(1) for each in features]
+        cross = np.tensordot(shares, [part.across(found.masked.passed) for part in parts], 1)
+        variance = shares @ [part.variance() for part in parts]
         for kind in np.flatnonzero(weights[found.candidate == candidate].any(0)):
             pairs = np.flatnonzero((found.candidate == candidate) & (weights[:, kind] > 0))
             mean, spread = _given_kind(model, found.fits, candidate, pairs * kinds + kind, cross[kind], variance[kind])
@@ -49,7 +48,7 @@ def _given_blend(model: Model, blends: Blends, stranger: float) -> tuple[Floats,
     variance = ((squares @ model.own_hz[there]) * model.own_hz[there]).sum(0) - own_hz**2
     shares, parts = blend_kinds(model, blends.fractions)
     share = (1 - stranger) * blends.kind_weights @ shares[:LIBRARY_KINDS] + stranger * shares[LIBRARY_KINDS]
-    variance += amounts.sum() ** 2 * share @ [(part.on_channels() ** 2).sum(1) for part in parts]
+    variance += amounts.sum() ** 2 * share @ [part.variance() for part in parts]
     return own_hz + background_hz, variance + (model.glow_swell * background_hz) ** 2
 
 

@@ -54,8 +54,9 @@ def _least_roughness_hz(spectra_hz: Floats, usable: Bools) -> Floats:
 
 def has_scatter(model: Model, fractions: Floats | Bools) -> bool:
     """Whether the library's spectra of these (chemicals,) are less sure than any model takes a sample to be."""
-    least_hz = fractions @ _least_roughness_hz(model.spectra_hz, model.usable)
-    learned_hz = fractions @ model.roughness_hz[:-1]
+    there = np.flatnonzero(fractions)
+    least_hz = fractions[there] @ _least_roughness_hz(model.spectra_hz[there], model.usable)
+    learned_hz = fractions[there] @ model.roughness_hz[there]
     return bool(np.median((learned_hz / least_hz)[model.usable]) > np.sqrt(2))
 
 

@@ -7,7 +7,7 @@ such term as well: it is dyed or fouled, or the library is from another spectrom
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
@@ -39,6 +39,10 @@ MOST_BACKGROUND_MEAN = (1.5, 0.02)
 MOST_BACKGROUND_SD = (1.7, 0.1)
 WING_DIRECTIONS = 2
 WING_SHAPE_SD = 0.4
+_OF_CANDIDATES = (
+    *("own_hz", "brightness_log_sd", "background_log_mean"),
+    *("directions_hz", "roughness_hz", "wide_directions_hz", "wide_roughness_hz"),
+)
 
 
 def as_white(roughness_hz: Floats, bumps: Floats) -> Floats:
@@ -63,6 +67,17 @@ class Misfit:
         """With this share of an independent one's variance."""
         directions_hz = np.vstack([self.directions_hz, np.sqrt(share) * other.directions_hz])
         return Misfit(directions_hz, np.sqrt(self.roughness_hz**2 + share * other.roughness_hz**2), self.bumps)
+
+    def variance(self) -> Floats:
+        """(channels,)."""
+        variance: Floats = np.vecdot(self.directions_hz.T, self.directions_hz.T) + self.roughness_hz**2
+        return variance
+
+    def across(self, passed: Floats) -> Floats:
+        """(masks, channels): the covariance of the masks' rates with the spectrum."""
+        rough = (passed * self.roughness_hz) @ self.bumps @ self.bumps.T * self.roughness_hz
+        covariance: Floats = passed @ self.directions_hz.T @ self.directions_hz + rough
+        return covariance
 
     def on_channels(self) -> Floats:
         """The same features, (channels, features)."""
@@ -150,6 +165,10 @@ class Model:
     def baseline_hz(self) -> Floats:
         return shapes.baseline(self.own_hz, self.edges_cm1)
 
+    @cached_property
+    def bands_hz(self) -> Floats:
+        return (self.own_hz - self.baseline_hz) * self.usable
+
     def _at_most(self, amounts: Floats, medians: float, share: float) -> Floats:
         of_own = self.own_hz.sum(1, keepdims=True) / self.backgrounds_hz.sum(1)
         return np.asarray(np.minimum(amounts, medians * np.exp(self.background_log_mean) + share * of_own))
@@ -194,6 +213,17 @@ class Model:
         """All the wide kind's directions, (candidates, directions, channels), and its white variance."""
         directions_hz = np.concatenate([TAIL_SCALES[-1] * self.directions_hz, self.wide_directions_hz], axis=1)
         return directions_hz, self.white(np.hypot(TAIL_SCALES[-1] * self.roughness_hz, self.wide_roughness_hz))
+
+    def among(self, chemicals: Ints) -> Self:
+        """As if the library had only these, each as likely as the next."""
+        candidates = np.append(chemicals, -1)
+        each = {name: getattr(self, name)[chemicals] for name in ("spectra_hz", "steady_hz")}
+        each |= {name: getattr(self, name)[candidates] for name in _OF_CANDIDATES}
+        names = tuple(self.chemicals[index] for index in chemicals)
+        part = replace(self, chemicals=names, priors=np.full(len(names), 1 / len(names)), **each)
+        known = {name: getattr(self, name)[candidates] for name in ("mean_hz", "loadings_hz", "white_variance")}
+        vars(part).update(known, bumps=self.bumps)
+        return part
 
     def misfit(self, candidate: int) -> Misfit:
         return Misfit(self.directions_hz[candidate], self.roughness_hz[candidate], self.bumps)

@@ -85,7 +85,7 @@ def _where_neighbours_differ(model: Model, candidate: int, bands_hz: Floats, flo
 @per_candidate
 def relative_difference(model: Model, candidate: int) -> Misfit:
     """How a relative differs from this candidate, at unit brightness."""
-    bands_hz = (model.own_hz - model.baseline_hz) * model.usable
+    bands_hz = model.bands_hz
     shares = bands_hz.sum(1) / model.own_hz.sum(1)
     # Only bands tell chemicals apart, but one with few has relatives with as many as the library's others.
     share = max(shares[candidate], np.median(shares[:-1]), LEAST_BAND_SHARE)

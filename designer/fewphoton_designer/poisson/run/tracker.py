@@ -48,7 +48,7 @@ class Tracker:
         return chances
 
     def update(self, mask: int, counts: float, live_s: float) -> None:
-        terms_hz = self._terms_hz[:, :, mask]
+        terms_hz = np.ascontiguousarray(self._terms_hz[:, :, mask])
         reach = (self._covariance @ terms_hz[..., None])[..., 0]
         rate_hz = self._floored((self._mean * terms_hz).sum(1), self._mean[:, 0] * terms_hz[:, 0])
         variance = np.maximum((reach * terms_hz).sum(1), 0) + (self._roughness[:, mask] + 1e-9) * rate_hz**2
@@ -58,7 +58,7 @@ class Tracker:
         shrink = shape / (shape + expected)
         self._mean += reach * ((counts - expected) * shrink / rate_hz)[:, None]
         left = np.minimum(shrink**2 * (1 + counts / shape), 4)
-        self._covariance -= reach[:, :, None] * (reach * ((1 - left) / variance)[:, None])[:, None]
+        self._covariance -= np.einsum("ci,cj->cij", reach, reach * ((1 - left) / variance)[:, None])
         self._counts[mask] += counts
 
     def _floored(self, signal_hz: Floats, plain_hz: Floats) -> Floats:

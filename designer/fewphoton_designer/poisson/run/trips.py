@@ -1,6 +1,8 @@
 """What to play on one trip to the instrument, weighing photons against time on the clock."""
 
+from bisect import bisect_left
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ MOST_SORTING_MASKS = 6
 TWO_PASSES_FROM_S = 0.02  # nothing bleaches or is swapped in less
 TWO_PASSES_FROM_SWITCHES = 30  # the exposure, in units of the time that a second pass adds
 OPENING_DRAWS = 800
+LARGE_LIBRARY = 100  # beyond it the trials are rougher, or the first run would wait seconds for them
 MOST_OPENING_MASKS = 16
 FREE_TRIP_SHARE = 0.02  # of a typical sample's exposure; a shorter round trip is not worth planning for
 NATS_A_MASK = 0.5  # that a mask should earn before the next takes its place on a trip
@@ -55,18 +58,16 @@ def opening(model: Model, design: Design, detector: Detector, timing: Timing, co
         return Exposures(mask, timing.shared_out(design.sorting_dwell_s[mask], exposure_s))
 
     def unsettled(mask: Ints, dwell_s: Floats) -> float:
-        return float(
-            np.mean(
-                closed_form_trials(model, detector, design.bank[mask], dwell_s, OPENING_DRAWS, 0)[1].max(1) < confidence
-            )
-        )
+        is_large = len(model.chemicals) > LARGE_LIBRARY
+        draws = OPENING_DRAWS // 4 if is_large else OPENING_DRAWS
+        chances = closed_form_trials(model, detector, design.bank[mask], dwell_s, draws, 0, searching=is_large)[1]
+        return float(np.mean(chances.max(1) < confidence))
 
-    typical_s, whole = 30 / np.median(model.mean_hz.sum(1)), np.arange(len(design.sorting_dwell_s))
-    shares = design.sorting_dwell_s / design.sorting_dwell_s.sum()
-    for _ in range(12):
-        if unsettled(whole, shares * typical_s) <= 0.5:
-            break
-        typical_s *= 2
+    whole, shares = np.arange(len(design.sorting_dwell_s)), design.sorting_dwell_s / design.sorting_dwell_s.sum()
+    exposures_s = 30 / np.median(model.mean_hz.sum(1)) * 2.0 ** np.arange(13)
+    typical_s = exposures_s[
+        bisect_left(exposures_s[:-1], True, key=lambda each: unsettled(whole, shares * each) <= 0.5)
+    ]
     if timing.round_trip_s < FREE_TRIP_SHARE * typical_s:
         return Opening(typical_s, plan(len(by_dwell), typical_s))
 
@@ -75,8 +76,12 @@ def opening(model: Model, design: Design, detector: Detector, timing: Timing, co
         return float(timing.clock_s(trip.dwell_s) + unsettled(trip.mask, trip.dwell_s) * further_s)
 
     counts = np.unique(np.geomspace(min(2, len(by_dwell)), len(by_dwell), 6).round().astype(int))
-    tried = (plan(count, typical_s * 2.0**power) for count in counts for power in np.arange(-1, 6, 0.5))
-    return Opening(typical_s, min(tried, key=clock_s))
+    best_s, best = np.inf, plan(len(by_dwell), typical_s)
+    for power, count in product(np.arange(-1, 6, 0.5), counts):
+        trip = plan(count, typical_s * 2.0**power)
+        if timing.clock_s(trip.dwell_s) < best_s and (taken_s := clock_s(trip)) < best_s:
+            best_s, best = taken_s, trip
+    return Opening(typical_s, best)
 
 
 def sorting_trip(tracker: Tracker, timing: Timing, confidence: float, elapsed_s: float, longest_s: float) -> Exposures:

@@ -24,7 +24,9 @@ def is_property(heading: str) -> bool:
 
 def _name_and_unit(heading: str) -> tuple[str, str]:
     """From "API (% w/w)", "glucose [mg/mL]", "water / ppm" or "Fat %"."""
-    match = re.fullmatch(r"(.+?)(?: ?\(([^()]+)\)| ?\[(.+)\]| / (.+)|[ ,_]*(%.*))", heading := tidy(heading.translate(_BRACKETS)))
+    match = re.fullmatch(
+        r"(.+?)(?: ?\(([^()]+)\)| ?\[(.+)\]| / (.+)|[ ,_]*(%.*))", heading := tidy(heading.translate(_BRACKETS))
+    )
     return (match[1], match[match.lastindex or 0].strip()) if match else (heading, "")
 
 

@@ -6,7 +6,7 @@ that would call most samples pure before any light had been counted.
 
 import numpy as np
 from scipy.optimize import brentq, nnls
-from scipy.special import ndtr
+from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.inference.blends.linear import Linear
@@ -25,6 +25,7 @@ class Impurity:
         self._others = np.arange(len(blends.fractions)) != chemical
         self._kinds = [blends.linear(kind) for kind in range(len(blends.kind_weights))]
         self._best = [_nonnegative(kind.columns, kind.target) for kind in self._kinds]
+        self._log_weights, self._known = np.log(blends.kind_weights + 1e-300), dict[float, Floats]()
 
     def _fit_at(self, kind: Linear, share: float) -> tuple[Floats, float]:
         """The other chemicals' amounts when they make up this share, and the chi-square."""
@@ -32,21 +33,33 @@ class Impurity:
         amounts, chi_square = _nonnegative(columns, kind.target)
         return share * amounts, chi_square
 
+    def _sigmas(self, share: float) -> Floats:
+        """(kinds,): how far this share lies above the best fit's."""
+        if share not in self._known:
+            sigmas = []
+            for kind, (amounts, least) in zip(self._kinds, self._best, strict=True):
+                above = share * amounts.sum() >= amounts[self._others].sum()
+                sigmas.append(max(self._fit_at(kind, share)[1] - least, 0) ** 0.5 * (1 if above else -1))
+            self._known[share] = np.array(sigmas)
+        return self._known[share]
+
     def chance_within(self, share: float) -> float:
         """The confidence with which the impurity is at most this share."""
-        sigmas = []
-        for kind, (amounts, least) in zip(self._kinds, self._best, strict=True):
-            above = share * amounts.sum() >= amounts[self._others].sum()
-            sigmas.append(np.sqrt(max(self._fit_at(kind, share)[1] - least, 0)) * (1 if above else -1))
-        return float(self._blends.kind_weights @ ndtr(sigmas))
+        return float(self._blends.kind_weights @ ndtr(self._sigmas(share)))
 
     def limit(self, confidence: float) -> float:
         """The least share that is ruled out."""
+        goal = ndtri(confidence)
         if self.chance_within(1) <= confidence:
             return 1.0
         if self.chance_within(LIMIT_STEP) >= confidence:
             return LIMIT_STEP
-        share = brentq(lambda share: self.chance_within(share) - confidence, LIMIT_STEP, 1, xtol=LIMIT_STEP / 10)
+
+        def sigmas_over(share: float) -> float:
+            """Nearly straight, unlike the chance, so its root takes few steps."""
+            return float(-ndtri_exp(np.logaddexp.reduce(self._log_weights + log_ndtr(-self._sigmas(share)))) - goal)
+
+        share = brentq(sigmas_over, LIMIT_STEP, 1, xtol=LIMIT_STEP / 10)
         return round(float(np.ceil(share / LIMIT_STEP)) * LIMIT_STEP, 6)
 
     def hardest(self, share: float) -> Floats:

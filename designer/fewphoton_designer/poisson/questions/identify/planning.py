@@ -85,12 +85,12 @@ def with_checking(problem: DesignProblem, masks: Bools, dwell_s: Floats) -> tupl
     if goal.exposure_s is not None:
         return pool, plan_s(longest)
 
-    def rate(stretch: float) -> float:
-        return identified_rate(model, detector, pool, plan_s(stretch), goal.seed, model)
+    def rate(stretch: float, least: float = 0) -> float:
+        return identified_rate(model, detector, pool, plan_s(stretch), goal.seed, model, least)
 
     longest = min(longest, LONGEST_STRETCH)
     target = min(IDENTIFIED_TARGET, 0.95 * rate(longest))
-    return pool, plan_s(least_that_reaches(lambda stretch: rate(stretch) >= target, longest / 16, longest, 1.5))
+    return pool, plan_s(least_that_reaches(lambda stretch: rate(stretch, target) >= target, longest / 16, longest, 1.5))
 
 
 def reduced(problem: DesignProblem, masks: Bools, dwell_s: Floats) -> Reduced:

@@ -20,17 +20,20 @@ CONFUSED_ABOVE = 0.02  # twice the errors that the default target allows
 MOST_CONFUSED_PAIRS = 50
 
 
-def identified_rate(model: Model, detector: Detector, masks: Bools, dwell_s: Floats, seed: int, truth: Model) -> float:
-    """The share of samples from `truth` that are rightly `identified` by default."""
+def identified_rate(
+    model: Model, detector: Detector, masks: Bools, dwell_s: Floats, seed: int, truth: Model, least: float = 0
+) -> float:
+    """The share of samples from `truth` that are rightly `identified` by default, or any share under `least`."""
     rng = np.random.default_rng(seed)
     chemicals = truth.draw_chemicals(full_draws(masks), rng)
     counts = drawn_counts(detector, masks, dwell_s, truth.draw_spectra(chemicals, rng), rng)
-    named = [
-        model.chemicals[finding.best] if finding.verdict == "identified" else ""
-        for batch in judge(model, counts, Criteria())
-        for finding in batch.findings
-    ]
-    return float(np.mean([name == truth.chemicals[chemical] for name, chemical in zip(named, chemicals, strict=True)]))
+    findings = (finding for batch in judge(model, counts, Criteria()) for finding in batch.findings)
+    right = len(chemicals)
+    for finding, chemical in zip(findings, chemicals, strict=True):
+        right -= finding.verdict != "identified" or model.chemicals[finding.best] != truth.chemicals[chemical]
+        if right / len(chemicals) < least:
+            break
+    return right / len(chemicals)
 
 
 def _confusion(model: Model, drawn: Ints, answered: Ints) -> tuple[Floats, tuple[ConfusedPair, ...]]:

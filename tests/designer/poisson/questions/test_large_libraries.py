@@ -1,0 +1,55 @@
+"""The short cuts that a large library takes give what the long way does."""
+
+import numpy as np
+import pytest
+
+from fewphoton_designer import poisson
+from fewphoton_designer.poisson.design import neighbours
+from fewphoton_designer.poisson.design.problem import DesignProblem
+from fewphoton_designer.poisson.inference import screening
+from fewphoton_designer.poisson.inference.counts import sum_by_mask
+from fewphoton_designer.poisson.inference.masked import MaskedModel
+from fewphoton_designer.poisson.questions.identify.planning import information_masks
+from tests.designer.poisson.made_up import ALIEN, DETECTOR, GLOW, TIMING, learn, spectrum
+
+RNG = np.random.default_rng(0)
+SPECTRA = np.array(
+    [spectrum(dict(zip(RNG.uniform(450, 1750, 5), RNG.uniform(0.2, 1, 5), strict=True))) for _ in range(70)]
+)
+
+
+@pytest.fixture(scope="module")
+def large():
+    return learn({f"c{index}": light for index, light in enumerate(SPECTRA)})
+
+
+@pytest.mark.parametrize("dwell_s", [3e-3, 3e-2])
+def test_screening_changes_no_answer(large, monkeypatch, dwell_s):
+    masks, rng = np.eye(32, dtype=bool).repeat(3, axis=1), np.random.default_rng(1)
+    light = np.vstack([SPECTRA[:4], SPECTRA[4:8] + 2e5 * GLOW, 0.6 * SPECTRA[8:12] + 0.4 * SPECTRA[12:16], ALIEN])
+    exposures = poisson.Exposures(np.arange(32), np.full(32, dwell_s))
+    counts = rng.poisson(DETECTOR.rates_hz(masks, light) * dwell_s)
+    summed = sum_by_mask(DETECTOR, masks, exposures, counts.astype(float))
+    assert not screening.worth_fitting(MaskedModel(large, summed.passed), summed, 71).all()
+    screened = poisson.infer(large, DETECTOR, masks, exposures, counts)
+    monkeypatch.setattr(screening, "LEAST_KEPT", 100)
+    for short, whole in zip(screened, poisson.infer(large, DETECTOR, masks, exposures, counts), strict=True):
+        assert (short.verdict, short.best_match) == (whole.verdict, whole.best_match)
+        assert short.posterior == pytest.approx(whole.posterior, abs=2e-3)
+
+
+def test_a_search_among_neighbours_finds_masks_as_good(large, monkeypatch):
+    def accuracy():
+        masks, dwell_s = information_masks(DesignProblem(large, DETECTOR, TIMING, poisson.DesignGoal(n_masks=8)))
+        return poisson.accuracy_curve(large, DETECTOR, masks, dwell_s, np.array([0.03]))[0]
+
+    among_neighbours = accuracy()
+    monkeypatch.setattr(neighbours, "WHOLE_UP_TO", 100)
+    assert among_neighbours > accuracy() - 0.02
+
+
+def test_a_misfits_covariances_are_those_of_its_features(large):
+    misfit, passed = large.wide_misfit(3), np.random.default_rng(2).random((5, large.channels))
+    covariance = misfit.on_channels() @ misfit.on_channels().T
+    assert misfit.variance() == pytest.approx(np.diag(covariance))
+    assert misfit.across(passed) == pytest.approx(passed @ covariance)
