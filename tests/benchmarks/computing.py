@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.benchmarks import libraries, pages
-from tests.service import kept, toy
+from tests.service import toy
 
 RELEASE = "25a26e6"
 PROJECT = Path(__file__).parents[2]
@@ -45,9 +45,7 @@ def figures(env, library):
 
 
 def command_s(env, folder):
-    with toy.serving(folder, env=env) as (api, _):
-        kept.import_design(api, kept.FOLDERS[0])
-        api.show(toy.RATES["alpha"])
+    with toy.serving(folder, "--demo", env=env) as (api, _):
         used_s = []
         for _ in range(9):
             command = [sys.executable, "-m", "fewphoton", "measure", "--url", api.url]
@@ -72,8 +70,8 @@ if __name__ == "__main__":
         with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
             archive.extractall(scratch / "release", filter="data")
         versions = [environment(source, scratch) for source in (scratch / "release", PROJECT)]
-        then, now = pool.map(lambda env: {size: figures(env, each) for size, each in sizes.items()}, versions)
         commands_s = [command_s(env, scratch / f"data {index}") for index, env in enumerate(versions)]
+        then, now = pool.map(lambda env: {size: figures(env, each) for size, each in sizes.items()}, versions)
     rows = [
         [f"{what}, {size} chemicals", *seconds(then[size][name], now[size][name], goal_s)]
         for what, name, goals_s in GOALS_S
