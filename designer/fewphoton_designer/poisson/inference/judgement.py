@@ -12,7 +12,7 @@ from fewphoton_designer.poisson.inference.results import Limit, Reason, Result, 
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.options import Criteria
 
-BATCH_VALUES = 1_500_000  # in the largest array of a batch, which keeps memory flat
+BATCH_VALUES = 700_000  # in the largest array of a batch, which keeps memory flat
 NO_LIGHT_BELOW = 0.005  # of the light that a typical sample gives
 # Shares of an estimate's variance that is shot noise. Below the first a run stops if its precision is out of reach, and
 # below the second in any case. More light also lets the masks be weighed better, which REACH allows for.

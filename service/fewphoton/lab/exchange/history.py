@@ -78,15 +78,13 @@ class History:
         if len(header) > limits.CSV_COLUMNS:
             raise RefusedError("These runs need more columns than a spreadsheet has. Export JSON or HDF5.")
 
-        def cells(run: RunRecord) -> list[object]:
+        def cells(run: RunRecord, table: NDArray[Any] | None) -> list[object]:
             row = self._row(run)
             for tag in run.metadata:
                 name = f"metadata:{tag.key}"
                 row[name] = f"{row[name]}; {tag.value}" if name in row else tag.value
-            if _has_fractions(model := self._models.load(run.model_id).model) and (
-                run.components or run.verdict == "quantified"
-            ):
-                names, table = model.chemicals, (run if len(run.chemicals) else self._runs.whole(run)).chemicals
+            if table is not None:
+                names = self._models.load(run.model_id).model.chemicals
                 for figure in ("fraction", "fraction_sd"):
                     values = table[figure].tolist()
                     row |= {f"{figure}:{name}": value for name, value in zip(names, values, strict=True)}
@@ -94,10 +92,21 @@ class History:
 
         def pieces() -> Iterator[bytes]:
             yield "".join(csv_rows([header])).encode("utf-8-sig")  # without the mark, Excel garbles accents
-            for runs in self._batches(arrays=bool(chemicals)):
-                yield "".join(csv_rows(map(cells, runs))).encode()
+            for runs in self._batches(arrays=False):
+                tables = self._fractions(runs)
+                yield "".join(csv_rows(cells(run, tables.get(run.id)) for run in runs)).encode()
 
         return pieces()
+
+    def _fractions(self, runs: Sequence[RunRecord]) -> dict[str, NDArray[Any]]:
+        """The tables of those that have fractions to show. Arrays are slow to read, so the others' are left."""
+        ids = [
+            run.id
+            for run in runs
+            if (run.components or run.verdict == "quantified") and _has_fractions(self._models.load(run.model_id).model)
+        ]
+        whole = self._jobs.page(RunRecord, Filter(ids=ids), len(ids), arrays=True) if ids else []
+        return {run.id: (run if len(run.chemicals) else self._runs.whole(run)).chemicals for run in whole}
 
     def json(self) -> Iterator[bytes]:
         yield to_json(_about()).removesuffix(b"}")
