@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fewphoton import limits
 
-_UPLOADS = ("/libraries", "/imports", "/from-stack", "/files", "/batches/read")
+_UPLOADS = ("/libraries", "/imports", "/from-stack", "/files", "/values", "/batches/read")
 _PIECE_BYTES = 2**20
 
 

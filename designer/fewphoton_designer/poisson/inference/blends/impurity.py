@@ -57,7 +57,8 @@ class Impurity:
 
         def sigmas_over(share: float) -> float:
             """Nearly straight, unlike the chance, so its root takes few steps."""
-            return float(-ndtri_exp(np.logaddexp.reduce(self._log_weights + log_ndtr(-self._sigmas(share)))) - goal)
+            log_beyond = np.logaddexp.reduce(self._log_weights + log_ndtr(-self._sigmas(share)))
+            return float(-ndtri_exp(min(log_beyond, -1e-12)) - goal)  # rounding can lift a certainty above 1
 
         share = brentq(sigmas_over, LIMIT_STEP, 1, xtol=LIMIT_STEP / 10)
         return round(float(np.ceil(share / LIMIT_STEP)) * LIMIT_STEP, 6)
