@@ -131,11 +131,12 @@ class Runs:
         def infer(job: Job[RunRecord]) -> None:
             job.record = answered(job.record, self._inferred(source, other.model, criteria))
 
-        measured = {name: value for name, value in source if name not in (*LIFECYCLE, *schema.Answer.model_fields)}
+        its_own = (*LIFECYCLE, *schema.Answer.model_fields, "channels", "chemicals", "belief", "next", "waiting_since")
+        measured = {name: value for name, value in source if name not in its_own}
         record = RunRecord(**measured | made_from(other.about) | as_kept(criteria), parent_id=source.design_id)
         record.source_run_id, record.simulated = run_id, source.simulated
         record.monitor_id, record.alarm, record.batch_id, record.batch_index = "", "", "", None
-        record.software_version, record.channels, record.chemicals = VERSION, np.empty(0), np.empty(0)
+        record.software_version = VERSION
         return self._jobs.start(record, self._lane, infer)
 
     def whole(self, record: RunRecord) -> RunRecord:

@@ -1,9 +1,11 @@
 import csv
 import json
+from threading import Event
 
 import numpy as np
 import pytest
 
+from fewphoton_designer import poisson
 from tests.service import toy
 from tests.service.toy import counts_for, problem
 
@@ -205,6 +207,17 @@ def test_a_verification_is_kept_listed_exported_and_inferred_again(api, ids):
     assert api.make(again, model_id=ids.model, expect="")["outcome"] == ""
     assert "nearest labels are: alpha" in problem(api.post("/runs", json=asked | {"expect": "alfa"}), 422)
     assert "Leave one out" in problem(api.post("/runs", json=asked | {"closed_set": True}), 422)
+
+
+def test_a_run_that_is_being_inferred_again_shows_no_belief_of_the_first(api, ids, monkeypatch):
+    run, go_on, infer = api.ok("POST", "/runs", {"design_id": ids.design, "external": True}), Event(), poisson.infer
+    api.ok("POST", f"/runs/{run['id']}/counts", {"counts": [1] * len(run["next"])})
+    assert api.ok("POST", f"/runs/{run['id']}/cancel")["status"] == "cancelled"
+    other = api.make("/models", library_id=api.library(toy.csv(dict(list(toy.RATES.items())[:2])))["id"])
+    monkeypatch.setattr(poisson, "infer", lambda *given: go_on.wait(30) and infer(*given))
+    again = api.ok("POST", f"/runs/{run['id']}/reinfer", {"model_id": other["id"]})
+    go_on.set()
+    assert (again["posterior"], len(api.ok("GET", f"/runs/{again['id']}", wait=30)["posterior"])) == ([], 2)
 
 
 def test_infer_and_monitors_verify_too(api, ids):
