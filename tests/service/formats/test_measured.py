@@ -52,3 +52,9 @@ def test_the_exported_solvents_equal_their_table(data_dir, folder, as_zip):
 def test_digit_labels_are_labels(data_dir):
     table = read_table("usps.csv.gz", (data_dir / "usps-test.csv.gz").read_bytes())
     assert (table.values.shape, set(table.labels)) == ((2007, 256), set("0123456789"))
+
+
+def test_a_matrix_may_be_larger_than_a_list_of_samples():
+    content = b"label,a,b\n" + (b"n" * 150 + b",1.5,2.5\n") * 110_000
+    assert len(content) > 2**24
+    assert len(read_table("large.csv", content).labels) == 110_000

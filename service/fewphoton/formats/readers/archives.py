@@ -14,7 +14,6 @@ from fewphoton.formats.spectra import (
     MAX_BYTES,
     MAX_FILES,
     MAX_LINES,
-    MAX_TABLE_BYTES,
     MAX_VALUES,
     FormatError,
     Refusal,
@@ -45,11 +44,11 @@ class Member:
 class Unpacker:
     """Yields one file at a time, and holds the whole import to its limits."""
 
-    def __init__(self, least_numbers: int = 2) -> None:
+    def __init__(self, least_numbers: int = 2, most_bytes: int = MAX_BYTES) -> None:
         """A workbook's sheet counts if it has so many side by side."""
         self._of_numbers = r"\d\t+[-\d]" if least_numbers > 1 else r"\t[-\d]"
         self.ignored: list[str] = []
-        self._bytes, self._files, self._most_bytes = 0, 0, MAX_BYTES
+        self._bytes, self._files, self._most_bytes = 0, 0, most_bytes
 
     def members(self, name: str, content: bytes) -> Iterator[Member]:
         with naming(name):
@@ -57,8 +56,6 @@ class Unpacker:
         yield from self._open(Member(name, Origin(name.replace("\\", "/")), content), 0)
 
     def only_table(self, name: str, content: bytes) -> Member:
-        """Of samples or of their values, which is small."""
-        self._most_bytes = MAX_TABLE_BYTES
         if len(members := list(self.members(name, content))) != 1:
             raise FormatError(f"{name}: it holds {len(members)} tables. Give one.")
         return members[0]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from fewphoton.formats.readers.archives import Unpacker
-from fewphoton.formats.spectra import MAX_SPECTRA, Refusal, limit, naming
+from fewphoton.formats.spectra import MAX_SPECTRA, MAX_TABLE_BYTES, Refusal, limit, naming
 from fewphoton.formats.text import Text
 
 _TITLE_LINES = 20
@@ -32,7 +32,7 @@ class ListedSample:
 
 def read_samples(name: str, content: bytes) -> list[ListedSample]:
     """Without headings, a line is a name and perhaps a chemical. Raises FormatError."""
-    member = Unpacker().only_table(name, content)
+    member = Unpacker(most_bytes=MAX_TABLE_BYTES).only_table(name, content)
     with naming(name):
         rows, separator = _rows(Text.of(member.content))
         headings = rows[0][1] if rows else []

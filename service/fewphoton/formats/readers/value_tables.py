@@ -6,7 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewphoton.formats.readers.archives import Unpacker
-from fewphoton.formats.spectra import MAX_PROPERTIES, MAX_SPECTRA, FormatError, Known, Refusal, limit, naming
+from fewphoton.formats.spectra import (
+    MAX_PROPERTIES,
+    MAX_SPECTRA,
+    MAX_TABLE_BYTES,
+    FormatError,
+    Known,
+    Refusal,
+    limit,
+    naming,
+)
 from fewphoton.formats.tables.grid import Grid
 from fewphoton.formats.tables.properties import read_properties
 from fewphoton.formats.text import Text
@@ -24,7 +33,7 @@ class ValueTable:
 
 def read_values(name: str, content: bytes) -> ValueTable:
     """Raises FormatError."""
-    member = Unpacker(least_numbers=1).only_table(name, content)
+    member = Unpacker(least_numbers=1, most_bytes=MAX_TABLE_BYTES).only_table(name, content)
     with naming(name):
         grid = Grid(Text.of(member.content), "\t" if member.is_sheet else None)
         limit(len(grid), MAX_SPECTRA, "rows")
