@@ -24,7 +24,7 @@ from fewphoton.store.kinds import (
 )
 from fewphoton.store.maps import MapStore, StoredPiece
 from fewphoton.store.record import LOCAL, UNFINISHED, Record, act, caller, now, stamp
-from fewphoton.store.records import Records, Ticket, add_record
+from fewphoton.store.records import NO_LIMIT, Records, Ticket, add_record
 from fewphoton.store.spectra import Axis, SpectrumStore, StoredSpectrum, add_library
 from fewphoton.store.tokens import Token, Tokens, digest_of
 
@@ -32,6 +32,7 @@ __all__ = [
     "EXTERNAL",
     "LOCAL",
     "LONG_WORK",
+    "NO_LIMIT",
     "UNFINISHED",
     "AlignmentRecord",
     "AuditRecord",

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from fewphoton.errors import RefusedError, UnavailableError
 from fewphoton.store.database import Database
-from fewphoton.store.folder import ARCHIVED, moment, new_copy, records_in
+from fewphoton.store.folder import ARCHIVED, file_in, new_copy, records_in
 from fewphoton.store.record import UNFINISHED, stamp
 from fewphoton.store.room import uri_of, use_spare
 
@@ -96,7 +96,7 @@ def archive(folder: Path, before: datetime, to: Path, on_copied: Callable[[Path]
     """`to` is a new file, or a folder to put one in. The service may be running. Stopping this loses nothing."""
     source = records_in(folder)
     Database(folder, guest=True).close()  # brings it to today's format
-    target = to / f"archive-{moment()}.sqlite" if to.is_dir() else to
+    target = file_in(to, "archive")
     with new_copy(source, target) as copy:
         moved = _copy(copy, source, before)
     on_copied(target)

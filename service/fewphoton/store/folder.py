@@ -65,12 +65,17 @@ def back_up(folder: Path, to: Path | None = None, occasion: str = "fewphoton") -
     source = records_in(folder)
     if to is None:
         (to := folder / BACKUPS).mkdir(exist_ok=True)
-    target = to / f"{occasion}-{moment()}.sqlite" if to.is_dir() else to
+    target = file_in(to, occasion)
     with new_copy(source, target) as copy, _reading(source) as database:
         database.execute("PRAGMA schema_version")  # raises if it is locked, where the copy would wait for ever
         database.backup(copy)
         copy.execute("PRAGMA journal_mode=DELETE")  # one file, which also opens on a read-only medium
     return target
+
+
+def file_in(to: Path, occasion: str) -> Path:
+    """`to` itself, unless it is a folder."""
+    return to / f"{occasion}-{_moment()}.sqlite" if to.is_dir() else to
 
 
 def records_in(folder: Path) -> Path:
@@ -123,7 +128,7 @@ def restore(folder: Path, backup: Path) -> Path | None:
         format_of(partial)
         aside = None
         if replaced := list(folder.glob(f"{FILE_NAME}*")):
-            (aside := folder / BACKUPS / f"replaced-{moment()}").mkdir(parents=True)
+            (aside := folder / BACKUPS / f"replaced-{_moment()}").mkdir(parents=True)
             for path in replaced:
                 path.rename(aside / path.name)
         partial.replace(present)
@@ -167,5 +172,5 @@ def _if_locked(error: sqlite3.Error) -> str:
     return "A service that started on a full disk keeps the file to itself. Stop it first." * is_locked
 
 
-def moment() -> str:
+def _moment() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}"

@@ -54,9 +54,11 @@ class RunRecord(External, runs.RunDetails):
 
     def ended(self, status: Status, error: str = "") -> Self:
         """Only one that is done has an answer."""
+        record = super().ended(status, error)
+        if status == "done":
+            return record
         none = runs.Answer(closed_set=self.closed_set, property=self.property, unit=self.unit)
-        cleared = {} if status == "done" else dict(none) | {"channels": np.empty(0), "chemicals": np.empty(0)}
-        return super().ended(status, error).model_copy(update=cleared)
+        return record.model_copy(update=dict(none) | {"channels": np.empty(0), "chemicals": np.empty(0)})
 
 
 class MapRecord(External, maps.MapDetails):

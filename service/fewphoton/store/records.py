@@ -28,6 +28,7 @@ from fewphoton.store.filters import Filter, index_of, matching
 from fewphoton.store.record import LIFECYCLE, UNFINISHED, Parts, Record, caller
 from fewphoton.store.tables import contents, members, records, spectra, tags, tickets
 
+NO_LIMIT = 10**9  # of a page
 _DELETABLE = ("library-", "model-", "design-")
 R = TypeVar("R", bound=Record)
 _LISTED = [

@@ -3,7 +3,6 @@
 import numpy as np
 
 from fewphoton_designer.arrays import Bools, Floats
-from fewphoton_designer.poisson.design.plan import merged
 from fewphoton_designer.poisson.model.prior import Model
 
 
@@ -11,14 +10,6 @@ def combs(model: Model, count: int) -> Bools:
     """At most so many, which between them pass every usable channel."""
     masks = (model.bumps.argmax(1) // 2 % count == np.arange(count)[:, None]) & model.usable
     return np.asarray(masks[masks.any(1)])
-
-
-def with_combs(model: Model, masks: Bools, shares: Floats, count: int, share: float) -> tuple[Bools, Floats]:
-    """A plan with so many after its own masks, which take this share of the exposure."""
-    if count < 1:
-        return masks, shares
-    added = combs(model, count)
-    return merged(np.vstack([masks, added]), np.append(shares, np.full(len(added), share / (1 - share) / len(added))))
 
 
 def with_comb_shares(model: Model, masks: Bools, shares: Floats, count: int, share: float) -> Floats:

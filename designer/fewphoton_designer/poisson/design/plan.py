@@ -84,6 +84,11 @@ class Design:
         return cls(**{**values, "score": Score(**score), "reduced": reduced})
 
 
+def with_added(masks: Bools, shares: Floats, added: Bools, share: float) -> tuple[Bools, Floats]:
+    """A plan with these after its own masks. They take this share of the exposure, in equal parts."""
+    return merged(np.vstack([masks, added]), np.append(shares, np.full(len(added), share / (1 - share) / len(added))))
+
+
 def merged(masks: Bools, dwell_s: Floats) -> tuple[Bools, Floats]:
     """Each distinct mask once, in the order of first appearance."""
     first: dict[bytes, int] = {}

@@ -45,6 +45,11 @@ class MaskedKinds:
         self.covariances: Floats = self.cross @ passed.T
 
     @cached_property
+    def summed_covariances(self) -> Floats:
+        """(kinds, masks, masks), with both lights at unit brightness."""
+        return np.asarray(self.covariances.sum(0))
+
+    @cached_property
     def variances(self) -> Floats:
         """(2, kinds, channels)."""
         return np.reshape([(each**2).sum(0) + white for each, white in _parts(self.model)], (2, len(KINDS), -1))

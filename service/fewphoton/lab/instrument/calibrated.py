@@ -16,13 +16,12 @@ from fewphoton.lab.instrument.hardware import for_designer
 from fewphoton.lab.instrument.thread import InstrumentThread
 from fewphoton.schemas.calibration import CalibrationSummary, RecordedKind, Standing
 from fewphoton.schemas.instrument import CalibrationKind, Detector, Instrument, Timing
-from fewphoton.store import UNFINISHED, CalibrationRecord, Filter, Records
+from fewphoton.store import NO_LIMIT, UNFINISHED, CalibrationRecord, Filter, Records
 from fewphoton_designer import poisson
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_drivers.instrument import Description
 
 _LAID_OVER: dict[RecordedKind, str] = {"dark": "dark_rate_hz", "leakage": "leakage", "axis": "edges_cm1"}
-_ALL = 10**9
 
 
 def _counts(record: CalibrationSummary, at: datetime | None = None) -> bool:
@@ -45,7 +44,7 @@ class CalibratedInstrument:
         digest = hashlib.sha256(json.dumps(self.thread.device.identity, sort_keys=True).encode()).hexdigest()
         with self._changing:
             self.id, self._history = f"instrument-{digest[:14]}", {}
-        made = self._records.page(CalibrationRecord, Filter(), _ALL, oldest_first=True)
+        made = self._records.page(CalibrationRecord, Filter(), NO_LIMIT, oldest_first=True)
         # Daily checks are many, and nothing rests on their arrays.
         self.note(*(self._records.get(CalibrationRecord, one.id) if self._sets_a_value(one) else one for one in made))
 

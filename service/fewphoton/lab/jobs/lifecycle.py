@@ -110,7 +110,7 @@ class Jobs:
         self.store_again()
 
     def add_waiting(self, record: Record) -> None:
-        """Those that wait count only against each other, so abandoned ones never keep the instrument from its work."""
+        """Those that wait are counted only here, so abandoned ones never keep the instrument from its work."""
         with self._admission:
             self.require_open()
             _require_room(len(self._unfinished) + sum(self.count(kind, Filter(status="waiting")) for kind in EXTERNAL))

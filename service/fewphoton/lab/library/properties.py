@@ -125,7 +125,7 @@ def _some(names: Sequence[str]) -> str:
 def joined(content: Sequence[StoredSpectrum], table: ValueTable, file: str) -> tuple[list[StoredSpectrum], list[str]]:
     """With the values of the table's rows, and notes. The column that names the most samples is taken for the names."""
     tried = [(_rows_of(content, names), names, instead) for names, instead in table.names]
-    keys, names, instead = max(tried, key=lambda each: len({*each[0].values()}), default=({}, [], ""))
+    keys, names, instead = max(tried, key=lambda each: len({*each[0].values()}))
     if not keys:
         labels = _some(list(dict.fromkeys(each.chemical for each in content)))
         raise RefusedError(f"{file}: no column names a sample in every row. The library's labels are {labels}.")

@@ -7,7 +7,7 @@ from typing import TypeVar
 from fewphoton.lab.jobs.processes import ProcessPool
 
 T = TypeVar("T")
-READING_S = 300.0
+READING_S = 300.0  # many times what the largest import takes
 _AT_ONCE_BYTES = 2**16
 
 

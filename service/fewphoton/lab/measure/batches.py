@@ -15,9 +15,7 @@ from fewphoton.lab.jobs.lifecycle import EXPLAINED, Job, Jobs
 from fewphoton.lab.measure.runs import Runs
 from fewphoton.schemas import batches as schema
 from fewphoton.schemas.runs import MeasureRequest, RunSummary
-from fewphoton.store import UNFINISHED, BatchRecord, Filter, RunRecord, folded
-
-_ALL = 10**9
+from fewphoton.store import NO_LIMIT, UNFINISHED, BatchRecord, Filter, RunRecord, folded
 
 
 class Batches:
@@ -64,7 +62,7 @@ class Batches:
 
     def rows(self, batch: BatchRecord) -> list[schema.BatchRow]:
         tries: dict[int | None, list[RunSummary]] = defaultdict(list)
-        for listed in reversed(self._jobs.summaries(RunRecord, Filter(series_id=batch.id), _ALL)):
+        for listed in reversed(self._jobs.summaries(RunRecord, Filter(series_id=batch.id), NO_LIMIT)):
             run = RunSummary.model_validate(dict(listed))
             tries[run.batch_index].append(run)
         return [_row(index, sample, tries[index]) for index, sample in enumerate(batch.samples)]

@@ -7,11 +7,10 @@ from fewphoton import limits
 from fewphoton.errors import UnavailableError
 from fewphoton.lab.jobs.lifecycle import Jobs, log
 from fewphoton.scratch import sweep
-from fewphoton.store import EXTERNAL, Database, Filter
+from fewphoton.store import EXTERNAL, NO_LIMIT, Database, Filter
 from fewphoton.store.folder import BACKUPS
 
 EVERY_S = 600.0  # so after a long stop, a client has this long to go on with its run
-_ALL = 10**9
 
 
 class Housekeeping:
@@ -49,7 +48,7 @@ class Housekeeping:
         oldest = datetime.now(UTC) - timedelta(days=limits.WAITING_DAYS)
         error = f"Abandoned: no counts came for {limits.WAITING_DAYS} days. Start it again."
         for kind in EXTERNAL:
-            for listed in self._jobs.summaries(kind, Filter(status="waiting", until=oldest), _ALL):
+            for listed in self._jobs.summaries(kind, Filter(status="waiting", until=oldest), NO_LIMIT):
                 with self._jobs.handover:
                     record = self._jobs.get(kind, listed.id)
                     if record.status == "waiting" and (record.waiting_since or record.created_at) < oldest:

@@ -36,16 +36,16 @@ def _variation(masked: MaskedKinds, counts: Floats, live_s: Floats, dark_hz: flo
     some = np.flatnonzero(live_s.all(1))
     some = some[:: 1 + len(some) // MOST_TILES]
     log_weights = np.log([[kind.weight] for kind in KINDS])
-    best = (_log_evidence(masked, counts[some], live_s[some], dark_hz, masked.covariances.sum(0)) + log_weights).argmax(
+    best = (_log_evidence(masked, counts[some], live_s[some], dark_hz, masked.summed_covariances) + log_weights).argmax(
         0
     )
     shares = np.bincount(best, minlength=len(KINDS))[:LIKE_KINDS] + np.eye(LIKE_KINDS)[0]
-    return np.tensordot(shares / shares.sum(), masked.covariances.sum(0)[:LIKE_KINDS], 1)
+    return np.tensordot(shares / shares.sum(), masked.summed_covariances[:LIKE_KINDS], 1)
 
 
 def _strangers(masked: MaskedKinds, counts: Floats, live_s: Floats, dark_hz: float, usual: Floats) -> Floats:
     """(rows,): the chance of bands that the calibration lacks."""
-    spreads = np.array([usual + masked.covariances.sum(0)[1], *(usual + masked.covariances.sum(0)[LIKE_KINDS + 1 :])])
+    spreads = np.array([usual + masked.summed_covariances[1], *(usual + masked.summed_covariances[LIKE_KINDS + 1 :])])
     like, *foreign = _log_evidence(masked, counts, live_s, dark_hz, spreads)
     return np.asarray(expit(np.logaddexp(*foreign) - like + np.log(STRANGER_PRIOR / 2)))
 

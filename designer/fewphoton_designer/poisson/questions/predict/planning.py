@@ -4,7 +4,7 @@ import numpy as np
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.design.exposure import EXPOSURE_WITHIN, least_that_reaches
-from fewphoton_designer.poisson.design.plan import Outlook, merged
+from fewphoton_designer.poisson.design.plan import Outlook, with_added
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.design.trials import drawn_counts
 from fewphoton_designer.poisson.design.value_masks import ideal_weights, value_masks, value_problem
@@ -59,8 +59,7 @@ def plan_masks(problem: DesignProblem) -> tuple[Bools, Floats, float]:
     checking_s = CHECKING_PHOTONS / model.own_hz.sum()
     share = CHECKING_SHARES[0] if goal.exposure_s else np.clip(checking_s / (checking_s + likely_s), *CHECKING_SHARES)
     bands = usable_bands(model.usable, spare, "raster")
-    extra = np.full(len(bands), share / (1 - share) / len(bands))
-    return *merged(np.vstack([masks, bands]), np.append(shares, extra)), float(checking_s / share)
+    return *with_added(masks, shares, bands, share), float(checking_s / share)
 
 
 class Precisions:

@@ -4,10 +4,10 @@ import numpy as np
 
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.design import search
-from fewphoton_designer.poisson.design.combs import with_combs
+from fewphoton_designer.poisson.design.combs import combs
 from fewphoton_designer.poisson.design.exposure import Reaches, shortest_exposure_s
 from fewphoton_designer.poisson.design.least_variance import fractions_problem, least_variance_masks
-from fewphoton_designer.poisson.design.plan import merged
+from fewphoton_designer.poisson.design.plan import merged, with_added
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.options import FRACTION_PRECISION
 
@@ -33,9 +33,9 @@ def fraction_masks(problem: DesignProblem) -> tuple[Bools, Floats]:
         progress = problem.stage(attempt / search.STARTS / 2, (attempt + 1) / search.STARTS / 2)
         found.append(least_variance_masks(linear, start, model.usable, exposure_s, progress))
     masks, shares = merged(*min(found, key=lambda plan: linear.variances(plan[0], plan[1] * exposure_s)[0].sum()))
-    return with_combs(
-        model, masks, shares, problem.wants_checking * min(CHECKING_MASKS, most - len(masks)), CHECKING_SHARE
-    )
+    if problem.wants_checking and (spare := min(CHECKING_MASKS, most - len(masks))) > 0:
+        return with_added(masks, shares, combs(model, spare), CHECKING_SHARE)
+    return masks, shares
 
 
 def precise_exposure_s(problem: DesignProblem, masks: Bools, shares: Floats) -> float:
