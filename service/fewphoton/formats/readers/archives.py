@@ -44,11 +44,11 @@ class Member:
 class Unpacker:
     """Yields one file at a time, and holds the whole import to its limits."""
 
-    def __init__(self, least_numbers: int = 2, most_bytes: int = MAX_BYTES) -> None:
+    def __init__(self, least_numbers: int = 2, most_bytes: int | None = None) -> None:
         """A workbook's sheet counts if it has so many side by side."""
         self._of_numbers = r"\d\t+[-\d]" if least_numbers > 1 else r"\t[-\d]"
         self.ignored: list[str] = []
-        self._bytes, self._files, self._most_bytes = 0, 0, most_bytes
+        self._bytes, self._files, self._most_bytes = 0, 0, most_bytes or MAX_BYTES
 
     def members(self, name: str, content: bytes) -> Iterator[Member]:
         with naming(name):
