@@ -8,7 +8,7 @@ from fewphoton_designer.poisson.model.prior import Model
 
 def combs(model: Model, count: int) -> Bools:
     """At most so many, which between them pass every usable channel."""
-    masks = (model.bumps.argmax(1) // 2 % count == np.arange(count)[:, None]) & model.usable
+    masks = (model.bumps.heights.argmax(1) // 2 % count == np.arange(count)[:, None]) & model.usable
     return np.asarray(masks[masks.any(1)])
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewphoton_designer.arrays import Floats
+from fewphoton_designer.poisson.inference.whitening import inverse_root
 from fewphoton_designer.poisson.model.prior import Model
 
 # Set by trial for the shortest plans on the large libraries of `tests.benchmarks.computing`.
@@ -20,7 +21,7 @@ def some_neighbours(model: Model, sensing_s: Floats, rng: np.random.Generator) -
     loadings = model.loadings_hz[drawn] @ sensing_s.T
     white = (sensing_s * model.white_variance[drawn, None]) @ sensing_s.T
     covariance = loadings.mT @ loadings + white + means[drawn, None] * np.eye(len(sensing_s))
-    white_means = means @ np.linalg.inv(np.linalg.cholesky(covariance)).mT
+    white_means = means @ inverse_root(covariance).mT
     # At whatever brightness suits each rival best.
     own = white_means[np.arange(len(drawn)), drawn, None]
     explained = np.vecdot(white_means, own) ** 2 / np.vecdot(white_means, white_means)

@@ -55,8 +55,7 @@ class Projection:
         elif searching:
             self.rough = (sensing_s * white[:, None]) @ sensing_s.T
         else:
-            features = np.array([model.rough(each).through(sensing_s) for each in model.mean_roughness_hz[:-1]])
-            self.rough = features @ features.mT
+            self.rough = np.array([model.rough(each).covariance(sensing_s) for each in model.mean_roughness_hz[:-1]])
         self.covariance = self.loadings @ self.loadings.mT + self.rough
         if self.has_spread:
             # What changes the total is counted with the brightness.

@@ -97,8 +97,8 @@ def rate_covariances(model: Model, fractions: Floats, wide: float, strangers: St
     if strangers.foreign_share:
         light_hz = strangers.foreign_share * fractions @ model.own_hz[:-1].sum(1)
         differs = foreign_bands_in(model, light_hz, strangers.foreign_region)
-    usual, extra = usual_variation(model, fractions, wide).through(passed), differs.through(passed)
-    return np.cumsum([usual @ usual.T, extra @ extra.T], axis=0)
+    usual = usual_variation(model, fractions, wide).covariance(passed)
+    return np.array([usual, usual + differs.covariance(passed)])
 
 
 def floor_of(model: Model, fractions: Floats) -> Limit:

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson.inference.counts import deviance_residuals, residual_slopes
-from fewphoton_designer.poisson.inference.whitening import Whitening
+from fewphoton_designer.poisson.inference.whitening import Whitening, inverse_root, log_diagonal
 from fewphoton_designer.poisson.model.prior import ODD_BRIGHTNESS_LOG_SD, ODD_BRIGHTNESS_SHARE
 
 # Set so that the evidence and the moments agree with quadrature and MCMC in the tests.
@@ -184,8 +184,8 @@ def sample(problems: Problems, mode: Fit, wanted: Ints) -> Draws:
 
 def _sampled(problems: Problems, mode: Fit) -> Draws:
     draws, log_proposal = _proposal(mode.scores.shape[1])
-    root = np.linalg.cholesky(mode.curvature)
-    steps, log_stretch = _straightened(draws @ np.linalg.inv(root), mode.curvature)
+    spread = inverse_root(mode.curvature)
+    steps, log_stretch = _straightened(draws @ spread, mode.curvature)
     scores = mode.scores[:, None] + steps
     amounts = amounts_of(scores)
     residuals = amounts @ problems.response
@@ -197,5 +197,5 @@ def _sampled(problems: Problems, mode: Fit) -> Draws:
     top = log_weights.max(1)
     weights = np.exp(log_weights - top[:, None])
     total = weights.sum(1)
-    log_spread = -np.log(np.diagonal(root, axis1=1, axis2=2)).sum(1)
-    return Draws(amounts, residuals, weights / total[:, None], top + np.log(total) + log_spread + problems.log_volume())
+    log_evidence = top + np.log(total) + log_diagonal(spread) + problems.log_volume()
+    return Draws(amounts, residuals, weights / total[:, None], log_evidence)

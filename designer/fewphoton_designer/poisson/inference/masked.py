@@ -9,10 +9,12 @@ from scipy.special import gammaln, xlogy
 
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson.inference.counts import MaskCounts
-from fewphoton_designer.poisson.model.prior import Misfit, Model
+from fewphoton_designer.poisson.model.misfit import Misfit
+from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.model.strangers import Kinds
 
 DARK_RATE_SD = 0.1  # relative; it follows the detector's temperature
+MOST_KEPT_ON_CHANNELS = 16  # candidates, at up to tens of megabytes each
 
 
 class Centres(NamedTuple):
@@ -28,13 +30,14 @@ class Centres(NamedTuple):
 
 class MaskedModel:
     def __init__(self, model: Model, passed: Floats) -> None:
-        self.model, self.passed = model, passed
+        self.model, self.passed = model, np.asfortranarray(passed)  # as the misfits read it
         self.own_hz = model.own_hz @ passed.T + 1e-30
         self.backgrounds_hz = model.backgrounds_hz @ passed.T
         self.baseline_hz = model.baseline_hz @ passed.T
-        rough = [model.background_misfit(index).through(passed) for index in range(len(model.backgrounds_hz))]
-        self.background_covariance = np.reshape([each @ each.T for each in rough], (-1, len(passed), len(passed)))
+        rough = [misfit.covariance(self.passed) for misfit in model.background_misfits]
+        self.background_covariance = np.reshape(rough, (-1, len(passed), len(passed)))
         self._covariances: dict[tuple[int, Kinds], Floats] = {}
+        self._on_channels: dict[tuple[int, Kinds], tuple[Floats, Floats]] = {}
 
     @cached_property
     def white_variance(self) -> Floats:
@@ -72,14 +75,23 @@ class MaskedModel:
 
     def covariances_of(self, shares: Floats, parts: Sequence[Misfit]) -> Floats:
         """(kinds, masks, masks), for (kinds, parts) of each part's variance."""
-        grams = [features @ features.T for features in (part.through(self.passed) for part in parts)]
-        return np.tensordot(shares, grams, 1)
+        return np.tensordot(shares, [part.covariance(self.passed) for part in parts], 1)
 
     def covariances(self, candidate: int, kinds: Kinds) -> Floats:
         """Those of a candidate's kinds."""
         if (key := (candidate, kinds)) not in self._covariances:
             self._covariances[key] = self.covariances_of(*kinds.misfits(self.model, candidate))
         return self._covariances[key]
+
+    def on_channels(self, candidate: int, kinds: Kinds) -> tuple[Floats, Floats]:
+        """The same misfits' covariances between masks and channels, and their variances in each channel."""
+        if (key := (candidate, kinds)) not in self._on_channels:
+            if len(self._on_channels) >= MOST_KEPT_ON_CHANNELS:
+                self._on_channels.clear()
+            shares, parts = kinds.misfits(self.model, candidate)
+            cross = np.tensordot(shares, [part.across(self.passed) for part in parts], 1)
+            self._on_channels[key] = cross, shares @ [part.variance() for part in parts]
+        return self._on_channels[key]
 
 
 def shared_covariance(

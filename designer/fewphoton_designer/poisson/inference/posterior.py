@@ -18,7 +18,7 @@ from fewphoton_designer.poisson.inference.fitting import Fits, full_fit, rough_f
 from fewphoton_designer.poisson.inference.masked import MaskedModel, log_no_light
 from fewphoton_designer.poisson.inference.screening import worth_fitting
 from fewphoton_designer.poisson.model.blends import hosts_within, trace_limits
-from fewphoton_designer.poisson.model.learning import has_scatter
+from fewphoton_designer.poisson.model.learning import scatters
 from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
 from fewphoton_designer.poisson.model.strangers import FOREIGN_KINDS, STRANGER_WEIGHTS, Kinds
 
@@ -83,7 +83,7 @@ class Posterior:
         model, chance = self.masked.model, np.zeros(len(self.blended))
         for row, (blends, (_, share)) in enumerate(zip(self.blends, self.alone, strict=True)):
             beyond = (blends.weights * (1 - share))[blends.hidden_in >= 0].sum() * self.blended[row]
-            if beyond and has_scatter(model, np.arange(len(model.chemicals)) == self.log_pure[row, :-1].argmax()):
+            if beyond and scatters(model, int(self.log_pure[row, :-1].argmax())):
                 chance[row] = beyond / 2
         return chance
 

@@ -7,7 +7,7 @@ from fewphoton_designer.poisson.inference.blends.weighing import Blends
 from fewphoton_designer.poisson.inference.fitting import Fits
 from fewphoton_designer.poisson.inference.posterior import Posterior
 from fewphoton_designer.poisson.model.blends import blend_kinds
-from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS, Model
+from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS, Model, per_candidate
 
 LEAST_WEIGHT = 1e-4  # of the hypotheses that are left out, together
 
@@ -19,9 +19,7 @@ def spectrum_of(found: Posterior) -> tuple[Floats, Floats]:
     weights = weights * (weights > LEAST_WEIGHT / len(model.own_hz))
     first, second = np.zeros((2, len(found.weights), model.channels))
     for candidate in np.unique(found.candidate[weights.any(1)]):
-        shares, parts = found.kinds.misfits(model, candidate)
-        cross = np.tensordot(shares, [part.across(found.masked.passed) for part in parts], 1)
-        variance = shares @ [part.variance() for part in parts]
+        cross, variance = found.masked.on_channels(candidate, found.kinds)
         for kind in np.flatnonzero(weights[found.candidate == candidate].any(0)):
             pairs = np.flatnonzero((found.candidate == candidate) & (weights[:, kind] > 0))
             mean, spread = _given_kind(model, found.fits, candidate, pairs * kinds + kind, cross[kind], variance[kind])
@@ -38,6 +36,19 @@ def spectrum_of(found: Posterior) -> tuple[Floats, Floats]:
     return np.maximum(mean, 0), np.sqrt(np.maximum(second / total[:, None] - mean**2, 0))
 
 
+def _variances(model: Model, fractions: Floats) -> Floats:
+    """(kinds, channels), of a blend's misfit."""
+    shares, parts = blend_kinds(model, fractions)
+    variances: Floats = shares @ [part.variance() for part in parts]
+    return variances
+
+
+@per_candidate
+def _variances_around(model: Model, chemical: int) -> Floats:
+    """The same where the blends were weighed around one chemical, as most are."""
+    return _variances(model, (np.arange(len(model.chemicals)) == chemical).astype(float))
+
+
 def _given_blend(model: Model, blends: Blends, stranger: float) -> tuple[Floats, Floats]:
     """The misfit and the backgrounds' shapes count with their whole prior variance, which errs on the wide side."""
     weighted = blends.weights[..., None] * blends.amounts
@@ -46,9 +57,10 @@ def _given_blend(model: Model, blends: Blends, stranger: float) -> tuple[Floats,
     np.add.at(squares, (place[..., None], place[:, None]), weighted.mT @ blends.amounts)
     own_hz, background_hz = amounts @ model.own_hz[:-1], blends.backgrounds @ model.backgrounds_hz
     variance = ((squares @ model.own_hz[there]) * model.own_hz[there]).sum(0) - own_hz**2
-    shares, parts = blend_kinds(model, blends.fractions)
-    share = (1 - stranger) * blends.kind_weights @ shares[:LIBRARY_KINDS] + stranger * shares[LIBRARY_KINDS]
-    variance += amounts.sum() ** 2 * share @ [part.variance() for part in parts]
+    main = int(blends.fractions.argmax())
+    kinds = _variances_around(model, main) if blends.fractions[main] == 1 else _variances(model, blends.fractions)
+    misfit = (1 - stranger) * blends.kind_weights @ kinds[:LIBRARY_KINDS] + stranger * kinds[LIBRARY_KINDS]
+    variance += amounts.sum() ** 2 * misfit
     return own_hz + background_hz, variance + (model.glow_swell * background_hz) ** 2
 
 

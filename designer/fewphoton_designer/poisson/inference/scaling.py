@@ -7,6 +7,7 @@ a stranger. So each kind's misfit takes a free scale, and only its shape counts 
 import numpy as np
 
 from fewphoton_designer.arrays import Floats
+from fewphoton_designer.poisson.inference.whitening import inverse_root
 
 SCALES = np.geomspace(1 / 3, 3, 15)
 
@@ -19,7 +20,7 @@ def fitted_scales(
     `misfit` is (pairs, kinds, masks, masks), the `rest` of the covariance (pairs, masks, masks), and the residuals
     (pairs, masks). `least` is each kind's smallest scale.
     """
-    whitening = np.linalg.inv(np.linalg.cholesky(rest))[:, None]
+    whitening = inverse_root(rest)[:, None]
     values, vectors = np.linalg.eigh(whitening @ misfit @ whitening.mT)
     along = (whitening @ residuals[:, None, :, None]).mT @ vectors
     variances = 1 + SCALES[:, None] ** 2 * np.maximum(values, 0)[:, :, None]

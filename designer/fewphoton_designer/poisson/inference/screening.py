@@ -1,4 +1,4 @@
-"""Which of a large library's candidates are worth fitting at all."""
+"""Which candidates are worth fitting at all."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from fewphoton_designer.poisson.inference.masked import MaskedModel
 
 # With these the shortlist is all but always that of fitting every candidate, which a test holds.
 LEAST_KEPT = 24
+LEAST_KEPT_OF_FEW = 6  # and a third of a small library, if that is more
 KEPT_NATS = 16.0
 MISFIT_MARGIN = 4.0  # times the nats by which the best fit misses
 BACKGROUND_SD = 2.0  # of each one's light, as a share of all the counts
@@ -15,7 +16,7 @@ BACKGROUND_SD = 2.0  # of each one's light, as a share of all the counts
 
 def worth_fitting(masked: MaskedModel, summed: MaskCounts, candidates: int) -> Bools:
     """(rows, candidates), by least squares with free backgrounds and the wide kind's roughness."""
-    if candidates <= 2 * LEAST_KEPT or masked.model.scatter_log_sd:  # a dyed or fouled sample would fit none
+    if masked.model.scatter_log_sd:  # a dyed or fouled sample would fit none
         return np.ones((len(summed.counts), candidates), bool)
     live_s = summed.live_s[:, None]
     light = summed.counts[:, None] - summed.dark_rate_hz * live_s
@@ -40,8 +41,9 @@ def worth_fitting(masked: MaskedModel, summed: MaskCounts, candidates: int) -> B
     nats = (left[..., 1, 1] - np.maximum(left[..., 0, 1], 0) ** 2 / (left[..., 0, 0] + 1e-300)) / 2
     nats[:, : len(masked.model.priors)] -= np.log(masked.model.priors / masked.model.priors.max())
     nats[:, len(masked.model.priors) :] = np.inf
+    least = min(max(LEAST_KEPT_OF_FEW, candidates // 3), LEAST_KEPT, candidates) - 1
     # Where nothing fits, this ranks poorly.
     margin = KEPT_NATS + MISFIT_MARGIN * np.maximum(nats.min(1) - masks / 2, 0)
-    kept: Bools = nats <= np.maximum(nats.min(1) + margin, np.sort(nats)[:, LEAST_KEPT - 1])[:, None]
+    kept: Bools = nats <= np.maximum(nats.min(1) + margin, np.sort(nats)[:, least])[:, None]
     kept[:, len(masked.model.priors) :] = True
     return kept

@@ -12,6 +12,7 @@ from scipy.special import chdtrc, erfcx, expit, logit, softmax
 from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.masked import MaskedModel, shared_covariance
+from fewphoton_designer.poisson.inference.whitening import inverse_root, log_diagonal
 from fewphoton_designer.poisson.model.mixtures import (
     GLOW_SHARES,
     GLOW_WEIGHTS,
@@ -126,7 +127,7 @@ def _unmix_given(
     brightness = (np.maximum(summed.counts.sum(1) - summed.dark_counts, 0) + 1) / (typical + 1)
     units = brightness[:, None] * unit
     amounts, rate_hz = present * units, (summed.counts + 1) / summed.live_s
-    foreign = foreign_bands(model, foreign_share).through(summed.passed)
+    foreign = foreign_bands(model, foreign_share).covariance(summed.passed)
     light_hz = amounts[:, :count] @ model.own_hz[:-1].sum(1)
     for _ in range(2):  # the noise depends on the amounts
         own, backgrounds = np.hsplit(amounts, [count])
@@ -136,13 +137,13 @@ def _unmix_given(
         if is_wide:
             features = np.tensordot(own, masked.wide_features[:count], 1)
             noise += features @ features.mT
-        noise += light_hz[:, None, None] ** 2 * (foreign @ foreign.T)
-        whitening = np.linalg.inv(np.linalg.cholesky(noise))
+        noise += light_hz[:, None, None] ** 2 * foreign
+        whitening = inverse_root(noise)
         design, target = whitening @ (response_hz * units[..., None]).mT, (whitening @ signal_hz[..., None])
         scaled, covariance, log_evidence = propagate(design.mT @ design, (design.mT @ target)[..., 0], present)
         amounts = scaled * units
         rate_hz = np.maximum(amounts @ response_hz + summed.dark_rate_hz, 0.5 / summed.live_s)
-    log_evidence += np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(1) - (target**2).sum((1, 2)) / 2
+    log_evidence += log_diagonal(whitening) - (target**2).sum((1, 2)) / 2
     chi_square = ((target - design @ scaled[..., None]) ** 2).sum((1, 2))
     estimator = covariance @ design.mT
     from_shot = ((estimator @ whitening) ** 2 @ (rate_hz / summed.live_s)[..., None])[..., 0]

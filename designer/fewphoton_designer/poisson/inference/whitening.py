@@ -5,8 +5,28 @@ from copy import copy
 from typing import Self
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from fewphoton_designer.arrays import Floats, Ints
+
+
+def _lower_inverse(lower: Floats) -> Floats:
+    """Of (..., n, n). NumPy's inverse would not use the zeros, and takes three times as long."""
+    transposed = lower.reshape(-1, *lower.shape[-2:]).copy().mT
+    for upper in transposed if lower.size else ():
+        upper[:] = dtrtri(upper, overwrite_c=True)[0]
+    return transposed.mT.reshape(lower.shape)
+
+
+def inverse_root(covariance: Floats) -> Floats:
+    """The lower triangular matrices that whiten (..., n, n)."""
+    return _lower_inverse(np.linalg.cholesky(covariance))
+
+
+def log_diagonal(triangular: Floats) -> Floats:
+    """The log determinants of (..., n, n)."""
+    logs: Floats = np.log(triangular.diagonal(axis1=-2, axis2=-1)).sum(-1)
+    return logs
 
 
 class Whitening(ABC):
@@ -27,9 +47,8 @@ class Whitening(ABC):
 class FullWhitening(Whitening):
     def __init__(self, misfit_covariance: Floats) -> None:
         """Of (fits, masks, masks)."""
-        root = np.linalg.cholesky(misfit_covariance + np.eye(misfit_covariance.shape[-1]))
-        self.matrix = np.asarray(np.linalg.inv(root), float)
-        self.log_determinant = -np.log(np.diagonal(root, axis1=1, axis2=2)).sum(1)
+        self.matrix = inverse_root(misfit_covariance + np.eye(misfit_covariance.shape[-1]))
+        self.log_determinant = log_diagonal(self.matrix)
 
     def __call__(self, residuals: Floats) -> Floats:
         white: Floats = residuals @ self.matrix.mT

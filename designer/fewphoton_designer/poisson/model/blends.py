@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from fewphoton_designer.arrays import Floats, Ints
-from fewphoton_designer.poisson.model.learning import has_scatter
-from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_SHARES, TAIL_WEIGHTS, Misfit, Model, per_candidate
+from fewphoton_designer.poisson.model.learning import scatters
+from fewphoton_designer.poisson.model.misfit import Misfit
+from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_SHARES, TAIL_WEIGHTS, Model, per_candidate
 from fewphoton_designer.poisson.model.strangers import relative_difference
 
 # Judgements, on the scale on which the pure chemicals and their strangers sum to one.
@@ -91,7 +92,7 @@ def _least_seen(model: Model, chemical: int, photons: float) -> Floats:
     """(chemicals,): in a sample of this chemical, the least fraction of each other that a spectrometer would see."""
     own_hz = model.own_hz[chemical]
     shot = model.mean_hz[chemical] * own_hz.sum() / photons
-    scale = SCATTER_SCALE if has_scatter(model, np.arange(len(model.chemicals)) == chemical) else TAIL_SCALES[-1]
+    scale = SCATTER_SCALE if scatters(model, chemical) else TAIL_SCALES[-1]
     wide = model.wide_misfit(chemical)
     noise = np.sqrt(shot + scale**2 * model.white(model.roughness_hz[chemical]) + model.white(wide.roughness_hz))
     backgrounds_hz = model.loadings_hz[chemical, : len(model.backgrounds_hz)]

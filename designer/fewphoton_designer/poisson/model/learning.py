@@ -11,7 +11,7 @@ from fewphoton_designer.poisson.library.binning import MOST_BACKGROUND, Library
 from fewphoton_designer.poisson.library.replicates import learn_replicates
 from fewphoton_designer.poisson.model import instruments
 from fewphoton_designer.poisson.model.backgrounds import LEAST_GLOW_SHARE, backgrounds_of
-from fewphoton_designer.poisson.model.prior import Model
+from fewphoton_designer.poisson.model.prior import Model, per_candidate
 from fewphoton_designer.poisson.model.twins import Recordings, with_twins_alike
 from fewphoton_designer.poisson.options import ModelOptions
 
@@ -58,6 +58,12 @@ def has_scatter(model: Model, fractions: Floats | Bools) -> bool:
     least_hz = fractions[there] @ _least_roughness_hz(model.spectra_hz[there], model.usable)
     learned_hz = fractions[there] @ model.roughness_hz[there]
     return bool(np.median((learned_hz / least_hz)[model.usable]) > np.sqrt(2))
+
+
+@per_candidate
+def scatters(model: Model, chemical: int) -> bool:
+    """The same for one chemical alone."""
+    return has_scatter(model, np.arange(len(model.chemicals)) == chemical)
 
 
 def kept_continuum(library: Library, tolerances: Tolerances) -> Bools:

@@ -50,7 +50,7 @@ def draw_mixtures(model: Model, draws: int, rng: np.random.Generator) -> tuple[F
     glows = slice(count, len(present) - model.blank_count)
     amounts[:, glows] *= rng.choice(GLOW_SHARES, (draws, 1), p=GLOW_WEIGHTS)
     amounts[:, :count] /= amounts[:, :count].sum(1, keepdims=True)
-    rough = rng.standard_normal((draws, model.bumps.shape[1])) @ model.bumps.T
+    rough = model.bumps.draw(draws, rng)
     misfit_hz = rough * (amounts[:, :count] @ model.roughness_hz[:count])
     for direction in model.directions_hz[:count].swapaxes(0, 1):
         misfit_hz += rng.standard_normal((draws, 1)) * (amounts[:, :count] @ direction)

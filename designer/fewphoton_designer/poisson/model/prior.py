@@ -19,10 +19,10 @@ from numpy.typing import NDArray
 from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.poisson import packing
 from fewphoton_designer.poisson.library import shapes
+from fewphoton_designer.poisson.model.misfit import Bumps, Misfit
 from fewphoton_designer.poisson.options import Task
 
 T = TypeVar("T")
-ROUGHNESS_WIDTH_CM1 = 10.0  # about that of a liquid's band
 # Heavy tails: most samples vary less than ε says, and a few much more. Set by trial on replicates.
 TAIL_SCALES = np.array([0.7, 1.9])
 TAIL_WEIGHTS = np.array([0.85, 0.15])
@@ -43,45 +43,6 @@ _OF_CANDIDATES = (
     *("own_hz", "brightness_log_sd", "background_log_mean"),
     *("directions_hz", "roughness_hz", "wide_directions_hz", "wide_roughness_hz"),
 )
-
-
-def as_white(roughness_hz: Floats, bumps: Floats) -> Floats:
-    """Variances, independent between channels, that match a roughness under a wide mask."""
-    variance: Floats = roughness_hz**2 * (bumps.sum(0) ** 2).sum() / len(bumps)
-    return variance
-
-
-@dataclass(frozen=True, eq=False)
-class Misfit:
-    """A Gaussian over signed changes to one spectrum."""
-
-    directions_hz: Floats  # (directions, channels), each one standard deviation
-    roughness_hz: Floats  # (channels,)
-    bumps: Floats  # (channels, bumps), which the roughness is made of
-
-    def through(self, passed: Floats) -> Floats:
-        """(masks, features), whose Gram matrix is the covariance of the masks' rates."""
-        return np.hstack([passed @ self.directions_hz.T, (passed * self.roughness_hz) @ self.bumps])
-
-    def plus(self, other: "Misfit", share: float) -> "Misfit":
-        """With this share of an independent one's variance."""
-        directions_hz = np.vstack([self.directions_hz, np.sqrt(share) * other.directions_hz])
-        return Misfit(directions_hz, np.sqrt(self.roughness_hz**2 + share * other.roughness_hz**2), self.bumps)
-
-    def variance(self) -> Floats:
-        """(channels,)."""
-        variance: Floats = np.vecdot(self.directions_hz.T, self.directions_hz.T) + self.roughness_hz**2
-        return variance
-
-    def across(self, passed: Floats) -> Floats:
-        """(masks, channels): the covariance of the masks' rates with the spectrum."""
-        rough = (passed * self.roughness_hz) @ self.bumps @ self.bumps.T * self.roughness_hz
-        covariance: Floats = passed @ self.directions_hz.T @ self.directions_hz + rough
-        return covariance
-
-    def on_channels(self) -> Floats:
-        """The same features, (channels, features)."""
-        return np.hstack([self.directions_hz.T, self.roughness_hz[:, None] * self.bumps])
 
 
 @dataclass(frozen=True)
@@ -153,8 +114,8 @@ class Model:
         return len(self.usable)
 
     @cached_property
-    def bumps(self) -> Floats:
-        return shapes.bumps(self.edges_cm1, ROUGHNESS_WIDTH_CM1)
+    def bumps(self) -> Bumps:
+        return Bumps(self.edges_cm1)
 
     @cached_property
     def swells(self) -> Floats:
@@ -195,7 +156,7 @@ class Model:
         return np.concatenate([backgrounds, self.directions_hz, wide_hz], axis=1)
 
     def white(self, roughness_hz: Floats) -> Floats:
-        return as_white(roughness_hz, self.bumps)
+        return self.bumps.as_white(roughness_hz)
 
     @cached_property
     def mean_roughness_hz(self) -> Floats:
@@ -231,7 +192,11 @@ class Model:
     def wide_misfit(self, candidate: int) -> Misfit:
         return Misfit(self.wide_directions_hz[candidate], self.wide_roughness_hz[candidate], self.bumps)
 
-    def background_misfit(self, index: int) -> Misfit:
+    @cached_property
+    def background_misfits(self) -> list[Misfit]:
+        return [self._background_misfit(index) for index in range(len(self.backgrounds_hz))]
+
+    def _background_misfit(self, index: int) -> Misfit:
         background_hz, blanks_from = self.backgrounds_hz[index], len(self.backgrounds_hz) - self.blank_count
         changes = (index < blanks_from) * self.glow_swell * self.swells.T
         if blanks_from - self.wing_count <= index < blanks_from:  # it may fall faster or slower, with the same light
@@ -258,8 +223,7 @@ class Model:
         parts = (self.directions_hz, self.roughness_hz), (self.wide_directions_hz, self.wide_roughness_hz)
         misfit = np.zeros((len(candidates), self.channels))
         for scale, (directions_hz, roughness_hz) in zip(scales, parts, strict=True):
-            rough = rng.standard_normal((len(candidates), self.bumps.shape[1])) @ self.bumps.T
-            misfit += scale * rough * roughness_hz[candidates]
+            misfit += scale * self.bumps.draw(len(candidates), rng) * roughness_hz[candidates]
             for direction in directions_hz.swapaxes(0, 1):
                 misfit += scale * rng.standard_normal((len(candidates), 1)) * direction[candidates]
         return brightness[:, None] * np.maximum(

@@ -14,11 +14,11 @@ from scipy.ndimage import gaussian_filter1d
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.axis import centres
 from fewphoton_designer.poisson.library import shapes
+from fewphoton_designer.poisson.model.misfit import Misfit
 from fewphoton_designer.poisson.model.prior import (
     LIBRARY_KINDS,
     TAIL_SHARES,
     TAIL_WEIGHTS,
-    Misfit,
     Model,
     per_candidate,
 )
@@ -113,7 +113,7 @@ def _misfit_parts(model: Model, candidate: int) -> list[Misfit]:
     """The parts that `STRANGER_SHARES` weighs."""
     own_hz = model.own_hz[candidate]
     throughput = shapes.bernstein(shapes.position(model.edges_cm1, model.usable), 2)
-    optics = Misfit(COUSIN_THROUGHPUT_SD * throughput * own_hz, 0 * own_hz, model.bumps[:, :0])
+    optics = Misfit(COUSIN_THROUGHPUT_SD * throughput * own_hz, 0 * own_hz, model.bumps)
     anywhere = model.rough(ALIEN_SD * np.hypot(own_hz, 1.5 * own_hz.mean()))
     return [
         model.misfit(candidate),

@@ -11,7 +11,8 @@ from fewphoton_designer.poisson.library.known_values import KnownValues
 from fewphoton_designer.poisson.model import instruments
 from fewphoton_designer.poisson.model.backgrounds import GLOW_DEGREE
 from fewphoton_designer.poisson.model.learning import CALIBRATED_WIDE, Tolerances
-from fewphoton_designer.poisson.model.prior import ROUGHNESS_WIDTH_CM1, Calibration, Model, as_white
+from fewphoton_designer.poisson.model.misfit import Bumps
+from fewphoton_designer.poisson.model.prior import Calibration, Model
 from fewphoton_designer.poisson.model.regression import Validated
 from fewphoton_designer.poisson.model.strangers import foreign_bands
 from fewphoton_designer.poisson.options import ModelOptions
@@ -72,7 +73,6 @@ def value_model(known: KnownValues, found: Validated, options: ModelOptions, tol
     other = (CALIBRATED_WIDE if library.calibrated else 1.0) * drift * library.imported.any()
     inflated = found.error**2 * samples / (samples - DOUBTFUL_SAMPLES)
     none = np.zeros((0, len(usable)))
-    bumps = shapes.bumps(edges_cm1, ROUGHNESS_WIDTH_CM1)
     return Model(
         task=options.task,
         chemicals=(),
@@ -91,7 +91,7 @@ def value_model(known: KnownValues, found: Validated, options: ModelOptions, tol
         background_log_mean=np.zeros((1, 0)),
         background_log_cov=np.zeros((0, 0)),
         directions_hz=np.vstack([whole[2:], *(tolerances.drift_scale * each for each in drifts)])[None],
-        roughness_hz=scatter_hz / np.sqrt(as_white(np.ones(1), bumps)),
+        roughness_hz=scatter_hz / np.sqrt(Bumps(edges_cm1).as_white(np.ones(1))),
         wide_directions_hz=np.vstack([*drifts, *(other * each for each in optics)])[None],
         wide_roughness_hz=other * optics_roughness_hz,
         scatter_log_sd=0.0,

@@ -10,6 +10,7 @@ from fewphoton_designer.poisson.design.checking import GOAL_NATS
 from fewphoton_designer.poisson.design.plan import Design
 from fewphoton_designer.poisson.inference.doubts import Strangers, rate_covariances
 from fewphoton_designer.poisson.inference.judgement import PosteriorJudgement
+from fewphoton_designer.poisson.inference.whitening import inverse_root
 from fewphoton_designer.poisson.model.prior import TAIL_WEIGHTS, Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.run.recording import Recording
@@ -50,7 +51,7 @@ def fresh_masks(
     played = np.flatnonzero(played_s)
     seen = covariances[:, played]
     shot = np.diag(noise[played] / played_s[played] + 1e-9 * covariances[0, played, played])
-    whitening = np.linalg.inv(np.linalg.cholesky(seen[..., played] + shot))
+    whitening = inverse_root(seen[..., played] + shot)
     explained, masks, earned, chances = whitening @ seen, [], 0.0, chances / chances.sum()
     left = np.diagonal(covariances, axis1=1, axis2=2) - (explained**2).sum(1)
     # What a rival would show beyond what the counts so far already put down to usual variation.

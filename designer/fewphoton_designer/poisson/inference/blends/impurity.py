@@ -4,8 +4,10 @@ It rests on the profile likelihood, over every way to share the impurity among t
 that would call most samples pure before any light had been counted.
 """
 
+from math import ceil, copysign
+
 import numpy as np
-from scipy.optimize import brentq, nnls
+from scipy.optimize import nnls
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from fewphoton_designer.arrays import Bools, Floats
@@ -14,7 +16,8 @@ from fewphoton_designer.poisson.inference.blends.subsets import LESSER_PRECISION
 from fewphoton_designer.poisson.inference.blends.weighing import Blends
 from fewphoton_designer.poisson.inference.whitening import LowRankWhitening
 
-LIMIT_STEP = 1e-3  # the limit is rounded up to this
+LIMIT_STEPS = 1000  # from 0 to 1; the limit is rounded up to the next
+FIRST_GUESS = 0.1
 
 
 class Impurity:
@@ -24,8 +27,9 @@ class Impurity:
         self._blends, self._chemical = blends, chemical
         self._others = np.arange(len(blends.fractions)) != chemical
         self._kinds = [blends.linear(kind) for kind in range(len(blends.kind_weights))]
-        self._best = [_nonnegative(kind.columns, kind.target) for kind in self._kinds]
-        self._log_weights, self._known = np.log(blends.kind_weights + 1e-300), dict[float, Floats]()
+        fits = (_nonnegative(kind.columns, kind.target) for kind in self._kinds)
+        self._best = [(amounts @ self._others / (amounts.sum() + 1e-300), least) for amounts, least in fits]
+        self._log_weights, self._known = np.log(blends.kind_weights + 1e-300), dict[float, float]()
 
     def _fit_at(self, kind: Linear, share: float) -> tuple[Floats, float]:
         """The other chemicals' amounts when they make up this share, and the chi-square."""
@@ -33,40 +37,42 @@ class Impurity:
         amounts, chi_square = _nonnegative(columns, kind.target)
         return share * amounts, chi_square
 
-    def _sigmas(self, share: float) -> Floats:
-        """(kinds,): how far this share lies above the best fit's."""
+    def _sigmas(self, share: float) -> float:
+        """How far this share lies above the best fit's, over both kinds. It is nearly straight, unlike the chance."""
         if share not in self._known:
             sigmas = []
-            for kind, (amounts, least) in zip(self._kinds, self._best, strict=True):
-                above = share * amounts.sum() >= amounts[self._others].sum()
-                sigmas.append(max(self._fit_at(kind, share)[1] - least, 0) ** 0.5 * (1 if above else -1))
-            self._known[share] = np.array(sigmas)
+            for kind, (best_share, least) in zip(self._kinds, self._best, strict=True):
+                sigmas.append(copysign(max(self._fit_at(kind, share)[1] - least, 0) ** 0.5, best_share - share))
+            log_beyond = np.logaddexp.reduce(self._log_weights + log_ndtr(sigmas))
+            self._known[share] = -float(ndtri_exp(min(log_beyond, -1e-12)))  # rounding can lift a certainty above 1
         return self._known[share]
 
     def chance_within(self, share: float) -> float:
         """The confidence with which the impurity is at most this share."""
-        return float(self._blends.kind_weights @ ndtr(self._sigmas(share)))
+        return float(ndtr(self._sigmas(share)))
 
     def limit(self, confidence: float) -> float:
-        """The least share that is ruled out."""
-        goal = ndtri(confidence)
-        if self.chance_within(1) <= confidence:
-            return 1.0
-        if self.chance_within(LIMIT_STEP) >= confidence:
-            return LIMIT_STEP
-
-        def sigmas_over(share: float) -> float:
-            """Nearly straight, unlike the chance, so its root takes few steps."""
-            log_beyond = np.logaddexp.reduce(self._log_weights + log_ndtr(-self._sigmas(share)))
-            return float(-ndtri_exp(min(log_beyond, -1e-12)) - goal)  # rounding can lift a certainty above 1
-
-        share = brentq(sigmas_over, LIMIT_STEP, 1, xtol=LIMIT_STEP / 10)
-        return round(float(np.ceil(share / LIMIT_STEP)) * LIMIT_STEP, 6)
+        """The least share that is ruled out, in whole steps. Secants start from the shares that were tried before."""
+        goal, low, high = ndtri(confidence), 0, LIMIT_STEPS
+        while high - low > 1:
+            nearest = sorted((abs(sigmas - goal), share, sigmas) for share, sigmas in self._known.items())
+            step = ceil(LIMIT_STEPS * _secant(goal, *((share, sigmas) for _, share, sigmas in nearest[:2])))
+            step = min(max(step, low + 1), high - 1) if low <= step <= high else (low + high) // 2
+            low, high = (low, step) if self._sigmas(step / LIMIT_STEPS) >= goal else (step, high)
+        return high / LIMIT_STEPS
 
     def hardest(self, share: float) -> Floats:
         """(chemicals,): the fractions with this share of impurity that are the least ruled out."""
         amounts = self._fit_at(self._kinds[self._blends.kind_weights.argmax()], share)[0]
         return np.insert(share * amounts / (amounts.sum() + 1e-300), self._chemical, 1 - share)
+
+
+def _secant(goal: float, nearest: tuple[float, float] | None = None, other: tuple[float, float] = (0, 0)) -> float:
+    """The share at which a line through two (share, sigmas) meets the goal. Negative if it does not rise."""
+    if nearest is None:
+        return FIRST_GUESS
+    (share, sigmas), run, rise = nearest, nearest[0] - other[0], nearest[1] - other[1]
+    return min(share + (goal - sigmas) * run / rise, 1) if run * rise > 1e-12 else -1
 
 
 def _nonnegative(columns: Floats, target: Floats) -> tuple[Floats, float]:

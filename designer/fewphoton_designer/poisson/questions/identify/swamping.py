@@ -8,7 +8,7 @@ import numpy as np
 
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.library.shapes import baseline
-from fewphoton_designer.poisson.model.learning import has_scatter
+from fewphoton_designer.poisson.model.learning import scatters
 from fewphoton_designer.poisson.model.prior import Model, per_candidate
 
 LEAST_OWN_SHARE = 1 / 3  # of the bands' sum of squares; set by trial on dyed plastics and fouled polymers
@@ -21,7 +21,7 @@ def varies(model: Model, chemical: int) -> bool:
     """Whether its replicates differ enough for a swamped sample to pass for it."""
     own_hz, steady_hz = model.own_hz[chemical, model.usable], model.steady_hz[chemical, model.usable]
     unsteady = bool(np.linalg.norm(own_hz - steady_hz) > LEAST_UNSTEADY * np.linalg.norm(own_hz))
-    return unsteady or has_scatter(model, np.arange(len(model.chemicals)) == chemical)
+    return unsteady or scatters(model, chemical)
 
 
 def is_swamped(model: Model, chemical: int, spectrum_hz: Floats) -> bool:
