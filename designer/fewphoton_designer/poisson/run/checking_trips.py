@@ -26,14 +26,20 @@ LEAST_DWELL = 0.1  # of the mean, for one of a chemical's own masks to be played
 OWN_MASKS_SUFFICE = 0.7  # while relatives are this much of the doubt
 OWN_PLANS = 3  # times their planned exposure, after which fresh masks join in anyway
 FRUITLESS_NATS = 0.03  # once the masks played are spent, fresh ones that promise less are not worth a trip
+FIRST_DOUBT = 0.3  # about what sorting leaves: the strangers' prior
 FRACTION_STEP = 0.05  # of the blends whose covariances are kept
+
+
+@lru_cache(maxsize=4)
+def _bank_passed(design: Design, detector: Detector) -> Floats:
+    return np.asfortranarray(detector.passed(design.bank))  # as the misfits read it
 
 
 @lru_cache(maxsize=8)
 def _covariances(
     model: Model, design: Design, detector: Detector, fractions: tuple[float, ...], wide: float, strangers: Strangers
 ) -> Floats:
-    return rate_covariances(model, np.array(fractions), wide, strangers, detector.passed(design.bank))
+    return rate_covariances(model, np.array(fractions), wide, strangers, _bank_passed(design, detector))
 
 
 def _rounded(fractions: Floats) -> tuple[float, ...]:
@@ -77,22 +83,34 @@ def _own_plan(run: Recording[PosteriorJudgement], chemical: int, noise: Floats) 
     return Exposures(mask, dwell_s[useful] * noise[mask] / (plain_hz + 1e-9))
 
 
+def _length_s(run: Recording[PosteriorJudgement], own: Exposures, doubt: float) -> float:
+    """Of a trip, while the best match has this chance of being wrong."""
+    timing, elapsed_s, allowed = run.timing, run.elapsed_s, 1 - run.criteria.confidence
+    nats_to_go = logit(min(max(doubt, allowed), max(allowed, 0.5))) - logit(allowed) + 1
+    to_go_s = own.dwell_s.sum() * nats_to_go / GOAL_NATS
+    length_s = max(STEP * to_go_s, GROWTH * elapsed_s, trip_length_s(2 * timing.overhead_s(len(own)), to_go_s))
+    # The brightness may be far off while the counts are few.
+    return float(min(length_s, max(4 * elapsed_s, 10 * timing.round_trip_s)))
+
+
+def first_checking_trip(run: Recording[PosteriorJudgement], chemical: int, noise: Floats) -> Exposures:
+    """A cycle of the chemical's own checking masks, which needs no judgement. `noise` is as in `fresh_masks`."""
+    own = _own_plan(run, chemical, noise)
+    return Exposures(own.mask, run.timing.shared_out(own.dwell_s, _length_s(run, own, FIRST_DOUBT)))
+
+
 def checking_trip(run: Recording[PosteriorJudgement]) -> Exposures | None:
     """A cycle of the best match's own checking masks, or the bank's best for the doubts that those leave.
 
     None if no mask could tell much more.
     """
     design, timing, elapsed_s, doubts = run.design, run.timing, run.elapsed_s, run.judgement().doubts(0)
-    passed, chances = run.detector.passed(design.bank), np.append(doubts.chances, doubts.stranger + 1e-12)
+    passed, chances = _bank_passed(design, run.detector), np.append(doubts.chances, doubts.stranger + 1e-12)
     noise = doubts.shot_variance_s(passed, run.detector.dark_rate_hz)
     own, is_pure = _own_plan(run, int(doubts.amounts.argmax()), noise), doubts.fractions.max() == 1
     plan_s, played_s = own.dwell_s.sum(), run.played.summed(run.played.dwell_s, len(design.bank))
 
-    allowed = 1 - run.criteria.confidence
-    to_go_s = plan_s * (logit(np.clip(chances.sum(), allowed, max(allowed, 0.5))) - logit(allowed) + 1) / GOAL_NATS
-    length_s = max(STEP * to_go_s, GROWTH * elapsed_s, trip_length_s(2 * timing.overhead_s(len(own)), to_go_s))
-    # The brightness may be far off while the counts are few.
-    length_s = min(length_s, max(4 * elapsed_s, 10 * timing.round_trip_s))
+    length_s = _length_s(run, own, chances.sum())
     relatives = chances[-1] / chances.sum() * (not doubts.strangers.foreign_share)  # their share of the doubt
     just_begun = played_s[own.mask].sum() <= STEP * plan_s
     within_plan = played_s[own.mask].sum() <= plan_s and elapsed_s <= OWN_PLANS * plan_s
@@ -102,7 +120,7 @@ def checking_trip(run: Recording[PosteriorJudgement]) -> Exposures | None:
     length_s = max(length_s, elapsed_s * (GROWTH if within_plan and is_pure else LATE_GROWTH))
     near = doubts.strangers._replace(relatives=_rounded(np.array(doubts.strangers.relatives)))
     wide = 1.0 if doubts.wide > 0.5 else TAIL_WEIGHTS[-1]
-    if run.criteria.max_impurity and doubts.wide < allowed:
+    if run.criteria.max_impurity and doubts.wide < 1 - run.criteria.confidence:
         wide = 0.0  # masks that withstand the wide kind are too blunt for a tight limit
     covariances = _covariances(doubts.model, design, run.detector, _rounded(doubts.fractions), wide, near)
     fresh, nats = fresh_masks(covariances, doubts.offsets_hz(passed), chances, noise, played_s, length_s / FRESH_MASKS)

@@ -6,7 +6,7 @@ from fewphoton_designer.arrays import Bools, Floats
 from fewphoton_designer.poisson.inference.judgement import PosteriorJudgement
 from fewphoton_designer.poisson.inference.results import Limit
 from fewphoton_designer.poisson.run import trips
-from fewphoton_designer.poisson.run.checking_trips import checking_trip
+from fewphoton_designer.poisson.run.checking_trips import checking_trip, first_checking_trip
 from fewphoton_designer.poisson.run.policies import CyclingPolicy
 from fewphoton_designer.poisson.run.recording import Recording
 from fewphoton_designer.poisson.run.tracker import Tracker
@@ -28,14 +28,22 @@ class SequentialPolicy(CyclingPolicy[PosteriorJudgement]):
         self._tracker = Tracker(run.model, run.design, run.detector, run.criteria.closed_set)
         self._judged_at_s = 0.0
         self._checking = False  # what is left in doubt is beyond the tracker
+        self._untracked: list[tuple[Exposures, Floats]] = []  # most runs that are checking never need it again
 
     def belief(self) -> Floats:
         return self._tracker.chances[: len(self.run.model.chemicals)]
 
     def next_trip(self, last: Exposures, counts: Floats) -> Exposures | None:
-        for mask, photons, live_s in zip(last.mask, *self.run.detector.corrected(counts, last.dwell_s), strict=True):
-            self._tracker.update(mask, photons, live_s)
+        self._untracked.append((last, counts))
+        if not self._checking:
+            self._track()
         return super().next_trip(last, counts)
+
+    def _track(self) -> None:
+        for trip, counts in self._untracked:
+            for exposure in zip(trip.mask, *self.run.detector.corrected(counts, trip.dwell_s), strict=True):
+                self._tracker.update(*exposure)
+        self._untracked = []
 
     def _sorting_trip(self) -> Exposures:
         return self._cycle()
@@ -54,12 +62,14 @@ class SequentialPolicy(CyclingPolicy[PosteriorJudgement]):
 
     def _undecided_trip(self) -> Exposures | None:
         found = self.run.judgement().posterior
+        seems_dark, rivals = found.no_light[0] > LOOK_FOR_LIGHT_FROM, np.sort(found.probabilities[0])[:-1].sum()
+        self._checking = seems_dark or found.stranger[0] + found.blended[0] > rivals
+        if not self._checking:
+            self._track()
         log_weights = found.log_pure[0, : len(self._tracker.log_weights)]
         self._tracker.log_weights = np.maximum(log_weights, log_weights.max() - LONGEST_LEAD_NATS)
-        if found.no_light[0] > LOOK_FOR_LIGHT_FROM:
+        if seems_dark:
             return self._look_for_light()
-        rivals = np.sort(found.probabilities[0])[:-1].sum()
-        self._checking = found.stranger[0] + found.blended[0] > rivals
         return self._checking_trip() if self._checking else self._sorting_trip()
 
     def _due(self) -> bool:
@@ -106,6 +116,15 @@ class AdaptivePolicy(SequentialPolicy):
         run = self.run
         longest_s = max(run.elapsed_s, self._opening.typical_s / 4, run.timing.round_trip_s)
         return trips.sorting_trip(self._tracker, run.timing, run.criteria.confidence, run.elapsed_s, longest_s)
+
+    def _wanted_trip(self) -> Exposures | None:
+        run = self.run
+        may_check = run.design.check_masks.size and not (run.criteria.closed_set or self._checking or self._judged_at_s)
+        if may_check and self.belief().max() >= CHECK_FROM * run.criteria.confidence:
+            # Sorting masks rule out no stranger, so the posterior could only ask for this trip.
+            self._checking = True
+            return self._in_turn(first_checking_trip(run, *self._tracker.leader()))
+        return super()._wanted_trip()
 
     def _checking_trip(self) -> Exposures | None:
         if not self.run.design.check_masks.size:

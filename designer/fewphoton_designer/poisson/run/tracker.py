@@ -18,6 +18,7 @@ from fewphoton_designer.poisson.optics import Detector
 
 MOST_CONTENDERS = 48
 LEAST_CHANCE = 1e-3  # of a contender, relative to the runner-up
+LEAST_SIGNAL = 0.05  # of a candidate's mean light
 
 
 @lru_cache(maxsize=4)
@@ -63,7 +64,7 @@ class Tracker:
 
     def _floored(self, signal_hz: Floats, plain_hz: Floats) -> Floats:
         """A Gaussian can stray below zero, and light cannot."""
-        return np.maximum(signal_hz, 0.05 * abs(plain_hz)) + self._dark_hz
+        return np.maximum(signal_hz, LEAST_SIGNAL * abs(plain_hz)) + self._dark_hz
 
     def contenders(self) -> tuple[Ints, Floats, Floats]:
         """The likeliest candidates in order, their chances, and their predicted rates through the bank."""
@@ -73,6 +74,11 @@ class Tracker:
         terms_hz, mean = self._terms_hz[candidates], self._mean[candidates]
         rates_hz = self._floored((mean[:, None] @ terms_hz)[:, 0], mean[:, :1] * terms_hz[:, 0])
         return candidates, chances[candidates] / chances[candidates].sum(), rates_hz
+
+    def leader(self) -> tuple[int, Floats]:
+        """The likeliest candidate, and each mask's shot variance after one second at its unit brightness."""
+        candidates, _, rates_hz = self.contenders()
+        return int(candidates[0]), rates_hz[0] / max(self._mean[candidates[0], 0], LEAST_SIGNAL) ** 2
 
     def evidence_rates_hz(self, candidates: Ints, chances: Floats, rates_hz: Floats) -> Floats:
         """A mask whose counts are already as sure as the roughness allows has little more to tell."""
