@@ -10,7 +10,7 @@ from fewphoton_designer.poisson.design.exposure import Reaches, least_that_reach
 from fewphoton_designer.poisson.design.plan import Reduced, merged
 from fewphoton_designer.poisson.design.problem import DesignProblem
 from fewphoton_designer.poisson.design.trials import CURVE_DRAWS, accuracy_curve, closed_form_trials
-from fewphoton_designer.poisson.questions.identify.scoring import identified_rate
+from fewphoton_designer.poisson.questions.identify.scoring import Identifying
 
 # Set by trial on `tests.benchmarks.photons` and `trust`.
 MASKS_A_BIT = (0.4, 0.75, 1.3, 2, 3, 4.5)  # of the library's size: the numbers of masks that compete
@@ -85,12 +85,13 @@ def with_checking(problem: DesignProblem, masks: Bools, dwell_s: Floats) -> tupl
     if goal.exposure_s is not None:
         return pool, plan_s(longest)
 
-    def rate(stretch: float, least: float = 0) -> float:
-        return identified_rate(model, detector, pool, plan_s(stretch), goal.seed, model, least)
+    samples, longest = Identifying(model, detector, pool, goal.seed, model), min(longest, LONGEST_STRETCH)
 
-    longest = min(longest, LONGEST_STRETCH)
-    target = min(IDENTIFIED_TARGET, 0.95 * rate(longest))
-    return pool, plan_s(least_that_reaches(lambda stretch: rate(stretch, target) >= target, longest / 16, longest, 1.5))
+    def reaches(stretch: float) -> bool:
+        rate = samples.rate(plan_s(stretch))  # first, which leaves few samples to try on the longest plan
+        return rate >= min(IDENTIFIED_TARGET, 0.95 * samples.rate(plan_s(longest)))
+
+    return pool, plan_s(least_that_reaches(reaches, longest / 16, longest, 1.5))
 
 
 def reduced(problem: DesignProblem, masks: Bools, dwell_s: Floats) -> Reduced:

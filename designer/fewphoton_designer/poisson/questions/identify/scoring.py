@@ -20,20 +20,28 @@ CONFUSED_ABOVE = 0.02  # twice the errors that the default target allows
 MOST_CONFUSED_PAIRS = 50
 
 
-def identified_rate(
-    model: Model, detector: Detector, masks: Bools, dwell_s: Floats, seed: int, truth: Model, least: float = 0
-) -> float:
-    """The share of samples from `truth` that are rightly `identified` by default, or any share under `least`."""
-    rng = np.random.default_rng(seed)
-    chemicals = truth.draw_chemicals(full_draws(masks), rng)
-    counts = drawn_counts(detector, masks, dwell_s, truth.draw_spectra(chemicals, rng), rng)
-    findings = (finding for batch in judge(model, counts, Criteria()) for finding in batch.findings)
-    right = len(chemicals)
-    for finding, chemical in zip(findings, chemicals, strict=True):
-        right -= finding.verdict != "identified" or model.chemicals[finding.best] != truth.chemicals[chemical]
-        if right / len(chemicals) < least:
-            break
-    return right / len(chemicals)
+class Identifying:
+    """The share of one set of samples that masks rightly name by default, at any dwell times.
+
+    A sample that was named is taken to be named in more light too, and one that was not in less. So each exposure
+    that a search tries is judged only on the samples that the earlier ones leave open.
+    """
+
+    def __init__(self, model: Model, detector: Detector, masks: Bools, seed: int, truth: Model) -> None:
+        self._model, self._detector, self._masks, self._rng = model, detector, masks, np.random.default_rng(seed)
+        chemicals = truth.draw_chemicals(full_draws(masks), self._rng)
+        self._spectra_hz, self._right = truth.draw_spectra(chemicals, self._rng), same_in(model, truth)[chemicals]
+        self._missed_up_to_s, self._named_from_s = np.zeros(len(chemicals)), np.full(len(chemicals), np.inf)
+
+    def rate(self, dwell_s: Floats) -> float:
+        exposure_s = dwell_s.sum()
+        untried = np.flatnonzero((self._missed_up_to_s < exposure_s) & (exposure_s < self._named_from_s))
+        counts = drawn_counts(self._detector, self._masks, dwell_s, self._spectra_hz[untried], self._rng)
+        findings = (finding for batch in judge(self._model, counts, Criteria()) for finding in batch.findings)
+        for sample, finding in zip(untried, findings, strict=True):
+            is_named = finding.verdict == "identified" and finding.best == self._right[sample]
+            (self._named_from_s if is_named else self._missed_up_to_s)[sample] = exposure_s
+        return float(np.mean(self._named_from_s <= exposure_s))
 
 
 def _confusion(model: Model, drawn: Ints, answered: Ints) -> tuple[Floats, tuple[ConfusedPair, ...]]:
@@ -60,6 +68,6 @@ def score(model: Model, detector: Detector, masks: Bools, dwell_s: Floats, seed:
     drawn, chances = closed_form_trials(model, detector, masks, dwell_s, draws, seed + 1, source)
     drawn, answered = same[drawn], chances.argmax(1)
     confusion, pairs = _confusion(model, drawn[drawn >= 0], answered[drawn >= 0])
-    identified = identified_rate(model, detector, masks, dwell_s, seed + 2, truth)
+    identified = Identifying(model, detector, masks, seed + 2, truth).rate(dwell_s)
     table = tuple(map(tuple, confusion.round(4).tolist()))
     return Score(float(np.mean(drawn == answered)), identified, error, None, table, pairs)
