@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from fewphoton_designer.arrays import Ints
+from fewphoton_designer.arrays import Bools, Ints
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class Grid:
         index = np.pad(np.arange(self.size, dtype=np.int32).reshape(self.rows, -1), 1, constant_values=self.size)
         return np.stack([index[:-2, 1:-1], index[2:, 1:-1], index[1:-1, :-2], index[1:-1, 2:]], axis=-1).reshape(-1, 4)
 
+    @cached_property
+    def is_black(self) -> Bools:
+        """(pixels,): as on a chessboard."""
+        return np.ravel(np.indices((self.rows, self.columns)).sum(0) % 2 == 1)
+
     def widened(self, pixels: Ints) -> Ints:
         """These and their neighbours, ascending."""
         chosen = np.zeros(self.size + 1, bool)
@@ -39,7 +44,11 @@ class Grid:
 
     def regions(self, labels: Ints) -> Ints:
         """(pixels,): a number for each set of pixels that have one label and touch along their sides."""
-        beside = self.neighbours[:, 1::2]
-        pixel, side = np.nonzero(np.append(labels, labels.min() - 1)[beside] == labels[:, None])
-        joins = coo_array((np.ones(len(pixel), bool), (pixel, beside[pixel, side])), (self.size, self.size))
-        return np.asarray(connected_components(joins, directed=False)[1], np.int64)
+        # The graph's nodes are runs along a row, which are far fewer than the pixels.
+        image = labels.reshape(self.rows, self.columns)
+        starts_run = np.ones(image.shape, bool)
+        starts_run[:, 1:] = image[:, 1:] != image[:, :-1]
+        run = starts_run.cumsum() - 1
+        above = np.flatnonzero((image[1:] == image[:-1]) & (starts_run[1:] | starts_run[:-1]))
+        joins = coo_array((np.ones(len(above), bool), (run[above], run[above + self.columns])), (run[-1] + 1,) * 2)
+        return np.asarray(connected_components(joins, directed=False)[1], np.int64)[run]

@@ -96,7 +96,7 @@ class Clock:
     def visits(self, wanted: Pass) -> Pass:
         """Playable, pixel by pixel. Neighbours take their masks in opposite orders, so that a drift favours none."""
         dwell_s = np.full(len(wanted), np.median(wanted.dwell_s)) if self.timing.shared_dwell else wanted.dwell_s
-        backwards = sum(np.divmod(wanted.pixel, self.grid.columns)) % 2 == 1
+        backwards = self.grid.is_black[wanted.pixel]
         turn = np.where(backwards, len(wanted) - np.arange(len(wanted)), np.arange(len(wanted)))
         order = np.argsort(wanted.pixel * (len(wanted) + 1) + turn)
         return Pass(wanted.pixel, wanted.mask, self.timing.playable(dwell_s))[order]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from fewphoton_designer.arrays import Bools, Floats, Ints, Singles
 from fewphoton_designer.poisson.design.bank import Beliefs
@@ -36,6 +37,15 @@ def expected_rates_hz(palette: Palette) -> Floats:
         (1 - palette.spill) * light_hz + palette.spill * (light_hz @ palette.shares)[:, None] + palette.dark_hz
     )
     return rates_hz
+
+
+def nat_s(palette: Palette) -> float:
+    """The exposure in which the best mask parts a typical chemical from its nearest rival by one nat."""
+    likeliest = np.argsort(-palette.shares[: palette.chemicals])[:MOST_CONTENDERS]
+    roots = np.sqrt(expected_rates_hz(palette)[:, [*likeliest, palette.dark]]).T
+    nats_hz = 2 * cdist(roots[:-1], roots, "chebyshev") ** 2 + 1e-30
+    nearest_hz = np.where(nats_hz > 1e-4 * nats_hz[:, -1:], nats_hz, np.inf).min(1)  # a duplicate is no rival
+    return float(1 / np.median(nearest_hz))
 
 
 def grouped(beliefs: Singles, palette: Palette) -> Groups:

@@ -3,17 +3,18 @@
 A pixel's brightness is gamma distributed and integrated out. Some of its light spills in from its neighbours.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import coo_array, csc_array, csr_array
 from scipy.special import gammaln
 
 from fewphoton_designer.arrays import Floats, Ints, Singles
 from fewphoton_designer.poisson.imaging.names.palette import Palette
 from fewphoton_designer.poisson.imaging.tally import Tally
 
-EXPOSURES_AT_A_TIME = 16_384  # stays in the processor's cache
+VALUES_AT_A_TIME = 2**19  # exposures times entries; stays in the processor's cache
 ODD_SHARE = 0.02  # of the pixels, whose brightness is nothing like their chemical's
 MISFIT_VARIANCE = 0.002  # of one pixel's spectrum against its entry's, which caps what many counts can show
 
@@ -26,13 +27,30 @@ class Exposed(NamedTuple):
     place: Ints  # each one's index into `pixels`
 
 
-def exposures_of(tally: Tally, pixels: Ints, since: int = 0) -> Exposed:
-    """From this place in the tally on."""
-    place = np.full(len(tally.pixel_s), -1, np.int32)
-    place[pixels] = np.arange(len(pixels))
-    places = place.take(tally.pixel[since:])
-    exposures = np.flatnonzero(places >= 0)
-    return Exposed(pixels, since + exposures, places[exposures].astype(np.int64))
+def exposures_of(tally: Tally, pixels: Ints) -> Exposed:
+    """For ascending pixels."""
+    is_chosen = np.zeros(len(tally.pixel_s), bool)
+    is_chosen[pixels] = True
+    exposures = np.flatnonzero(is_chosen[tally.pixel])
+    return Exposed(pixels, exposures, np.searchsorted(pixels, tally.pixel[exposures]))
+
+
+class Batches:
+    """The exposures from one place in the tally on, sorted by pixel and cut between pixels into `parts`."""
+
+    def __init__(self, tally: Tally, since: int, entries: int) -> None:
+        count, shape = len(tally.pixel) - since, (len(tally.pixel_s), len(tally.pixel))
+        exposures = np.arange(since, since + count, dtype=np.int32)
+        table = csr_array((np.ones(count, bool), (tally.pixel[since:], exposures)), shape)  # sorts in linear time
+        self.pixels = np.flatnonzero(np.diff(table.indptr))
+        self._exposures, self._starts = table.indices, np.append(table.indptr[self.pixels], count)
+        targets = np.linspace(0, count, 2 + count * entries // VALUES_AT_A_TIME)
+        self.parts = list(pairwise(np.unique(np.searchsorted(self._starts, targets)).tolist()))
+
+    def exposed(self, first: int, end: int) -> Exposed:
+        starts = self._starts[first : end + 1]
+        exposures = self._exposures[starts[0] : starts[-1]].astype(np.int64)
+        return Exposed(self.pixels[first:end], exposures, np.arange(end - first).repeat(np.diff(starts)))
 
 
 def summed(place: Ints, weights: Singles, values: Singles, places: int) -> Singles:
@@ -45,11 +63,9 @@ def summed(place: Ints, weights: Singles, values: Singles, places: int) -> Singl
 
 def spilled_hz(tally: Tally, palette: Palette, exposed: Exposed, around: Singles) -> Singles:
     """(exposures,): the neighbours' mean light through each exposure's mask, for their beliefs (pixels, entries)."""
-    light_hz, mask = palette.light_hz.astype(np.float32), tally.mask[exposed.exposures]
-    parts = (slice(start, start + EXPOSURES_AT_A_TIME) for start in range(0, len(mask) + 1, EXPOSURES_AT_A_TIME))
-    return np.concatenate(
-        [np.einsum("ec,ec->e", light_hz.take(mask[each], 0), around.take(exposed.place[each], 0)) for each in parts]
-    )
+    light_hz = palette.light_hz.astype(np.float32).take(tally.mask.take(exposed.exposures), 0)
+    spilled: Singles = np.einsum("ec,ec->e", light_hz, around.take(exposed.place, 0))
+    return spilled
 
 
 class Sums(NamedTuple):
@@ -63,10 +79,13 @@ class Sums(NamedTuple):
 def sums_of(tally: Tally, palette: Palette, exposed: Exposed, around_hz: Singles, spill: float) -> Sums:
     own_hz, pixels = ((1 - spill) * palette.light_hz + palette.dark_hz).astype(np.float32), len(exposed.pixels)
     mask, counts, live_s = tally.of(exposed.exposures)
-    rates_hz, lit = own_hz.take(mask, 0), np.flatnonzero(counts)
-    rates_hz += (np.float32(spill) * around_hz)[:, None]
-    log_rates = summed(exposed.place[lit], counts[lit], np.log(rates_hz.take(lit, 0)), pixels)
-    return Sums(tally.pixel_counts[exposed.pixels], log_rates, summed(exposed.place, live_s, rates_hz, pixels))
+    spill_hz, lit = np.float32(spill) * around_hz, np.flatnonzero(counts > 0)
+    rates_hz = own_hz.take(mask[lit], 0)
+    rates_hz += spill_hz[lit, None]
+    log_rates = summed(exposed.place[lit], counts[lit], np.log(rates_hz, out=rates_hz), pixels)
+    expected = coo_array((live_s, (exposed.place, mask)), (pixels, len(own_hz))) @ own_hz
+    expected += np.bincount(exposed.place, live_s * spill_hz, pixels).astype(np.float32)[:, None]
+    return Sums(tally.pixel_counts[exposed.pixels], log_rates, expected)
 
 
 def log_likelihoods(sums: Sums, palette: Palette, shapes: Floats) -> Singles:
@@ -82,10 +101,16 @@ def log_likelihoods(sums: Sums, palette: Palette, shapes: Floats) -> Singles:
     return logs
 
 
+def row_maxima(values: Singles) -> Singles:
+    """(rows, 1). Column by column is several times quicker than along short rows."""
+    maxima: Singles = np.asfortranarray(values).max(1, keepdims=True)
+    return maxima
+
+
 def likelihoods(sums: Sums, palette: Palette) -> Singles:
     """(pixels, entries), with 1 for the likeliest."""
     logs = log_likelihoods(sums, palette, palette.shapes)
-    logs -= np.take_along_axis(logs, logs.argmax(1)[:, None], 1)
+    logs -= row_maxima(logs)
     logs /= (1 + MISFIT_VARIANCE * sums.counts[:, None]).astype(np.float32)
     return np.exp(np.maximum(logs, -40, out=logs), out=logs)
 

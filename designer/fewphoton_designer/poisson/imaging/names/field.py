@@ -20,7 +20,7 @@ SPECK_SHARE = 0.08
 GRAIN_SPECKS = 0.02  # the same where a pixel speaks for its grain; more would let a wrong grain explain its counts away
 UNCHANGED = 0.97  # the chance that two beliefs agree
 FIRST_COUPLING = 15.0
-PIXELS_AT_A_TIME = 4096  # stays in the processor's cache
+VALUES_AT_A_TIME = 2**16  # pixels times entries; stays in the processor's cache
 _FROM_THE_OTHER_SIDE = np.array([1, 0, 3, 2])
 
 
@@ -29,6 +29,12 @@ def normalised(values: Singles) -> Singles:
     sums = values.reshape(-1, values.shape[-1]) @ np.ones(values.shape[-1], np.float32)
     values *= (1 / sums).reshape(*values.shape[:-1], 1)
     return values
+
+
+def put_rows(table: Singles, rows: Ints, values: Singles) -> None:
+    """`table[rows] = values`. With each row as one item, that is three times quicker for short rows."""
+    row = np.dtype((np.void, table.strides[0]))
+    table.view(row).put(rows, np.ascontiguousarray(values, table.dtype).view(row))
 
 
 class Field:
@@ -46,18 +52,20 @@ class Field:
         self.likelihood = np.pad(self.likelihood, ((0, 0), (0, 1)), constant_values=1)
         self.belief, self._heard = np.pad(self.belief, ((0, 0), (0, 1))), np.pad(self._heard, ((0, 0), (0, 0), (0, 1)))
 
+    def in_parts(self, pixels: Ints) -> list[Ints]:
+        return np.array_split(pixels, 1 + len(pixels) * len(self.priors) // VALUES_AT_A_TIME)
+
     def take_in(self, pixels: Ints, likelihood: Singles) -> Ints:
         """Their new likelihoods. Gives those of them that were or are in doubt, whose neighbours should hear of it."""
         before = self.belief.take(pixels, 0)
-        self.belief[pixels] = after = normalised(
-            before / self.likelihood.take(pixels, 0) * likelihood + np.float32(1e-30)
-        )
-        self.likelihood[pixels] = likelihood
+        after = normalised(before / self.likelihood.take(pixels, 0) * likelihood + np.float32(1e-30))
+        put_rows(self.belief, pixels, after)
+        put_rows(self.likelihood, pixels, likelihood)
         return pixels.compress(np.einsum("pc,pc->p", before, after) < UNCHANGED)
 
     def around(self, pixels: Ints) -> Singles:
         """(pixels, entries): the mean of their neighbours' beliefs."""
-        neighbours = self.grid.neighbours[pixels]
+        neighbours = self.grid.neighbours.take(pixels, 0)
         neighbours = np.where(neighbours < self.grid.size, neighbours, pixels[:, None])
         above, below, left, right = (self.belief.take(side, 0) for side in neighbours.T)
         mean: Singles = (above + below + left + right) / 4
@@ -82,19 +90,17 @@ class Field:
 
     def spread(self, pixels: Ints, rounds: int) -> None:
         """Bring these pixels' messages and beliefs up to date, as on a chessboard: the white ones, then the black."""
-        row, column = np.divmod(pixels, self.grid.columns)
-        is_black = (row + column) % 2 == 1
-        halves = [pixels[~is_black], pixels[is_black]]
-        for turn, half in enumerate([*halves * rounds, halves[0]]):
-            parts = np.array_split(half, 1 + len(half) // PIXELS_AT_A_TIME)
+        is_black = self.grid.is_black[pixels]
+        halves = [self.in_parts(pixels[~is_black]), self.in_parts(pixels[is_black])]
+        for turn, parts in enumerate([*halves * rounds, halves[0]]):
             each_of(partial(self._visit, believe=turn >= 2 * rounds - 1, tell=turn < 2 * rounds), parts)
 
     def _visit(self, pixels: Ints, believe: bool, tell: bool) -> None:
         (messages, grain), likelihood = self._grains(pixels, self.coupling), self.likelihood.take(pixels, 0)
         if believe:
-            self.belief[pixels] = normalised(self._with_specks(grain) * likelihood)
+            put_rows(self.belief, pixels, normalised(self._with_specks(grain) * likelihood))
         if tell:
             grain *= likelihood + GRAIN_SPECKS * (likelihood @ self.priors)[:, None]
             told = normalised(np.divide(grain, messages, out=messages))
             heard = self._heard.reshape(-1, len(self.priors))
-            heard[(4 * self.grid.neighbours[pixels] + _FROM_THE_OTHER_SIDE).T] = told
+            put_rows(heard, (4 * self.grid.neighbours.take(pixels, 0) + _FROM_THE_OTHER_SIDE).T, told)

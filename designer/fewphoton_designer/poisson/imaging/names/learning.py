@@ -44,7 +44,7 @@ def _log_evidence(
     sums: Sums, palette: Palette, priors: Singles, shapes: Floats, among: Bools | slice = slice(None)
 ) -> float:
     logs, priors = evidence.log_likelihoods(sums, palette, shapes)[among], priors[among]
-    top = logs.max(1, keepdims=True)
+    top = evidence.row_maxima(logs)
     return float(
         np.log(np.einsum("pc,pc->p", np.exp(logs - top), priors) + 1e-30).sum(dtype=float) + top.sum(dtype=float)
     )

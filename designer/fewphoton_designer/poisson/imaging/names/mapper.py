@@ -69,7 +69,7 @@ class NameMapper(Mapper):
         if is_checking:
             picture.regions()  # a stranger that this turns up puts pixels in doubt again
         allowed = (1 - criteria.confidence) * (0.98 if criteria.closed_set else PIXEL_DOUBT)
-        doubt, patience_s = 1 - np.max(picture.chances()[1:], axis=0), sorting.PATIENCE_NATS * sorting.nat_s(picture)
+        doubt, patience_s = 1 - np.max(picture.chances()[1:], axis=0), sorting.PATIENCE_NATS * picture.nat_s
         patience_s = max(patience_s, 2 * sorting.SHARED_MASKS * clock.timing.min_dwell_s)
         unsure = np.flatnonzero((doubt > allowed) & (tally.pixel_s < patience_s) & ~tally.saturated)
         self._settled, wanted = 1 - len(unsure) / self.grid.size, []
@@ -92,7 +92,7 @@ class NameMapper(Mapper):
         """A few pixels, measured well enough to tell the brightness and the background before time is spent on all."""
         size, tally = self.grid.size, self.tally
         count = min(int(np.clip(SCOUT_SHARE * size, FEWEST_SCOUTS, MOST_SCOUTS)), size)
-        exposure_s = sorting.SCOUT_NATS * sorting.nat_s(self.picture)
+        exposure_s = sorting.SCOUT_NATS * self.picture.nat_s
         if len(tally.pixel):
             counts = learning.light_counts(tally, self.picture.palette)
             if not 0 < counts < SCOUT_COUNTS or np.count_nonzero(tally.pixel_s) > count:

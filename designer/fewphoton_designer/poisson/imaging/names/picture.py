@@ -1,18 +1,16 @@
 """The posterior over a map's pixels, kept up to date as counts come in."""
 
-from functools import partial
-
 import numpy as np
 
 from fewphoton_designer.arrays import Ints, Singles
 from fewphoton_designer.poisson.imaging.mapper import MapProblem
-from fewphoton_designer.poisson.imaging.names import evidence, learning
-from fewphoton_designer.poisson.imaging.names.field import Field
+from fewphoton_designer.poisson.imaging.names import choosing, evidence, learning
+from fewphoton_designer.poisson.imaging.names.field import Field, put_rows
 from fewphoton_designer.poisson.imaging.names.palette import Palette
 from fewphoton_designer.poisson.imaging.names.regions import RegionCheck, Regions
 from fewphoton_designer.poisson.imaging.pixels import Pixels, states_of
 from fewphoton_designer.poisson.imaging.tally import Tally
-from fewphoton_designer.poisson.imaging.threads import THREADS, each_of
+from fewphoton_designer.poisson.imaging.threads import each_of
 
 # Beside the chemicals' priors, which sum to 1.
 DARK_PRIOR, GLOW_PRIOR, STRANGER_PRIOR = 0.03, 0.01, 0.03
@@ -20,8 +18,6 @@ UNCHECKED = 0.2  # the chance of a stranger, in a picture from before any check
 RELEARN_GROWTH = 1.9  # of the counts, after which every pixel is weighed again
 FIRST_LESSONS = 4
 ROUNDS = 2  # of belief propagation, after each pass
-EXPOSURES_AT_A_TIME = 2**20  # keeps memory flat
-SHARED_FROM = 8192  # exposures; fewer are not worth a thread
 MOST_STRANGERS = 6
 MOST_TRIED = 6  # regions at a time
 SAME_STRANGER = 0.5  # the distance within which another grain is taken for one that is known
@@ -37,7 +33,7 @@ class Picture:
         self._check = RegionCheck(self._grid, tally, self.palette, problem.criteria.confidence)
         self._log_rates, self._expected = np.zeros((2, self._grid.size, self.palette.entries), np.float32)
         self._around_hz = np.zeros(0, np.float32)  # for each exposure that has been weighed
-        self._learned_counts = 0.0
+        self._learned_counts, self.nat_s = 0.0, choosing.nat_s(self.palette)
         self._regions: Regions | None = None
         self._stranger = np.full(self._grid.size, 0 if problem.criteria.closed_set else UNCHECKED, np.float32)
 
@@ -75,27 +71,27 @@ class Picture:
 
     def _weigh(self, since: int = 0) -> None:
         """The tally's exposures from this one on. The spill into earlier ones stays as it seemed then."""
-        tally, field = self._tally, self.field
-        pixels, exposures = np.flatnonzero(np.bincount(tally.pixel[since:])), len(tally.pixel) - since
-        if not since:
+        field, batches = self.field, evidence.Batches(self._tally, since, self.palette.entries)
+        if not since:  # as after every change to the palette
+            self.nat_s = choosing.nat_s(self.palette)
             self._log_rates, self._expected = np.zeros((2, self._grid.size, self.palette.entries), np.float32)
-        count = THREADS * (1 + exposures // EXPOSURES_AT_A_TIME) if exposures > SHARED_FROM else 1
-        parts = np.array_split(pixels, count)
-        moved = list(map(field.take_in, parts, each_of(partial(self._likelihoods, since), parts)))
-        field.spread(self._grid.widened(np.concatenate(moved) if since else pixels), ROUNDS)
+        each_of(lambda part: self._add_to_sums(batches.exposed(*part)), batches.parts)
+        # Only now may beliefs change, since the spill was worked out from them.
+        moved = each_of(self._take_in, field.in_parts(batches.pixels))
+        field.spread(self._grid.widened(np.concatenate(moved) if since else batches.pixels), ROUNDS)
         self._regions = None
 
-    def _likelihoods(self, since: int, pixels: Ints) -> Singles:
-        """Adds their exposures from this one on to their sums."""
-        tally, palette = self._tally, self.palette
-        exposed = evidence.exposures_of(tally, pixels, since)
+    def _add_to_sums(self, exposed: evidence.Exposed) -> None:
+        tally, palette, pixels = self._tally, self.palette, exposed.pixels
         around_hz = evidence.spilled_hz(tally, palette, exposed, self.field.around(pixels))
-        counts, log_rates, expected = evidence.sums_of(tally, palette, exposed, around_hz, palette.spill)
-        log_rates += self._log_rates.take(pixels, 0)
-        expected += self._expected.take(pixels, 0)
-        self._log_rates[pixels], self._expected[pixels] = log_rates, expected
+        sums = evidence.sums_of(tally, palette, exposed, around_hz, palette.spill)
+        put_rows(self._log_rates, pixels, self._log_rates.take(pixels, 0) + sums.log_rates)
+        put_rows(self._expected, pixels, self._expected.take(pixels, 0) + sums.expected)
         self._around_hz[exposed.exposures] = around_hz
-        return evidence.likelihoods(evidence.Sums(counts, log_rates, expected), palette)
+
+    def _take_in(self, pixels: Ints) -> Ints:
+        sums = (each.take(pixels, 0) for each in (self._tally.pixel_counts, self._log_rates, self._expected))
+        return self.field.take_in(pixels, evidence.likelihoods(evidence.Sums(*sums), self.palette))
 
     def _brightness(self, entries: Ints) -> Singles:
         """(pixels,): of each as this entry, against the entry's mean."""

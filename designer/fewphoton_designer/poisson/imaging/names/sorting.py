@@ -26,16 +26,6 @@ VISITS_A_PIXEL = 1.5
 SETTLING_POWER = 0.5  # of the doubt that a sweep leaves, which is about the share of pixels still unsure
 
 
-def nat_s(picture: Picture) -> float:
-    """The exposure in which the best mask parts a typical chemical from its nearest rival by one nat."""
-    palette = picture.palette
-    likeliest = np.argsort(-palette.shares[: palette.chemicals])[: choosing.MOST_CONTENDERS]
-    roots = np.sqrt(choosing.expected_rates_hz(palette)[:, [*likeliest, palette.dark]])
-    nats_hz = 2 * ((roots[:, :-1, None] - roots[:, None]) ** 2).max(0) + 1e-30
-    nearest_hz = np.where(nats_hz > 1e-4 * nats_hz[:, -1:], nats_hz, np.inf).min(1)  # a duplicate is no rival
-    return float(1 / np.median(nearest_hz))
-
-
 def scouting(picture: Picture, pixels: Ints, exposure_s: float) -> Pass:
     """Each of these pixels, through masks that would sort the whole library."""
     priors, dwell_s = picture.field.priors[None].astype(float), exposure_s / SHARED_MASKS
@@ -50,14 +40,14 @@ class Sorting:
         self, picture: Picture, tally: Tally, clock: Clock, unsure: Ints, doubt: Singles, allowed: float
     ) -> None:
         self._picture, self._tally, self._clock, self._unsure = picture, tally, clock, unsure
-        self._groups = groups = choosing.grouped(picture.belief[unsure], picture.palette)
+        self._groups = groups = choosing.grouped(picture.belief.take(unsure, 0), picture.palette)
         self._nats_hz = groups.nats_hz.max(1)[groups.of_pixel]
         self._to_go = logit(np.minimum(doubt, 0.9)) - logit(allowed) + 0.5
         self._is_open = (groups.chances.max(1) < 0.5)[groups.of_pixel]  # it has no leader to confirm
 
     def _shared_masks(self, exposure_s: float, among: Bools | slice = slice(None)) -> choosing.SharedMasks:
         """Shaped for a whole answer at least. For less light the easy pairs would get all of the masks."""
-        groups, exposure_s = self._groups, max(exposure_s, ANSWER_NATS * nat_s(self._picture))
+        groups, exposure_s = self._groups, max(exposure_s, ANSWER_NATS * self._picture.nat_s)
         size = np.bincount(groups.of_pixel[among], minlength=len(groups.chances)).astype(float)
         return choosing.SharedMasks(groups.chances, size, self._picture.palette, exposure_s, SHARED_MASKS)
 
@@ -74,7 +64,7 @@ class Sorting:
         """Each pixel with the mask that suits it, or with several where the visit is a long one."""
         clock, groups, unsure, is_open = self._clock, self._groups, self._unsure, self._is_open
         palette, dwell_s, best = self._picture.palette, self._dwell_s(passes), groups.nats_hz.argmax(1)
-        hopeful = self._to_go / self._nats_hz < PATIENCE_NATS * nat_s(self._picture)
+        hopeful = self._to_go / self._nats_hz < PATIENCE_NATS * self._picture.nat_s
         many = hopeful & is_open & (dwell_s * self._nats_hz > 4 * STEP_NATS) & clock.moves_slowly
         rates_hz = (groups.chances * choosing.expected_rates_hz(palette)[best]).sum(1)[groups.of_pixel]
         two = hopeful & ~many & (dwell_s * rates_hz + self._tally.pixel_counts[unsure] / 4 > palette.shape)
@@ -92,7 +82,7 @@ class Sorting:
     def frames(self, left: Budget) -> Pass | None:
         """For a scanner that gives nothing less. Every pixel gets what the unsure ones need."""
         masks, repeats = np.unique(self._shared_masks(0).masks, return_counts=True)
-        exposure_s = max(SWEEP_NATS * nat_s(self._picture), FRAME_GROWTH * self._tally.pixel_s.mean())
+        exposure_s = max(SWEEP_NATS * self._picture.nat_s, FRAME_GROWTH * self._tally.pixel_s.mean())
         return self._clock.frames_within(masks, repeats * exposure_s / SHARED_MASKS, left)
 
     def sweeps(self, passes: int, left: Budget) -> Pass | None:
@@ -101,7 +91,7 @@ class Sorting:
         if shortest_s is None:
             return None
         lines = np.flatnonzero(np.bincount(self._unsure // clock.grid.columns))
-        pixels, needed_s, nat = len(lines) * clock.grid.columns, self._to_go / self._nats_hz, nat_s(self._picture)
+        pixels, needed_s, nat = len(lines) * clock.grid.columns, self._to_go / self._nats_hz, self._picture.nat_s
         visit_s = np.maximum(np.minimum(needed_s, 20 * np.median(needed_s)), clock.timing.min_dwell_s)
         by_visits_s = (visit_s + VISITS_A_PIXEL * (clock.stop_s + clock.timing.entry_cost_s)).sum()
         shared = self._shared_masks(0)
