@@ -31,13 +31,15 @@ class EvenMapper(Mapper):
         return FIRST_SHARE * float(np.mean(self.tally.pixel_s > 0))
 
     def next_pass(self, design: Design, passes: int, left: Budget) -> Pass | None:
+        if passes > 1:
+            return None
         problem, size, spent_s = self.problem, self.grid.size, self.tally.pixel_s.mean()
         shares = self._dwell_shares()
         overhead_s = 0 if problem.clock.scanner.whole_frames else self._overhead_s(int(np.count_nonzero(shares)))
         wanted_s = min(left.exposure_s / size, (left.clock_s - problem.clock.timing.round_trip_s) / size - overhead_s)
         if wanted_s == np.inf:
             wanted_s = self._usual_s() / self._brightness() - spent_s
-        if passes > 1 or (passes and wanted_s < max(LEAST_SHARE * spent_s, overhead_s)):
+        if passes and wanted_s < max(LEAST_SHARE * spent_s, overhead_s):
             return None
         if not passes and wanted_s > 4 * overhead_s:
             wanted_s *= FIRST_SHARE

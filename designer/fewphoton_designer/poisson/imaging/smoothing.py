@@ -23,7 +23,9 @@ MOST_FITTED = 12_000  # pixels
 STEPS = 8
 LEAST_SIGNAL = 0.02  # of the noise's variance, in any direction
 SPECK_SHARE = 0.05
-VALUES_AT_A_TIME = 2**20
+NEGLIGIBLE_CHANCE = 1e-12
+VALUES_AT_A_TIME = 2**17  # stays in the processor's cache
+FEWEST_AT_A_TIME = 256  # pixels
 
 Noise = Callable[[Floats], Floats]
 """The covariance of a pixel's measured values, for its true ones."""
@@ -69,7 +71,9 @@ def _parts(features: Floats, chances: Floats, noise_at: Noise) -> list[_Part]:
     parts = []
     for weights in chances.T[chances.sum(0) >= min(1, chances.sum(0).max())]:
         mean = weights @ features / weights.sum()
-        covariance = (features - mean).T * weights @ (features - mean) / weights.sum()
+        held = np.flatnonzero(weights > NEGLIGIBLE_CHANCE)
+        spread = (features[held] - mean) * np.sqrt(weights[held, None] / weights.sum())
+        covariance = spread.T @ spread
         parts.append(_part(weights.mean(), mean, covariance, noise_at(mean[: len(mean) // 3]), weights.sum()))
     return parts
 
@@ -84,10 +88,15 @@ def _speck_parts(features: Floats, specks: Sequence[Speck], noise_at: Noise) -> 
         yield _part(SPECK_SHARE / len(specks), np.append(mean, rings.mean(0)), apart, noise, len(features))
 
 
-def _whitened(features: Floats, parts: list[_Part]) -> tuple[Floats, Floats]:
-    """(parts, pixels, features), and each pixel's chances of the parts, (parts, pixels)."""
-    white = np.array([(features - part.mean) @ part.whitening for part in parts])
-    return white, softmax(np.array([[part.log_weight] for part in parts]) - np.vecdot(white, white) / 2, axis=0)
+def _whitened(features: Floats | Singles, parts: list[_Part]) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Some pixels at a time: which, (parts, pixels, features), and their chances of the parts, (parts, pixels)."""
+    log_weights, whitenings = np.array([[p.log_weight] for p in parts]), np.array([p.whitening for p in parts])
+    centres = np.array([[part.mean] for part in parts]) @ whitenings
+    step = max(FEWEST_AT_A_TIME, VALUES_AT_A_TIME // centres.size)
+    for rows in (slice(start, start + step) for start in range(0, len(features), step)):
+        white = features[rows].astype(float) @ whitenings
+        white -= centres
+        yield rows, white, softmax(log_weights - np.vecdot(white, white) / 2, axis=0)
 
 
 def _first_chances(local: Floats, parts: int) -> Floats:
@@ -114,14 +123,12 @@ def smoothed(image: Singles, measured: Bools, noise_at: Noise, specks: Sequence[
     chances = _first_chances(fitted[:, :values] + 2 * fitted[:, values : 2 * values], count)
     for _ in range(STEPS):
         parts = _parts(fitted, chances, noise_at)
-        chances = _whitened(fitted, parts)[1].T
+        chances = np.hstack([each for *_, each in _whitened(fitted, parts)]).T
     parts += _speck_parts(fitted, specks, noise_at)
 
     mean, variance = np.zeros((2, len(features), values), np.float32)
     corrections, variances = np.array([part.correction for part in parts]), np.array([part.variance for part in parts])
-    step = max(1, VALUES_AT_A_TIME // (len(parts) * features.shape[1]))
-    for rows in (slice(start, start + step) for start in range(0, len(features), step)):
-        white, chances = _whitened(features[rows].astype(float), parts)
+    for rows, white, chances in _whitened(features, parts):
         noises = white @ corrections
         noise = np.einsum("kp,kpv->pv", chances, noises)
         mean[rows] = features[rows, :values] - noise
