@@ -100,6 +100,7 @@ class Simulator(Instrument):
         )
         self._at_um = self._scanner.middle_um
         self._transmission = np.zeros((0, settings.channels))
+        self._passed: tuple[Light | Scene, NDArray[np.float64]] | None = None
         self._description = Description(
             name="Simulator",
             simulated=True,
@@ -156,7 +157,7 @@ class Simulator(Instrument):
 
     def _load(self, masks: NDArray[np.bool_], checkpoint: Checkpoint) -> None:
         self._require_plugged_in()
-        self._transmission = np.where(masks, 1.0, self.settings.leakage)
+        self._transmission, self._passed = np.where(masks, 1.0, self.settings.leakage), None
 
     def _play(self, mask: NDArray[np.int64], dwell_s: NDArray[np.float64]) -> Iterator[Batch]:
         step_s, (x_um, y_um) = self.settings.time_step_s, np.array(self._at_um)[:, None].repeat(len(mask), axis=1)
@@ -195,16 +196,23 @@ class Simulator(Instrument):
 
     def _expose(self, path: Path, part: slice, end_s: NDArray[np.float64]) -> NDArray[np.int64]:
         settings, light, faults = self.settings, self._light, self.faults
-        dwell_s, (shown, mask) = path.dwell_s[part], np.unique(path.mask[part], return_inverse=True)
+        dwell_s, mask, passed_hz = path.dwell_s[part], path.mask[part], self._passed_hz(light)
         if isinstance(light, Scene):
             substance, weight = light.seen(path.x_um[part], path.y_um[part], settings.field_um, settings.focus_um)
-            rate_hz = ((light.spectra_hz @ self._transmission[shown].T)[substance, mask] * weight).sum(0)
+            rate_hz = np.einsum("ap,ap->p", passed_hz.take(substance * passed_hz.shape[1] + mask), weight)
         else:
-            rate_hz, bleaching_hz = (light.rates_hz @ self._transmission[shown].T)[:, mask]
+            rate_hz, bleaching_hz = passed_hz.take(mask, 1)
             if bleaching_hz.any():
                 rate_hz += bleaching_hz * light.unbleached(end_s - dwell_s, dwell_s)
         rate_hz = rate_hz * (not faults.laser_off) + (settings.dark_rate_hz + FLOOD_HZ * faults.saturated)
         return detected(rate_hz, dwell_s, settings.dead_time_s, settings.afterpulsing, self._rng)
+
+    def _passed_hz(self, light: Light | Scene) -> NDArray[np.float64]:
+        """(spectra, masks), kept until either changes."""
+        if self._passed is None or self._passed[0] is not light:
+            spectra_hz = light.spectra_hz if isinstance(light, Scene) else light.rates_hz
+            self._passed = light, spectra_hz @ self._transmission.T
+        return self._passed[1]
 
     def _replies_kept(self, wanted: int) -> int:
         left = self.faults.lose_reply_after
