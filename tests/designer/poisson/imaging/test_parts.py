@@ -9,7 +9,9 @@ from scipy import ndimage, stats
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson.imaging import Budget, Clock, Grid, Pass, Pixels, Scanner, particles_of
 from fewphoton_designer.poisson.imaging.gaussians import log_densities
+from fewphoton_designer.poisson.imaging.names import evidence
 from fewphoton_designer.poisson.imaging.names.field import Field
+from fewphoton_designer.poisson.imaging.tally import Tally
 
 SLOW = poisson.Timing(min_dwell_s=1e-4, time_step_s=1e-6, switch_time_s=1e-4, round_trip_s=2e-3)
 
@@ -22,6 +24,18 @@ def test_densities_differ_as_a_gaussians_do_where_counts_are_many():
     found = log_densities(counts, expected, expected, spread @ spread.T, np.full((5, 4), 1e5))
     exact = stats.multivariate_normal(expected[0], whole).logpdf(counts)
     assert found - found[0] == pytest.approx(exact - exact[0], abs=0.05)
+
+
+@pytest.mark.parametrize("since", [0, 150, 199])
+def test_batches_have_each_new_exposure_once_and_never_part_a_pixel(monkeypatch, since):
+    monkeypatch.setattr(evidence, "VALUES_AT_A_TIME", 30)
+    tally, pixel = Tally(40, poisson.Detector()), np.random.default_rng(0).geometric(0.15, 200).clip(max=39)
+    tally.add(Pass(pixel, 0 * pixel, np.ones(200)), np.ones(200))
+    batches = evidence.Batches(tally, since, 3)
+    parts = [batches.exposed(*part) for part in batches.parts]
+    assert np.concatenate([part.pixels for part in parts]).tolist() == sorted(set(pixel[since:]))
+    found = sorted(pair for part in parts for pair in zip(part.exposures, part.pixels[part.place], strict=True))
+    assert found == list(enumerate(pixel))[since:]
 
 
 def test_beliefs_along_a_line_are_the_sum_over_every_arrangement_of_grains(monkeypatch):
