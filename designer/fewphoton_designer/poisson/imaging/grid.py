@@ -31,6 +31,11 @@ class Grid:
         """(pixels,): as on a chessboard."""
         return np.ravel(np.indices((self.rows, self.columns)).sum(0) % 2 == 1)
 
+    def beside(self, pixels: Ints) -> Ints:
+        """(pixels, 4): their neighbours, with each pixel itself for those beyond the edge."""
+        neighbours = self.neighbours.take(pixels, 0)
+        return np.where(neighbours < self.size, neighbours, pixels[:, None])
+
     def widened(self, pixels: Ints) -> Ints:
         """These and their neighbours, ascending."""
         chosen = np.zeros(self.size + 1, bool)

@@ -13,6 +13,7 @@ NO_NAME = -1
 NAMED, EMPTY, UNKNOWN, UNSURE, PREDICTED, OUT_OF_RANGE = range(6)
 State = Literal["named", "empty", "unknown", "unsure", "predicted", "out_of_range"]
 STATES: tuple[State, ...] = ("named", "empty", "unknown", "unsure", "predicted", "out_of_range")
+EMPTY_SHARE, BRIGHT_QUANTILE = 0.1, 0.995  # of the light of the map's brighter pixels
 
 
 def _no_amounts() -> Singles:
@@ -44,6 +45,11 @@ class Pixels:
     def answers(self) -> Ints:
         """The chemical's index, or else minus the state."""
         return np.where(self.state == NAMED, self.best_match_index, -self.state).astype(np.int64)
+
+
+def empty_below(light: Floats | Singles) -> float:
+    """From pixels' light against the model's. With next to none anywhere, the model's own brightness is the measure."""
+    return EMPTY_SHARE * max(float(np.quantile(light, BRIGHT_QUANTILE)) if len(light) else 0, EMPTY_SHARE)
 
 
 def states_of(named: Singles, empty: Singles, unknown: Singles, confidence: float) -> tuple[NDArray[np.int8], Singles]:

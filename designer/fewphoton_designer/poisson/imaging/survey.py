@@ -63,8 +63,7 @@ def _grains_hz(problem: MapProblem, grid: Grid, rng: np.random.Generator) -> Flo
         spectra_hz = model.spectra_hz[np.resize(chemicals, len(centres))]
     spectra_hz *= rng.gamma(BRIGHTNESS_SHAPE, 1 / BRIGHTNESS_SHAPE, (len(centres), 1))
     rates_hz = problem.detector.rates_hz(problem.masks, spectra_hz)[KDTree(centres).query(points)[1]]
-    beside = np.where(grid.neighbours < grid.size, grid.neighbours, np.arange(grid.size)[:, None])
-    blurred_hz: Floats = (1 - SPILL) * rates_hz + SPILL * rates_hz[beside].mean(1)
+    blurred_hz: Floats = (1 - SPILL) * rates_hz + SPILL * rates_hz[grid.beside(np.arange(grid.size))].mean(1)
     return blurred_hz
 
 

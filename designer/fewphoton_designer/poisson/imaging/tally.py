@@ -47,6 +47,13 @@ class PixelCounts:
         self.passed = detector.passed(masks[played])
         self.measured: Bools = self.live_s.all(1) & ~tally.saturated
 
+    def rates_hz(self) -> tuple[Singles, Floats, Floats]:
+        """Each pixel's, and for each mask the mean of the measured pixels' and the live time behind one of them."""
+        rates_hz = np.divide(self.counts, self.live_s, out=np.zeros_like(self.counts), where=self.live_s > 0)
+        # Where a stopped map left some pixels with more light than others, all are taken to have the less.
+        dwell_s = np.quantile(self.live_s[self.measured], 0.1, axis=0).astype(float)
+        return rates_hz, rates_hz[self.measured].mean(0, dtype=float) + 1e-3, dwell_s
+
     def pooled(self, group: Ints) -> tuple[Floats, Floats]:
         """The same for groups of the measured pixels, given each pixel's group."""
         pooling = coo_array((self.measured * 1.0, (group, np.arange(len(group))))).tocsr()

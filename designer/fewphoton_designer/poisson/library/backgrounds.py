@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from fewphoton_designer.arrays import Bools, Floats, Ints
 from fewphoton_designer.poisson.library.continuum import band_contrast, continuum_of
+from fewphoton_designer.poisson.library.coverage import by_owner, owner_means
 
 BANDLESS_CONTRAST = 0.2  # water has 0.1 below 1600 cm-1, and the faintest sugar solution 1
 
@@ -19,10 +20,6 @@ class Parts:
     smooth: Floats  # an offset and fluorescence
     wing: Floats
     blank: Floats
-
-
-def _means(rows: Floats, owner: Ints) -> Floats:
-    return np.array([rows[owner == each].mean(0) for each in range(owner.max() + 1)])
 
 
 def _blanks_in(spectra: Floats, blanks: Floats, covered: Bools) -> Floats:
@@ -51,7 +48,7 @@ def parted(
     rows: Floats, covered: Bools, owner: Ints, chemicals: int, edges_cm1: Floats, with_continuum: bool
 ) -> tuple[Parts, Bools]:
     """The parts, and which chemicals have no bands. Owners past the chemicals are blanks, which stay whole."""
-    means, spans = _means(rows, owner), _means(covered.astype(float), owner) > 0
+    means, spans = owner_means(rows, owner), by_owner(covered, owner)
     blank = np.zeros_like(means)
     blank[:chemicals] = _blanks_in(means[:chemicals], np.maximum(means[chemicals:], 0), spans[:chemicals])
     blank, (smooth, wing) = blank[owner] * covered, np.zeros((2, *rows.shape))

@@ -12,7 +12,7 @@ from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson.axis import Channels, centres, moved, rebin
 from fewphoton_designer.poisson.library.backgrounds import parted
 from fewphoton_designer.poisson.library.continuum import white_noise
-from fewphoton_designer.poisson.library.coverage import by_owner, coverage, filled
+from fewphoton_designer.poisson.library.coverage import by_owner, coverage, filled, owner_means
 from fewphoton_designer.poisson.library.spectrum import Spectrum
 from fewphoton_designer.poisson.library.spikes import lone_spikes, replicate_spikes
 from fewphoton_designer.poisson.options import ModelOptions
@@ -50,7 +50,7 @@ class Library:
 
     def means(self, values: Floats | Bools) -> Floats:
         """For each owner, from values for each spectrum."""
-        return np.array([values[self.owner == owner].mean(0) for owner in range(self.owner.max() + 1)])
+        return owner_means(values, self.owner)
 
     def only(self, spectra: Bools) -> Self:
         """Every owner must keep one."""

@@ -26,9 +26,14 @@ def _reach(spectrum: Spectrum, edges_cm1: Floats) -> Bools:
     return reach
 
 
+def owner_means(values: Floats | Bools, owner: Ints) -> Floats:
+    """For each owner, from values for each spectrum."""
+    return np.array([values[owner == each].mean(0) for each in range(owner.max() + 1)])
+
+
 def by_owner(covered: Bools, owner: Ints) -> Bools:
     """(owners, channels): where any of an owner's spectra has data."""
-    return np.array([covered[owner == each].any(0) for each in range(owner.max() + 1)])
+    return owner_means(covered, owner) > 0
 
 
 def coverage(spectra: Sequence[Spectrum], owner: Ints, chemicals: int, channels: Channels) -> tuple[Bools, Bools]:

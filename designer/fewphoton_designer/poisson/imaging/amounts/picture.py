@@ -7,15 +7,13 @@ from fewphoton_designer.arrays import Floats, Singles
 from fewphoton_designer.poisson.imaging.amounts.factors import factors_hz, typical_hz
 from fewphoton_designer.poisson.imaging.gaussians import log_densities
 from fewphoton_designer.poisson.imaging.mapper import MapProblem
-from fewphoton_designer.poisson.imaging.pixels import Pixels, states_of
+from fewphoton_designer.poisson.imaging.pixels import Pixels, empty_below, states_of
 from fewphoton_designer.poisson.imaging.smoothing import Speck, smoothed
 from fewphoton_designer.poisson.imaging.tally import PixelCounts, Tally
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS
 from fewphoton_designer.poisson.model.strangers import foreign_bands
 
 OPEN_SD = 10.0  # times the map's brightness; it only keeps amounts that the masks cannot part from being infinite
-EMPTY_SHARE = 0.1  # of the light of the map's brighter pixels
-BRIGHT_QUANTILE = 0.995
 MOST_PURE_SPECKS = 24  # chemicals, up to which a speck of each alone is looked for
 SPECK_BRIGHTNESS_SD, SPECK_SPILL_SD = 0.35, 0.04
 TILE_SIDE = 6
@@ -46,11 +44,8 @@ def _strangers(problem: MapProblem, seen: PixelCounts, response_hz: Floats, misf
 def _light(problem: MapProblem, seen: PixelCounts, response_hz: Floats, misfits_hz: Floats) -> tuple[Singles, Singles]:
     """(pixels, factors): each factor's light as a share of a typical chemical's, and its variance."""
     grid, dark_hz, count = problem.clock.grid, problem.detector.dark_rate_hz + 1e-3, len(problem.model.chemicals)
-    rates_hz = np.divide(seen.counts, seen.live_s, out=np.zeros_like(seen.counts), where=seen.live_s > 0)
-    mean_hz = rates_hz[seen.measured].mean(0, dtype=float) + 1e-3
+    rates_hz, mean_hz, dwell_s = seen.rates_hz()
     level = max((mean_hz - dark_hz).sum() / response_hz[:, :count].mean(1).sum(), 1e-3)
-    # Where a stopped map left some pixels with more light than others, all are taken to have the less.
-    dwell_s = np.quantile(seen.live_s[seen.measured], 0.1, axis=0).astype(float)
     weighted = response_hz.T * dwell_s / mean_hz
     open_precision = np.eye(len(weighted)) / (OPEN_SD * level) ** 2
     unresolved = np.linalg.inv(weighted @ response_hz + open_precision)
@@ -93,10 +88,8 @@ def amount_pixels(problem: MapProblem, tally: Tally) -> Pixels:
     rows, best = np.arange(size), amount.argmax(1)
     leads = ndtr((amount[rows, best, None] - amount) / (np.hypot(amount_sd[rows, best, None], amount_sd) + 1e-30))
     leads[rows, best] = 1
-    # With next to no light anywhere, the model's own brightness is the measure.
-    bright = max(np.quantile(light[:, :count].sum(1), BRIGHT_QUANTILE), EMPTY_SHARE)
     own, own_sd = light[:, :count].sum(1), np.sqrt(variance[:, :count].max(1)) + 1e-30
-    empty, known = ndtr((EMPTY_SHARE * bright - own) / own_sd), seen.measured * (len(seen.passed) > 0)
+    empty, known = ndtr((empty_below(own) - own) / own_sd), seen.measured * (len(seen.passed) > 0)
     stranger *= 1 - empty
     named = leads.prod(1) * (1 - empty - stranger)
     state, confidence = states_of(known * named, known * empty, known * stranger, problem.criteria.confidence)

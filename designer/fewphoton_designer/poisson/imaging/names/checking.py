@@ -41,7 +41,7 @@ class Checking:
     def frames(self, design: Design, allowed: float, left: Budget) -> Pass | None:
         """For a scanner that gives nothing less: the plans of the chemicals with open regions, for a typical one."""
         found, wanted_s = self._picture.regions(), np.zeros(self._masks)
-        is_open = (found.stranger > allowed) & (found.stranger < 1 - allowed)
+        is_open = found.is_open(allowed)
         size, spent_s = np.bincount(found.of_pixel), np.bincount(found.of_pixel, self._spent_s)
         for entry in np.unique(found.entry[is_open]).tolist():
             masks, plan_s = self._plan(design, entry)
@@ -55,9 +55,9 @@ class Checking:
         return self._clock.frames_within(masks, wanted_s[masks], left) if len(masks) else None
 
     def visits(self, design: Design, is_sure: Bools, allowed: float, passes: int) -> Pass:
-        """For the sure pixels of each region whose chance of being a stranger is further than `allowed` from 0 or 1."""
+        """For the sure pixels of each open region."""
         found, clock = self._picture.regions(), self._clock
-        is_open = (found.stranger > allowed) & (found.stranger < 1 - allowed)
+        is_open = found.is_open(allowed)
         pixels = np.flatnonzero(is_open[found.of_pixel] & is_sure)
         pixels = pixels[np.argsort(found.of_pixel[pixels] + np.random.default_rng(passes).random(len(pixels)))]
         size, spent_s = (

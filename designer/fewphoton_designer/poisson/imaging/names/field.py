@@ -65,9 +65,7 @@ class Field:
 
     def around(self, pixels: Ints) -> Singles:
         """(pixels, entries): the mean of their neighbours' beliefs."""
-        neighbours = self.grid.neighbours.take(pixels, 0)
-        neighbours = np.where(neighbours < self.grid.size, neighbours, pixels[:, None])
-        above, below, left, right = (self.belief.take(side, 0) for side in neighbours.T)
+        above, below, left, right = (self.belief.take(side, 0) for side in self.grid.beside(pixels).T)
         mean: Singles = (above + below + left + right) / 4
         return mean
 

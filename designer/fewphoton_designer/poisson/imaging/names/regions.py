@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
-from fewphoton_designer.arrays import Floats, Ints, Singles
+from fewphoton_designer.arrays import Bools, Floats, Ints, Singles
 from fewphoton_designer.poisson.imaging.gaussians import log_densities
 from fewphoton_designer.poisson.imaging.grid import Grid
 from fewphoton_designer.poisson.imaging.names.palette import Palette
@@ -43,10 +43,13 @@ class Regions:
 
     of_pixel: Ints
     entry: Ints
-    size: Ints
     stranger: Floats  # the chance that it is not that entry
     is_plain: Floats  # the chance that it is plainly different
     exposure_s: Floats
+
+    def is_open(self, allowed: float) -> Bools:
+        """Whether each one's chance of being a stranger is further than this from 0 and from 1."""
+        return (self.stranger > allowed) & (self.stranger < 1 - allowed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +84,10 @@ class RegionCheck:
     def __call__(self, labels: Ints, brightness: Singles, around_hz: Singles) -> Regions:
         """For each pixel's entry and brightness, and each exposure's light from the neighbours."""
         palette, of_pixel = self._palette, _cut(self._grid, labels)
-        size = np.bincount(of_pixel)
-        entry = np.zeros(len(size), np.int64)
+        entry = np.zeros(of_pixel.max() + 1, np.int64)
         entry[of_pixel] = labels
         chosen, pooled = self._pooled(of_pixel, labels, brightness, around_hz)
-        stranger, is_plain = np.zeros((2, len(size)))
+        stranger, is_plain = np.zeros((2, len(entry)))
 
         def judge(each: int) -> None:
             members = np.flatnonzero(entry == each)
@@ -96,7 +98,7 @@ class RegionCheck:
 
         each_of(judge, np.unique(entry).tolist())
         exposure_s = np.asarray(np.bincount(of_pixel, self._tally.pixel_s), float)
-        return Regions(of_pixel, entry, size, stranger, is_plain, exposure_s)
+        return Regions(of_pixel, entry, stranger, is_plain, exposure_s)
 
     def _pooled(self, of_pixel: Ints, labels: Ints, brightness: Singles, around_hz: Singles) -> tuple[Ints, _Pooled]:
         """The masks that each entry has had longest, (entries, masks), and each region's sums through its entry's."""

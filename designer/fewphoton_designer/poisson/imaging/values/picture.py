@@ -6,7 +6,16 @@ from scipy.special import expit, ndtr
 from fewphoton_designer.arrays import Floats, Singles
 from fewphoton_designer.poisson.imaging.gaussians import log_densities
 from fewphoton_designer.poisson.imaging.mapper import MapProblem
-from fewphoton_designer.poisson.imaging.pixels import EMPTY, NO_NAME, OUT_OF_RANGE, PREDICTED, UNKNOWN, UNSURE, Pixels
+from fewphoton_designer.poisson.imaging.pixels import (
+    EMPTY,
+    NO_NAME,
+    OUT_OF_RANGE,
+    PREDICTED,
+    UNKNOWN,
+    UNSURE,
+    Pixels,
+    empty_below,
+)
 from fewphoton_designer.poisson.imaging.smoothing import Speck, smoothed
 from fewphoton_designer.poisson.imaging.tally import PixelCounts, Tally
 from fewphoton_designer.poisson.inference.values import MaskedKinds
@@ -17,7 +26,6 @@ TILE_SIDE = 6
 MOST_TILES = 200  # that show which kinds of sample the map has
 OPEN_SD = 10.0  # of the brightness and the standard value, which only keeps them finite
 SPECK_SD = 3.0  # in spreads of the calibration
-EMPTY_SHARE, BRIGHT_QUANTILE = 0.1, 0.995  # of the light of the map's brighter pixels
 STRANGER_PRIOR = 0.02
 
 
@@ -36,10 +44,8 @@ def _variation(masked: MaskedKinds, counts: Floats, live_s: Floats, dark_hz: flo
     some = np.flatnonzero(live_s.all(1))
     some = some[:: 1 + len(some) // MOST_TILES]
     log_weights = np.log([[kind.weight] for kind in KINDS])
-    best = (_log_evidence(masked, counts[some], live_s[some], dark_hz, masked.summed_covariances) + log_weights).argmax(
-        0
-    )
-    shares = np.bincount(best, minlength=len(KINDS))[:LIKE_KINDS] + np.eye(LIKE_KINDS)[0]
+    logs = _log_evidence(masked, counts[some], live_s[some], dark_hz, masked.summed_covariances) + log_weights
+    shares = np.bincount(logs.argmax(0), minlength=len(KINDS))[:LIKE_KINDS] + np.eye(LIKE_KINDS)[0]
     return np.tensordot(shares / shares.sum(), masked.summed_covariances[:LIKE_KINDS], 1)
 
 
@@ -53,11 +59,8 @@ def _strangers(masked: MaskedKinds, counts: Floats, live_s: Floats, dark_hz: flo
 def _amounts(problem: MapProblem, masked: MaskedKinds, seen: PixelCounts, usual: Floats) -> tuple[Singles, Singles]:
     """(pixels, 2): the brightness, and that times the standard value; and their variances."""
     grid, dark_hz, response_hz = problem.clock.grid, problem.detector.dark_rate_hz + 1e-3, masked.response_hz
-    rates_hz = np.divide(seen.counts, seen.live_s, out=np.zeros_like(seen.counts), where=seen.live_s > 0)
-    mean_hz = rates_hz[seen.measured].mean(0, dtype=float) + 1e-3
+    rates_hz, mean_hz, dwell_s = seen.rates_hz()
     level = max((mean_hz - dark_hz).sum() / response_hz[:, 0].sum(), 1e-3)
-    # Where a stopped map left some pixels with more light than others, all are taken to have the less.
-    dwell_s = np.quantile(seen.live_s[seen.measured], 0.1, axis=0).astype(float)
     weighted = np.linalg.solve(level**2 * usual + np.diag(mean_hz / dwell_s / SHARED_AMONG), response_hz).T
     estimator = np.linalg.solve(weighted @ response_hz + np.eye(2) / (OPEN_SD * level) ** 2, weighted)
 
@@ -94,9 +97,8 @@ def value_pixels(problem: MapProblem, tally: Tally) -> Pixels:
     mean_hz = seen.passed @ model.own_hz[0]
     light = np.maximum(tally.pixel_counts - dark_hz * tally.pixel_s, 0)
     level, level_sd = np.array([light, np.sqrt(tally.pixel_counts + 1)]) / (seen.live_s @ mean_hz + 1e-30)
-    # With next to no light anywhere, the model's own brightness is the measure.
-    bright = max(np.quantile(level[measured], BRIGHT_QUANTILE) if measured.any() else 0, EMPTY_SHARE)
-    empty, brightness = ndtr((EMPTY_SHARE * bright - level) / level_sd), np.maximum(amounts[:, 0], 1e-6).astype(float)
+    empty = ndtr((empty_below(level[measured]) - level) / level_sd)
+    brightness = np.maximum(amounts[:, 0], 1e-6).astype(float)
     standard = amounts[:, 1] / brightness
     sd = np.hypot(
         known.spread * np.sqrt(variances[:, 1] + standard**2 * variances[:, 0]) / brightness, known.unexplained_sd
