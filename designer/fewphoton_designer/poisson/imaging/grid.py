@@ -56,4 +56,4 @@ class Grid:
         run = starts_run.cumsum() - 1
         above = np.flatnonzero((image[1:] == image[:-1]) & (starts_run[1:] | starts_run[:-1]))
         joins = coo_array((np.ones(len(above), bool), (run[above], run[above + self.columns])), (run[-1] + 1,) * 2)
-        return np.asarray(connected_components(joins, directed=False)[1], np.int64)[run]
+        return np.asarray(connected_components(joins, directed=False)[1][run], np.int64)

@@ -90,8 +90,9 @@ class Picture:
         self._around_hz[exposed.exposures] = around_hz
 
     def _take_in(self, pixels: Ints) -> Ints:
-        sums = (each.take(pixels, 0) for each in (self._tally.pixel_counts, self._log_rates, self._expected))
-        return self.field.take_in(pixels, evidence.likelihoods(evidence.Sums(*sums), self.palette))
+        log_rates, expected = self._log_rates.take(pixels, 0), self._expected.take(pixels, 0)
+        sums = evidence.Sums(self._tally.pixel_counts[pixels], log_rates, expected)
+        return self.field.take_in(pixels, evidence.likelihoods(sums, self.palette))
 
     def _brightness(self, entries: Ints) -> Singles:
         """(pixels,): of each as this entry, against the entry's mean."""
