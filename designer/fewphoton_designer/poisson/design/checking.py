@@ -11,7 +11,7 @@ import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.special import softmax
 
-from fewphoton_designer.arrays import Bools, Floats, Ints
+from fewphoton_designer.arrays import Bools, Floats, Ints, Singles
 from fewphoton_designer.ascent import Adam
 from fewphoton_designer.poisson.model.blends import soon_seen, trace_limits, usual_variation
 from fewphoton_designer.poisson.model.prior import Model
@@ -82,25 +82,27 @@ class _Contrast:
         self.impurities = np.add.reduceat(changes_hz, starts, axis=2) / self.total_hz[:, None, None]
         self._impurity_logits, self._impurity_steps = np.zeros(changes_hz.shape[:2]), Adam(IMPURITY_RATE)
 
-    def odds(self, masks: Floats, photons: Floats, adapt: bool = True) -> tuple[Floats, Floats, Floats]:
-        """For (candidates, masks, bins), shown for (candidates, masks) photons: nats, and their gradient in both.
+    def odds(self, masks: Floats, photons: Floats, adapt: bool = True) -> tuple[Floats, Singles, Floats]:
+        """For ([candidates,] masks, bins), shown for (candidates, masks) photons: nats, and their gradient in both.
 
         With `adapt`, the impurities then move towards what these masks expose least.
         """
-        passed = self.detector.passed(masks)
-        reach = (passed.astype(np.float32) @ self.covariances).astype(float)
+        passed, count = self.detector.passed(masks), masks.shape[-2]
+        single = passed.astype(np.float32)
+        reach = single @ self.covariances
         rates = (passed @ self.spectra[..., None])[..., 0] + (self.detector.dark_rate_hz / self.total_hz)[:, None]
-        usual, extra = reach @ passed.mT
-        usual = (usual + usual.mT) / 2 + (rates / photons + 1e-6 * rates**2 + 1e-15)[..., None] * np.eye(masks.shape[1])
+        usual, extra = (reach @ single.mT).astype(float)
+        usual = (usual + usual.mT) / 2 + (rates / photons + 1e-6 * rates**2 + 1e-15)[..., None] * np.eye(count)
         against, precision = np.linalg.inv(usual + extra), np.linalg.inv(usual)
         ratio = against @ usual
-        relatives = (np.trace(ratio, axis1=1, axis2=2) - masks.shape[1] - np.linalg.slogdet(ratio)[1]) / 2
+        relatives = (np.trace(ratio, axis1=1, axis2=2) - count - np.linalg.slogdet(ratio)[1]) / 2
 
         shares = np.exp(self._impurity_logits)[:, None]
         impurity = shares / shares.sum(2, keepdims=True) @ self.impurities
-        pull = precision @ passed @ impurity.mT
+        exposed = passed @ impurity.mT
+        pull = precision @ exposed
         # With one chemical there are no blends to expose.
-        blends = (impurity @ passed.mT @ pull)[:, 0, 0] / 2 if shares.size else np.full(len(masks), np.inf)
+        blends = (exposed.mT @ pull)[:, 0, 0] / 2 if shares.size else np.full(len(photons), np.inf)
         if adapt:
             by_share = (self.impurities @ (passed.mT @ pull))[..., 0] / (2 * blends[:, None] + 1e-30)
             self._impurity_logits -= self._impurity_steps.step(by_share - 1)
@@ -110,8 +112,9 @@ class _Contrast:
         by_extra = of_relatives * (against - ratio @ against) / 2
         by_usual = by_extra + (of_relatives * (against - precision) - of_blends * pull @ pull.mT) / 2
         by_noise = np.diagonal(by_usual, axis1=1, axis2=2) / photons
-        by_masks = 2 * (by_usual @ reach[0] + by_extra @ reach[1]) + by_noise[..., None] * self.spectra[:, None]
-        return nats, by_masks + of_blends * pull @ impurity, -by_noise * rates / photons
+        slopes = np.concatenate([2 * by_usual, 2 * by_extra, by_noise[..., None], of_blends * pull], axis=2)
+        rows = np.concatenate([*reach, self.spectra[:, None], impurity], axis=1, dtype=np.float32)
+        return nats, slopes.astype(np.float32) @ rows, -by_noise * rates / photons
 
 
 def _towards_goal(photons: Floats, nats: Floats) -> Floats:
@@ -193,8 +196,7 @@ def shared_checks(model: Model, detector: Detector, count: int, rng: np.random.G
     for done in np.linspace(0, 1, STEPS):
         shares = (1 - EVEN_SHARE) * softmax(logits) + EVEN_SHARE / count
         brightness = contrast.total_hz / typical_hz
-        every_candidate = np.broadcast_to(masks, (len(brightness), *masks.shape))
-        nats, by_masks, by_photons = contrast.odds(every_candidate, np.outer(brightness * photons, shares))
+        nats, by_masks, by_photons = contrast.odds(masks, np.outer(brightness * photons, shares))
         behind = softmax(-nats)
         masks = _stepped(masks, mask_steps.step(np.tensordot(behind, by_masks, 1)), done, contrast.usable)
         by_share = behind * brightness * photons @ by_photons

@@ -119,9 +119,9 @@ class Climb:
             self.step()
         return self
 
-    def finish(self) -> tuple[Bools, Floats]:
+    def finish(self, steps: int) -> tuple[Bools, Floats]:
         """Slow down, push the masks to black and white, and settle the dwell times on those."""
-        for done in np.linspace(0, 1, FINAL_STEPS):
+        for done in np.linspace(0, 1, steps):
             self.step(pace=1 - 0.8 * done, to_corners=0.5 if done > 0.9 else 0.02 * max(done - 0.5, 0))
         return self.masks > 0.5, self.dwell_s
 
@@ -136,13 +136,13 @@ def _start(aim: SearchAim, count: int) -> Climb:
     return Climb(aim, 0.3 + 0.2 * aim.rng.random((count, aim.model.channels))).heat()
 
 
-def search(aim: SearchAim, counts: list[int]) -> tuple[Bools, Floats]:
+def search(aim: SearchAim, counts: list[int], final_steps: int) -> tuple[Bools, Floats]:
     """The best of several starts, with each of these numbers of masks."""
     climbs = [_start(aim, count) for count in counts]
     if aim.error_rate is None or all(climb.exposure_s > 0.95 * aim.exposure_s for climb in climbs):
-        return max(climbs, key=lambda climb: climb.nats - NATS_A_MASK * len(climb.masks)).finish()
+        return max(climbs, key=lambda climb: climb.nats - NATS_A_MASK * len(climb.masks)).finish(final_steps)
     # Of two plans that are about as quick, the one with fewer masks is the easier to use.
-    return min(climbs, key=lambda climb: climb.clock_s() * len(climb.masks) ** MASKS_POWER).finish()
+    return min(climbs, key=lambda climb: climb.clock_s() * len(climb.masks) ** MASKS_POWER).finish(final_steps)
 
 
 def paper_recipe(aim: SearchAim, count: int, step_size: float) -> Bools:

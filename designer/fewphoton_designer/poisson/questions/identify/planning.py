@@ -31,12 +31,14 @@ def information_masks(problem: DesignProblem) -> tuple[Bools, Floats]:
             if goal.n_masks
             else (model.usable[None], np.ones(1))
         )
-    counts = [most] * search.STARTS
+    counts, final_steps = [most] * search.STARTS, search.FINAL_STEPS
     if goal.n_masks is None:
         bits = np.log2(len(model.chemicals))
         counts = [min(int(np.ceil(bits * factor)) + 1, most, MOST_SORTING_MASKS) for factor in MASKS_A_BIT]
-    aim = search.aim_for(problem, len(counts) * search.HEAT_STEPS + search.FINAL_STEPS)
-    masks, dwell_s = search.search(aim, counts)
+    if problem.wants_checking:  # which takes most of the plan, so the last few percent of sorting are not worth finding
+        counts, final_steps = counts[1::2], 2 * final_steps // 3
+    aim = search.aim_for(problem, len(counts) * search.HEAT_STEPS + final_steps)
+    masks, dwell_s = search.search(aim, counts, final_steps)
     if goal.beta > 0:
         return masks, dwell_s
     masks, dwell_s = merged(masks, dwell_s)
