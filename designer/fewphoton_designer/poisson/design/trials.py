@@ -9,7 +9,6 @@ from fewphoton_designer.errors import InputError
 from fewphoton_designer.poisson.design import baselines
 from fewphoton_designer.poisson.inference.closed_form import Projection
 from fewphoton_designer.poisson.inference.counts import MaskCounts, sum_by_mask
-from fewphoton_designer.poisson.inference.results import Result
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.timing import Exposures
@@ -78,7 +77,7 @@ def drawn_counts(
     return sum_by_mask(detector, masks, Exposures(np.arange(len(masks)), dwell_s), counts)
 
 
-def spectrum_error(results: Sequence[Result], spectra_hz: Floats) -> float:
+def spectrum_error(found_hz: Sequence[Floats], spectra_hz: Floats) -> float:
     """The mean of ‖ŷ − y‖² / ‖y‖² over the samples."""
-    errors = (np.array([result.spectrum_hz for result in results]) - spectra_hz) ** 2
+    errors = (np.vstack(found_hz) - spectra_hz) ** 2
     return float(np.mean(errors.sum(1) / (spectra_hz**2).sum(1)))

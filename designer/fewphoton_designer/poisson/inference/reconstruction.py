@@ -1,10 +1,11 @@
 """The sample's spectrum under the posterior."""
 
+from collections.abc import Iterable
+from functools import cached_property
+
 import numpy as np
 
 from fewphoton_designer.arrays import Floats, Ints
-from fewphoton_designer.poisson.inference.blends.weighing import Blends
-from fewphoton_designer.poisson.inference.fitting import Fits
 from fewphoton_designer.poisson.inference.posterior import Posterior
 from fewphoton_designer.poisson.model.blends import blend_kinds
 from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS, Model, per_candidate
@@ -12,28 +13,45 @@ from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS, Model, per_can
 LEAST_WEIGHT = 1e-4  # of the hypotheses that are left out, together
 
 
-def spectrum_of(found: Posterior) -> tuple[Floats, Floats]:
-    """Mean and standard deviation in photons a second, (rows, channels)."""
-    model, kinds = found.masked.model, found.weights.shape[2]
-    weights = found.weights[found.row, found.candidate]
-    weights = weights * (weights > LEAST_WEIGHT / len(model.own_hz))
-    first, second = np.zeros((2, len(found.weights), model.channels))
-    for candidate in np.unique(found.candidate[weights.any(1)]):
-        cross, variance = found.masked.on_channels(candidate, found.kinds)
-        for kind in np.flatnonzero(weights[found.candidate == candidate].any(0)):
-            pairs = np.flatnonzero((found.candidate == candidate) & (weights[:, kind] > 0))
-            mean, spread = _given_kind(model, found.fits, candidate, pairs * kinds + kind, cross[kind], variance[kind])
-            first[found.row[pairs]] += weights[pairs, kind, None] * mean
-            second[found.row[pairs]] += weights[pairs, kind, None] * (spread + mean**2)
-    total = np.bincount(found.row, weights.sum(1))
-    for row, blends in enumerate(found.blends):
-        if (weight := found.blended[row] + found.near_blend[row]) > LEAST_WEIGHT:
-            mean, spread = _given_blend(model, blends, found.near_blend[row] / weight)
-            first[row] += weight * mean
-            second[row] += weight * (spread + mean**2)
-            total[row] += weight
-    mean = first / total[:, None]
-    return np.maximum(mean, 0), np.sqrt(np.maximum(second / total[:, None] - mean**2, 0))
+class Reconstruction:
+    """In photons a second, (rows, channels). The mean alone is much the cheaper, and is all that a verdict may need."""
+
+    def __init__(self, found: Posterior) -> None:
+        self._found = found
+
+    @cached_property
+    def _parts(self) -> list["_OfKind | _OfBlends"]:
+        found, model = self._found, self._found.masked.model
+        weights = found.weights[found.row, found.candidate]
+        weighty = weights > LEAST_WEIGHT / len(model.own_hz)
+        parts: list[_OfKind | _OfBlends] = []
+        for candidate in np.unique(found.candidate[weighty.any(1)]):
+            its_own = weighty & (found.candidate == candidate)[:, None]
+            parts += [_OfKind(found, np.flatnonzero(its_own[:, kind]), kind) for kind in np.flatnonzero(its_own.any(0))]
+        return parts + [
+            _OfBlends(found, row) for row in np.flatnonzero(found.blended + found.near_blend > LEAST_WEIGHT)
+        ]
+
+    def _averaged(self, values: Iterable[Floats]) -> Floats:
+        rows = len(self._found.weights)
+        sums, total = np.zeros((rows, self._found.masked.model.channels)), np.zeros((rows, 1))
+        for part, value in zip(self._parts, values, strict=True):
+            sums[part.rows] += part.weights * value
+            total[part.rows] += part.weights
+        return sums / total
+
+    @cached_property
+    def _signed_mean_hz(self) -> Floats:
+        return self._averaged(part.mean_hz for part in self._parts)
+
+    @cached_property
+    def mean_hz(self) -> Floats:
+        return np.maximum(self._signed_mean_hz, 0)
+
+    @cached_property
+    def sd_hz(self) -> Floats:
+        squares = self._averaged(part.variance() + part.mean_hz**2 for part in self._parts)
+        return np.sqrt(np.maximum(squares - self._signed_mean_hz**2, 0))
 
 
 def _variances(model: Model, fractions: Floats) -> Floats:
@@ -49,35 +67,64 @@ def _variances_around(model: Model, chemical: int) -> Floats:
     return _variances(model, (np.arange(len(model.chemicals)) == chemical).astype(float))
 
 
-def _given_blend(model: Model, blends: Blends, stranger: float) -> tuple[Floats, Floats]:
-    """The misfit and the backgrounds' shapes count with their whole prior variance, which errs on the wide side."""
-    weighted = blends.weights[..., None] * blends.amounts
-    there, place = np.unique(blends.members, return_inverse=True)
-    amounts, squares = blends.spread_out(weighted.sum(1)).sum(0), np.zeros((len(there), len(there)))
-    np.add.at(squares, (place[..., None], place[:, None]), weighted.mT @ blends.amounts)
-    own_hz, background_hz = amounts @ model.own_hz[:-1], blends.backgrounds @ model.backgrounds_hz
-    variance = ((squares @ model.own_hz[there]) * model.own_hz[there]).sum(0) - own_hz**2
-    main = int(blends.fractions.argmax())
-    kinds = _variances_around(model, main) if blends.fractions[main] == 1 else _variances(model, blends.fractions)
-    misfit = (1 - stranger) * blends.kind_weights @ kinds[:LIBRARY_KINDS] + stranger * kinds[LIBRARY_KINDS]
-    variance += amounts.sum() ** 2 * misfit
-    return own_hz + background_hz, variance + (model.glow_swell * background_hz) ** 2
+class _OfBlends:
+    """The spectrum of one row if it is a blend, or a stranger near one."""
+
+    def __init__(self, found: Posterior, row: int) -> None:
+        self.rows, self.weights = row, found.blended[row] + found.near_blend[row]
+        self._model, self._blends = model, blends = found.masked.model, found.blends[row]
+        self._stranger, self._weighted = (
+            found.near_blend[row] / self.weights,
+            blends.weights[..., None] * blends.amounts,
+        )
+        self._amounts = np.bincount(blends.members.ravel(), self._weighted.sum(1).ravel(), len(model.chemicals))
+        self._own_hz, self._background_hz = self._amounts @ model.own_hz[:-1], blends.backgrounds @ model.backgrounds_hz
+        self.mean_hz = self._own_hz + self._background_hz
+
+    def variance(self) -> Floats:
+        """The misfit and the backgrounds' shapes count with their whole prior variance, which errs on the wide side."""
+        model, blends, stranger = self._model, self._blends, self._stranger
+        there, place = np.unique(blends.members, return_inverse=True)
+        squares = np.zeros((len(there), len(there)))
+        np.add.at(squares, (place[..., None], place[:, None]), self._weighted.mT @ blends.amounts)
+        of_amounts = ((squares @ model.own_hz[there]) * model.own_hz[there]).sum(0) - self._own_hz**2
+        main = int(blends.fractions.argmax())
+        kinds = _variances_around(model, main) if blends.fractions[main] == 1 else _variances(model, blends.fractions)
+        misfit = (1 - stranger) * blends.kind_weights @ kinds[:LIBRARY_KINDS] + stranger * kinds[LIBRARY_KINDS]
+        variance: Floats = (
+            of_amounts + self._amounts.sum() ** 2 * misfit + (model.glow_swell * self._background_hz) ** 2
+        )
+        return variance
 
 
-def _given_kind(
-    model: Model, fits: Fits, candidate: int, which: Ints, cross: Floats, variance: Floats
-) -> tuple[Floats, Floats]:
-    """`cross` is the misfit's covariance between masks and channels, and `variance` that in each channel."""
-    draws, squared_scale = fits.draws, fits.misfit_scale.ravel()[which, None] ** 2
-    to_misfit = (
-        fits.whitening[which] * (squared_scale * fits.to_residuals[which // fits.misfit_scale.shape[1]])[:, None]
-    )
-    # The spectrum is linear in the amounts and in what the residuals say of the misfit.
-    terms = np.concatenate([draws.amounts[which], draws.residuals[which] @ to_misfit], axis=-1)
-    basis = np.vstack([model.own_hz[candidate], model.backgrounds_hz, cross])
-    weights = draws.weights[which, :, None]
-    centre = (weights * terms).sum(1)
-    terms -= centre[:, None]
-    covariance = (weights * terms).mT @ terms
-    covariance[:, -len(cross) :, -len(cross) :] -= to_misfit.mT @ to_misfit
-    return centre @ basis, ((covariance @ basis) * basis).sum(1) + squared_scale * variance
+class _OfKind:
+    """The spectra of these pairs, which share a candidate, if each is of this kind.
+
+    A spectrum is linear in the amounts, and in what the residuals say of the misfit.
+    """
+
+    def __init__(self, found: Posterior, pairs: Ints, kind: int) -> None:
+        model, fits, candidate = found.masked.model, found.fits, found.candidate[pairs[0]]
+        self.rows, self._draws = found.row[pairs], fits.draws
+        self.weights, self._which = (
+            found.weights[self.rows, candidate, kind, None],
+            pairs * len(found.kinds.weights) + kind,
+        )
+        cross, variance = (each[kind] for each in found.masked.on_channels(candidate, found.kinds))
+        squared_scale = fits.misfit_scale[pairs, kind, None] ** 2
+        self._to_misfit = fits.whitening[self._which] * (squared_scale * fits.to_residuals[pairs])[:, None]
+        self._factors_hz, self._cross = np.vstack([model.own_hz[candidate], model.backgrounds_hz]), cross
+        self._prior_variance = squared_scale * variance
+        weights = fits.draws.weights[self._which, None]
+        self._amounts = weights @ fits.draws.amounts[self._which]
+        self._residuals = weights @ fits.draws.residuals[self._which]
+        self.mean_hz = self._amounts[:, 0] @ self._factors_hz + (self._residuals @ self._to_misfit)[:, 0] @ cross
+
+    def variance(self) -> Floats:
+        draws, which, to_misfit = self._draws, self._which, self._to_misfit
+        apart = [draws.amounts[which] - self._amounts, (draws.residuals[which] - self._residuals) @ to_misfit]
+        terms, basis = np.concatenate(apart, axis=-1), np.vstack([self._factors_hz, self._cross])
+        covariance = (draws.weights[which, :, None] * terms).mT @ terms
+        covariance[:, len(self._factors_hz) :, len(self._factors_hz) :] -= to_misfit.mT @ to_misfit
+        variance: Floats = np.einsum("pbc,bc->pc", covariance @ basis, basis) + self._prior_variance
+        return variance

@@ -7,12 +7,13 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, softmax
 
-from fewphoton_designer.arrays import Bools, Floats
+from fewphoton_designer.arrays import Bools
 from fewphoton_designer.poisson.inference.blends.impurity import Impurity, resolutions
 from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.doubts import Doubts, Strangers
 from fewphoton_designer.poisson.inference.judgement import fault_of
 from fewphoton_designer.poisson.inference.posterior import Posterior
+from fewphoton_designer.poisson.inference.reconstruction import Reconstruction
 from fewphoton_designer.poisson.inference.results import Limit, Reason, Verdict
 from fewphoton_designer.poisson.model.likeness import inseparable
 from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
@@ -36,15 +37,8 @@ MOST_RIVALS = 24
 
 class Finding:
     def __init__(
-        self,
-        found: Posterior,
-        counts: MaskCounts,
-        row: int,
-        criteria: Criteria,
-        changed: bool,
-        spectra_hz: Callable[[], Floats],
+        self, found: Posterior, counts: MaskCounts, row: int, criteria: Criteria, changed: bool, spectra: Reconstruction
     ) -> None:
-        """`spectra_hz` gives every row's reconstruction, which is costly and seldom needed."""
         self.model, self.criteria = found.masked.model, criteria
         self._found, self._counts, self._row = found, counts, row
         self._blends = found.blends[row] if found.blends else None
@@ -57,16 +51,16 @@ class Finding:
             # Whatever else may be there is within what was allowed.
             self.probabilities[self.best] += self.mixture
             self.mixture = 0.0
-        if not self._fault and self._is_swamped(spectra_hz):
+        if not self._fault and self._is_swamped(spectra):
             self._fault = "other_bands"
 
-    def _is_swamped(self, spectra_hz: Callable[[], Floats]) -> bool:
+    def _is_swamped(self, spectra: Reconstruction) -> bool:
         model = self.model
         would_be_named = self._is_sure(self.probabilities[self.best]) and not self.criteria.closed_set
         if not (would_be_named and varies(model, self.best)):
             return False
         background_hz = self._found.centre(self._row)[1] @ model.backgrounds_hz
-        return is_swamped(model, self.best, spectra_hz()[self._row] - background_hz)
+        return is_swamped(model, self.best, spectra.mean_hz[self._row] - background_hz)
 
     def _is_sure(self, chance: float) -> bool:
         return bool(chance * self._lit >= self.criteria.confidence)

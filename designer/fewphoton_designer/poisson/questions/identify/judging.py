@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from fewphoton_designer.poisson.inference.doubts import Doubts
 from fewphoton_designer.poisson.inference.judgement import PosteriorJudgement, background_share, rows_at_a_time
 from fewphoton_designer.poisson.inference.masked import MaskedModel
 from fewphoton_designer.poisson.inference.posterior import ALL_KINDS, posterior
-from fewphoton_designer.poisson.inference.reconstruction import spectrum_of
+from fewphoton_designer.poisson.inference.reconstruction import Reconstruction
 from fewphoton_designer.poisson.inference.results import Limit, Reason, Result, components_of
 from fewphoton_designer.poisson.inference.stability import sample_changed
 from fewphoton_designer.poisson.model.learning import with_continuum_kept
@@ -53,9 +52,9 @@ class Identification(PosteriorJudgement):
             masked, own * masked.baseline_hz[likeliest], own * masked.own_hz[likeliest], amounts[:, 1:]
         )
         changed = sample_changed(counts, share, found.stranger + found.mixture >= criteria.confidence)
-        self._spectra = spectra = cache(lambda: spectrum_of(found))
+        self.spectra = Reconstruction(found)
         self.findings = [
-            Finding(found, counts, row, criteria, bool(each), lambda: spectra()[0]) for row, each in enumerate(changed)
+            Finding(found, counts, row, criteria, bool(each), self.spectra) for row, each in enumerate(changed)
         ]
 
     def reason(self, row: int) -> Reason:
@@ -78,8 +77,8 @@ class Identification(PosteriorJudgement):
         return chances
 
     def results(self) -> Iterator[Identity]:
-        names = self.model.chemicals
-        for finding, spectrum_hz, spectrum_sd_hz in zip(self.findings, *self._spectra(), strict=True):
+        names, spectra = self.model.chemicals, self.spectra
+        for finding, spectrum_hz, spectrum_sd_hz in zip(self.findings, spectra.mean_hz, spectra.sd_hz, strict=True):
             contents, chances = finding.stated_contents(), np.minimum(finding.probabilities, 1)
             components = components_of(names, finding.listed, contents.fraction, contents.fraction_sd)
             yield Identity(

@@ -61,7 +61,7 @@ def score(model: Model, detector: Detector, masks: Bools, dwell_s: Floats, seed:
     rng, same = np.random.default_rng(seed), same_in(model, truth)
     spectra_hz = truth.draw_spectra(truth.draw_chemicals(full_draws(masks), rng), rng)
     batches = judge(model, drawn_counts(detector, masks, dwell_s, spectra_hz, rng), Criteria(closed_set=True))
-    error = spectrum_error([result for batch in batches for result in batch.results()], spectra_hz)
+    error = spectrum_error([batch.spectra.mean_hz for batch in batches], spectra_hz)
 
     draws = int(np.clip(100 * len(truth.chemicals), 6000, 20_000))
     source = None if truth is model else truth

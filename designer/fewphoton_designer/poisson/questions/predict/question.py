@@ -98,4 +98,6 @@ class Predict(Question):
         found, sd = np.hstack([(batch.found.value, batch.found.sd) for batch in batches])
         error = float(max(np.sqrt(np.mean((found - values) ** 2)), np.median(sd)))
         results = [result for batch in batches for result in batch.results()]
-        return Score(None, None, spectrum_error(results, spectra_hz), None, (), (), error)
+        return Score(
+            None, None, spectrum_error([each.spectrum_hz for each in results], spectra_hz), None, (), (), error
+        )

@@ -77,4 +77,6 @@ class Quantify(Question):
         results = [result for batch in batches for result in batch.results()]
         found = np.array([result.fraction for result in results])[:, same] * (same >= 0)
         worst_error = float(np.sqrt(((found - fractions) ** 2).mean(0).max()))
-        return Score(None, None, spectrum_error(results, spectra_hz), worst_error, (), ())
+        return Score(
+            None, None, spectrum_error([each.spectrum_hz for each in results], spectra_hz), worst_error, (), ()
+        )
