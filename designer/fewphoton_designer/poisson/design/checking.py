@@ -141,9 +141,9 @@ def _climb(contrast: _Contrast, masks: Floats, group: Ints, steps: int, mask_rat
     mask_steps, dwell_steps, member = Adam(mask_rate), Adam(STEP_RATE), group == np.arange(len(masks))[:, None]
     for done in np.linspace(0, 1, steps):
         shares = (1 - EVEN_SHARE) * softmax(logits, axis=1) + EVEN_SHARE / masks.shape[1]
-        nats, by_masks, by_photons = contrast.odds(masks[group], shares * photons[:, None])
+        nats, by_own_masks, by_photons = contrast.odds(masks[group], shares * photons[:, None])
         # Weighted so as to shorten the mean exposure.
-        by_masks = np.tensordot(member * np.sqrt(photons / contrast.total_hz), by_masks, 1)
+        by_masks = np.tensordot(member * np.sqrt(photons / contrast.total_hz), by_own_masks, 1)
         masks = _stepped(masks, mask_steps.step(by_masks), done, contrast.usable)
         logits += dwell_steps.step(
             shares * photons[:, None] * (by_photons - (shares * by_photons).sum(1, keepdims=True))

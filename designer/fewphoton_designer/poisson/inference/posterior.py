@@ -14,9 +14,9 @@ import numpy as np
 from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson.inference.blends.weighing import Blends, weigh_blends
 from fewphoton_designer.poisson.inference.counts import MaskCounts
-from fewphoton_designer.poisson.inference.fitting import Fits, full_fit, rough_fit
+from fewphoton_designer.poisson.inference.fitting import Fits, full_fit
 from fewphoton_designer.poisson.inference.masked import MaskedModel, log_no_light
-from fewphoton_designer.poisson.inference.screening import worth_fitting
+from fewphoton_designer.poisson.inference.shortlist import Shortlist, shortlist
 from fewphoton_designer.poisson.model.blends import hosts_within, trace_limits
 from fewphoton_designer.poisson.model.learning import scatters
 from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
@@ -25,8 +25,6 @@ from fewphoton_designer.poisson.model.strangers import FOREIGN_KINDS, STRANGER_W
 # Judgements: an empty holder and a closed shutter are rare, and soon show.
 NO_SAMPLE_PRIOR = 0.01
 NO_LIGHT_PRIOR = 3e-3
-SHORTLIST_NATS = 12.0  # behind the best rough fit; wide enough to keep a fouled polymer's own class
-MOST_FAR_BEHIND = 6  # candidates in all, where nothing fits well
 ALL_KINDS = LIBRARY_KINDS + len(STRANGER_WEIGHTS)
 # A chemical with a trace of others counts as that chemical, up to this many times the chance that it is pure. Beyond
 # that the counts speak for the trace, and it counts as a mixture.
@@ -40,8 +38,7 @@ class Posterior:
 
     masked: MaskedModel
     kinds: Kinds
-    row: Ints  # (pairs,)
-    candidate: Ints  # (pairs,): those on each row's shortlist
+    shortlist: Shortlist
     fits: Fits
     blends: Sequence[Blends]  # one a row, or none if there can be none
     log_weights: Floats  # (rows, candidates, kinds)
@@ -123,24 +120,37 @@ class Posterior:
         """(rows, chemicals), the likeliest first."""
         return np.lexsort((-self.log_pure[:, :-1], -self.probabilities[:, :-1]))
 
+    def amounts(self, row: Ints | int, candidate: Ints | int) -> Floats:
+        """(..., factors): a first estimate of the candidate's own amount and of its backgrounds'."""
+        amounts: Floats = self.fits.amounts.take(self.shortlist.pair[row, candidate], 0)
+        amounts[..., 0] *= self.shortlist.brightness[row, candidate]
+        return amounts
+
+    def pair_weights(self) -> Floats:
+        """(pairs, kinds): each one's chance, with that of the candidates that it stands in for."""
+        listed, weights = self.shortlist.listed, np.zeros(self.fits.misfit_scale.shape)
+        np.add.at(weights, self.shortlist.pair[listed], self.weights[np.nonzero(listed)])
+        return weights
+
     def centre(self, row: int) -> tuple[Floats, Floats]:
         """The amounts of the chemicals and of the backgrounds, in the best fit by the library."""
         if self.blends and self.mixture[row] > self.probabilities[row].sum():
             blends = self.blends[row]
             return blends.best_fractions() * (blends.kind_weights @ blends.linear.total), blends.backgrounds
         best = self.ranking[row, 0]
-        amounts = self.fits.amounts[(self.row == row) & (self.candidate == best)][0]
+        amounts = self.amounts(row, best)
         return amounts[0] * (np.arange(self.ranking.shape[1]) == best), amounts[1:]
 
     @cached_property
     def pure_amounts(self) -> tuple[Floats, Floats]:
         """Mean and mean square of each chemical's amount if the sample is pure, (rows, chemicals)."""
         draws, moments = self.fits.draws, np.zeros((2, *self.log_pure.shape))
-        pairs = self.row, self.candidate
-        kinds = np.exp(self.log_weights[pairs][:, :LIBRARY_KINDS] - self.log_pure[pairs][:, None])
+        listed = np.nonzero(self.shortlist.listed)
+        pair, brightness = self.shortlist.pair[listed], self.shortlist.brightness[listed]
+        kinds = np.exp(self.log_weights[listed][:, :LIBRARY_KINDS] - self.log_pure[listed][:, None])
         for power in (1, 2):
-            given_kind = (draws.weights * draws.amounts[..., 0] ** power).sum(1).reshape(len(self.row), -1)
-            moments[power - 1][pairs] = (given_kind[:, :LIBRARY_KINDS] * kinds).sum(1)
+            given_kind = np.vecdot(draws.weights, draws.amounts[..., 0] ** power).reshape(self.fits.misfit_scale.shape)
+            moments[power - 1][listed] = np.vecdot(given_kind[pair, :LIBRARY_KINDS], kinds) * brightness**power
         return moments[0, :, :-1], moments[1, :, :-1]
 
 
@@ -153,40 +163,29 @@ def posterior(masked: MaskedModel, summed: MaskCounts, kinds: Kinds) -> Posterio
     """Every hypothesis weighed against each row of counts."""
     model, rows, closed_set = masked.model, len(summed.counts), kinds.closed_set
     log_priors = np.log(model.priors if closed_set else np.append(model.priors, NO_SAMPLE_PRIOR))
-    row, candidate = np.nonzero(fitted := worth_fitting(masked, summed, len(log_priors)))
-    first = rough_fit(masked, summed, row, masked.pure(candidate))
-    rank, chi_square = np.full(fitted.shape, -np.inf), np.full(fitted.shape, np.inf)
-    rank[fitted], chi_square[fitted] = first.log_evidence + log_priors[candidate], first.chi_square
-    # Where nothing fits, the first fit ranks poorly, so the shortlist grows.
-    margin = SHORTLIST_NATS + chi_square.min(1, keepdims=True) / 2
-    behind = rank[:, : len(model.priors)].max(1, keepdims=True) - rank
-    among_best = np.argsort(np.argsort(behind, axis=1), axis=1) < MOST_FAR_BEHIND
-    among_best[:, len(model.priors) :] = True
-    listed = (behind <= SHORTLIST_NATS) | ((behind <= margin) & among_best)
-    row, candidate = np.nonzero(listed)
-
-    present, place = np.unique(candidate, return_inverse=True)
-    covariance = np.array([masked.covariances(each, kinds) for each in present])[place]
-    scores = first.scores[listed[fitted]]
-    pair_priors = log_priors[candidate, None] + np.log(kinds.weights)
+    short, joint_priors = shortlist(masked, summed, log_priors), log_priors[:, None] + np.log(kinds.weights)
     if kinds.foreign_share:
-        pair_priors[candidate != kinds.foreign_in, LIBRARY_KINDS : LIBRARY_KINDS + FOREIGN_KINDS] = -np.inf
-    fits = full_fit(
-        masked, summed, row, masked.pure(candidate), scores, covariance, pair_priors, last_is_alien=not closed_set
-    )
+        others = np.arange(len(log_priors)) != kinds.foreign_in
+        joint_priors[others, LIBRARY_KINDS : LIBRARY_KINDS + FOREIGN_KINDS] = -np.inf
+    covariance = np.array([masked.covariances(each, kinds) for each in short.candidate.tolist()])
+    centres, pair_priors = masked.pure(short.candidate), joint_priors[short.candidate]
+    fits = full_fit(masked, summed, short.row, centres, short.scores, covariance, pair_priors, not closed_set)
     log_weights = np.full((rows, len(model.own_hz), len(kinds.weights)), -np.inf)
-    log_weights[row, candidate] = fits.log_evidence + pair_priors
+    # A candidate's strangers fit about as well as its stand-in's, and supposing so errs towards them.
+    listed = np.nonzero(short.listed)
+    log_weights[listed] = fits.log_evidence[short.pair[listed]] + joint_priors[listed[1]]
+    log_weights[:, : len(log_priors), :LIBRARY_KINDS] += short.log_evidence[..., None]
     if not closed_set:
         # Background has no bands for a relative or a cousin to differ in.
         log_weights[:, -1, LIBRARY_KINDS:-1] = -np.inf
         # Aliens are much alike whichever candidate they are centred on, so the shortlist's stand for all.
-        log_weights[..., -1] -= np.log(listed @ np.exp(log_priors))[:, None]
+        log_weights[..., -1] -= np.log(short.listed @ np.exp(log_priors))[:, None]
 
     blends, log_blends = [], np.full((rows, 2), -np.inf)
     if not closed_set and len(model.chemicals) > 1:
         log_pure = np.logaddexp.reduce(log_weights[..., :LIBRARY_KINDS], axis=2)
-        leaders = log_pure[:, :-1].argmax(1)
-        pairs = np.flatnonzero(candidate == leaders[row])
+        pairs = short.pair[np.arange(rows), log_pure[:, :-1].argmax(1)]
+        leaders = short.candidate[pairs]
         blends = weigh_blends(masked, summed, fits, pairs, leaders, np.logaddexp.reduce(log_pure, axis=1))
         log_blends = np.array([(each.log_evidence, np.logaddexp(*each.log_stranger_evidence)) for each in blends])
 
@@ -195,4 +194,4 @@ def posterior(masked: MaskedModel, summed: MaskCounts, kinds: Kinds) -> Posterio
     no_light = np.exp(log_dark - np.logaddexp(log_dark, log_light))
     log_weights -= log_light[:, None, None]
     blended, near_blend = np.exp(log_blends.T - log_light)
-    return Posterior(masked, kinds, row, candidate, fits, blends, log_weights, blended, near_blend, no_light)
+    return Posterior(masked, kinds, short, fits, blends, log_weights, blended, near_blend, no_light)

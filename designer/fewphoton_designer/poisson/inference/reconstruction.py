@@ -22,15 +22,15 @@ class Reconstruction:
     @cached_property
     def _parts(self) -> list["_OfKind | _OfBlends"]:
         found, model = self._found, self._found.masked.model
-        weights = found.weights[found.row, found.candidate]
+        shortlist, weights = found.shortlist, found.pair_weights()
         weighty = weights > LEAST_WEIGHT / len(model.own_hz)
         parts: list[_OfKind | _OfBlends] = []
-        for candidate in np.unique(found.candidate[weighty.any(1)]):
-            its_own = weighty & (found.candidate == candidate)[:, None]
-            parts += [_OfKind(found, np.flatnonzero(its_own[:, kind]), kind) for kind in np.flatnonzero(its_own.any(0))]
-        return parts + [
-            _OfBlends(found, row) for row in np.flatnonzero(found.blended + found.near_blend > LEAST_WEIGHT)
-        ]
+        for candidate in np.unique(shortlist.candidate[weighty.any(1)]):
+            for kind, chosen in enumerate(weighty.T & (shortlist.candidate == candidate)):
+                if chosen.any():
+                    parts.append(_OfKind(found, np.flatnonzero(chosen), kind, weights[chosen, kind, None]))
+        blended = np.flatnonzero(found.blended + found.near_blend > LEAST_WEIGHT)
+        return parts + [_OfBlends(found, row) for row in blended.tolist()]
 
     def _averaged(self, values: Iterable[Floats]) -> Floats:
         rows = len(self._found.weights)
@@ -73,10 +73,8 @@ class _OfBlends:
     def __init__(self, found: Posterior, row: int) -> None:
         self.rows, self.weights = row, found.blended[row] + found.near_blend[row]
         self._model, self._blends = model, blends = found.masked.model, found.blends[row]
-        self._stranger, self._weighted = (
-            found.near_blend[row] / self.weights,
-            blends.weights[..., None] * blends.amounts,
-        )
+        self._stranger = found.near_blend[row] / self.weights
+        self._weighted = blends.weights[..., None] * blends.amounts
         self._amounts = np.bincount(blends.members.ravel(), self._weighted.sum(1).ravel(), len(model.chemicals))
         self._own_hz, self._background_hz = self._amounts @ model.own_hz[:-1], blends.backgrounds @ model.backgrounds_hz
         self.mean_hz = self._own_hz + self._background_hz
@@ -91,9 +89,8 @@ class _OfBlends:
         main = int(blends.fractions.argmax())
         kinds = _variances_around(model, main) if blends.fractions[main] == 1 else _variances(model, blends.fractions)
         misfit = (1 - stranger) * blends.kind_weights @ kinds[:LIBRARY_KINDS] + stranger * kinds[LIBRARY_KINDS]
-        variance: Floats = (
-            of_amounts + self._amounts.sum() ** 2 * misfit + (model.glow_swell * self._background_hz) ** 2
-        )
+        of_backgrounds = (model.glow_swell * self._background_hz) ** 2
+        variance: Floats = of_amounts + self._amounts.sum() ** 2 * misfit + of_backgrounds
         return variance
 
 
@@ -103,21 +100,18 @@ class _OfKind:
     A spectrum is linear in the amounts, and in what the residuals say of the misfit.
     """
 
-    def __init__(self, found: Posterior, pairs: Ints, kind: int) -> None:
-        model, fits, candidate = found.masked.model, found.fits, found.candidate[pairs[0]]
-        self.rows, self._draws = found.row[pairs], fits.draws
-        self.weights, self._which = (
-            found.weights[self.rows, candidate, kind, None],
-            pairs * len(found.kinds.weights) + kind,
-        )
+    def __init__(self, found: Posterior, pairs: Ints, kind: int, weights: Floats) -> None:
+        model, fits, candidate = found.masked.model, found.fits, found.shortlist.candidate[pairs[0]]
+        self.rows, self.weights = found.shortlist.row[pairs], weights
+        self._draws, self._which = fits.draws, pairs * len(found.kinds.weights) + kind
         cross, variance = (each[kind] for each in found.masked.on_channels(candidate, found.kinds))
         squared_scale = fits.misfit_scale[pairs, kind, None] ** 2
         self._to_misfit = fits.whitening[self._which] * (squared_scale * fits.to_residuals[pairs])[:, None]
         self._factors_hz, self._cross = np.vstack([model.own_hz[candidate], model.backgrounds_hz]), cross
         self._prior_variance = squared_scale * variance
-        weights = fits.draws.weights[self._which, None]
-        self._amounts = weights @ fits.draws.amounts[self._which]
-        self._residuals = weights @ fits.draws.residuals[self._which]
+        of_draws = fits.draws.weights[self._which, None]
+        self._amounts = of_draws @ fits.draws.amounts[self._which]
+        self._residuals = of_draws @ fits.draws.residuals[self._which]
         self.mean_hz = self._amounts[:, 0] @ self._factors_hz + (self._residuals @ self._to_misfit)[:, 0] @ cross
 
     def variance(self) -> Floats:

@@ -20,7 +20,7 @@ def _lower_inverse(lower: Floats) -> Floats:
 
 def inverse_root(covariance: Floats) -> Floats:
     """The lower triangular matrices that whiten (..., n, n)."""
-    return _lower_inverse(np.linalg.cholesky(covariance))
+    return _lower_inverse(np.asarray(np.linalg.cholesky(covariance), float))
 
 
 def log_diagonal(triangular: Floats) -> Floats:

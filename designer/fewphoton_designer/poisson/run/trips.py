@@ -52,13 +52,13 @@ class Opening(NamedTuple):
 def opening(model: Model, design: Design, detector: Detector, timing: Timing, confidence: float) -> Opening:
     """From trials of the plan's sorting masks at a range of exposures."""
     by_dwell = np.argsort(-design.sorting_dwell_s)[:MOST_OPENING_MASKS]
+    is_large = len(model.chemicals) > LARGE_LIBRARY
 
     def plan(count: int, exposure_s: float) -> Exposures:
         mask = np.sort(by_dwell[:count])
         return Exposures(mask, timing.shared_out(design.sorting_dwell_s[mask], exposure_s))
 
     def unsettled(mask: Ints, dwell_s: Floats) -> float:
-        is_large = len(model.chemicals) > LARGE_LIBRARY
         draws = OPENING_DRAWS // 4 if is_large else OPENING_DRAWS
         chances = closed_form_trials(model, detector, design.bank[mask], dwell_s, draws, 0, searching=is_large)[1]
         return float(np.mean(chances.max(1) < confidence))
@@ -75,9 +75,9 @@ def opening(model: Model, design: Design, detector: Detector, timing: Timing, co
         further_s = timing.clock_s(np.full(2, max(timing.min_dwell_s, typical_s)))
         return float(timing.clock_s(trip.dwell_s) + unsettled(trip.mask, trip.dwell_s) * further_s)
 
-    counts = np.unique(np.geomspace(min(2, len(by_dwell)), len(by_dwell), 6).round().astype(int))
+    counts = np.unique(np.geomspace(min(2, len(by_dwell)), len(by_dwell), 3 if is_large else 6).round().astype(int))
     best_s, best = np.inf, plan(len(by_dwell), typical_s)
-    for power, count in product(np.arange(-1, 6, 0.5), counts):
+    for power, count in product(np.arange(-1, 6, 1 if is_large else 0.5), counts):
         trip = plan(count, typical_s * 2.0**power)
         if timing.clock_s(trip.dwell_s) < best_s and (taken_s := clock_s(trip)) < best_s:
             best_s, best = taken_s, trip

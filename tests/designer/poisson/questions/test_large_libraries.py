@@ -6,7 +6,7 @@ import pytest
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson.design import neighbours
 from fewphoton_designer.poisson.design.problem import DesignProblem
-from fewphoton_designer.poisson.inference import screening
+from fewphoton_designer.poisson.inference import screening, shortlist
 from fewphoton_designer.poisson.inference.counts import sum_by_mask
 from fewphoton_designer.poisson.inference.masked import MaskedModel
 from fewphoton_designer.poisson.questions.identify.planning import information_masks
@@ -53,3 +53,20 @@ def test_a_misfits_covariances_are_those_of_its_features(large):
     covariance = misfit.on_channels() @ misfit.on_channels().T
     assert misfit.variance() == pytest.approx(np.diag(covariance))
     assert misfit.across(passed) == pytest.approx(passed @ covariance)
+
+
+@pytest.mark.parametrize("dwell_s", [1e-5, 3e-4])
+def test_stand_ins_give_what_fitting_the_whole_shortlist_does(large, monkeypatch, dwell_s):
+    masks, exposures = np.eye(16, dtype=bool).repeat(6, axis=1), poisson.Exposures(np.arange(16), np.full(16, dwell_s))
+    counts = np.random.default_rng(3).poisson(DETECTOR.rates_hz(masks, np.vstack([SPECTRA[:4], 1e5 * GLOW])) * dwell_s)
+    summed = sum_by_mask(DETECTOR, masks, exposures, counts.astype(float))
+    short = shortlist.shortlist(MaskedModel(large, summed.passed), summed, np.log(large.priors))
+    assert len(short.row) < 0.6 * short.listed.sum()
+    quick = poisson.infer(large, DETECTOR, masks, exposures, counts)
+    monkeypatch.setattr(shortlist, "MOST_IN_FULL", 100)
+    for some, whole in zip(quick, poisson.infer(large, DETECTOR, masks, exposures, counts), strict=True):
+        assert (some.verdict, some.best_match) == (whole.verdict, whole.best_match)
+        assert some.posterior == pytest.approx(whole.posterior, abs=0.01)
+        assert some.stranger_probability == pytest.approx(whole.stranger_probability, abs=0.03)
+        assert some.spectrum_hz.sum() == pytest.approx(whole.spectrum_hz.sum(), rel=0.1)
+        assert some.amount.sum() == pytest.approx(whole.amount.sum(), rel=0.1)

@@ -46,7 +46,7 @@ class Identification(PosteriorJudgement):
         super().__init__(masked.model, counts, criteria)
         self.posterior = found = posterior(masked, counts, _kinds(self.model, criteria))
         likeliest = np.logaddexp.reduce(found.log_weights, axis=2).argmax(1)
-        amounts = found.fits.amounts[found.candidate == likeliest[found.row]]
+        amounts = found.amounts(np.arange(len(likeliest)), likeliest)
         own = amounts[:, :1]
         share = background_share(
             masked, own * masked.baseline_hz[likeliest], own * masked.own_hz[likeliest], amounts[:, 1:]

@@ -97,7 +97,5 @@ class Predict(Question):
         batches = list(self.judge(model, drawn_counts(detector, masks, dwell_s, spectra_hz, rng), Criteria()))
         found, sd = np.hstack([(batch.found.value, batch.found.sd) for batch in batches])
         error = float(max(np.sqrt(np.mean((found - values) ** 2)), np.median(sd)))
-        results = [result for batch in batches for result in batch.results()]
-        return Score(
-            None, None, spectrum_error([each.spectrum_hz for each in results], spectra_hz), None, (), (), error
-        )
+        found_hz = [result.spectrum_hz for batch in batches for result in batch.results()]
+        return Score(None, None, spectrum_error(found_hz, spectra_hz), None, (), (), error)

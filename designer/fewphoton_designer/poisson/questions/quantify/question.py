@@ -77,6 +77,5 @@ class Quantify(Question):
         results = [result for batch in batches for result in batch.results()]
         found = np.array([result.fraction for result in results])[:, same] * (same >= 0)
         worst_error = float(np.sqrt(((found - fractions) ** 2).mean(0).max()))
-        return Score(
-            None, None, spectrum_error([each.spectrum_hz for each in results], spectra_hz), worst_error, (), ()
-        )
+        found_hz = [result.spectrum_hz for result in results]
+        return Score(None, None, spectrum_error(found_hz, spectra_hz), worst_error, (), ())
