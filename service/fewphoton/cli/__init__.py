@@ -1,5 +1,7 @@
 """The `fewphoton` command. Modules import what is heavy inside their commands, which keeps `--help` quick."""
 
+import atexit
+import gc
 import signal
 
 import typer
@@ -54,4 +56,5 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if (hang_up := getattr(signal, "SIGHUP", None)) and signal.getsignal(hang_up) != signal.SIG_IGN:  # as under nohup
         signal.signal(hang_up, lambda *_: signal.raise_signal(signal.SIGTERM))
+    atexit.register(gc.freeze)  # or Python searches all that was imported for cycles as it ends
     app()

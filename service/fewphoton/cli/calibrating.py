@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -12,6 +12,7 @@ from fewphoton.address import URL
 from fewphoton.cli import words
 from fewphoton.cli.choosing import design_id, library_id
 from fewphoton.cli.common import DesignId, Json, LibraryId, Reason, Url, connected, say, show, table
+from fewphoton.schemas import choices
 
 if TYPE_CHECKING:
     from fewphoton.client import Client
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 calibrate = typer.Typer(help="Measure how the instrument differs from its file.", no_args_is_help=True)
 app.add_typer(calibrate, name="calibrate")
-Standard = Annotated[Literal["cyclohexane", "polystyrene"], Argument(help="The standard that is in place.")]
+Standard = Annotated[choices.Standard, Argument(help="The standard that is in place.")]
 Exposure = Annotated[float | None, Option(help="With all mirrors on or off. Default: 10.")]
 Precision = Annotated[float | None, Option(help="The scan's noise, as a share of the tallest band.")]
 MaxExposure = Annotated[float | None, Option(help="Of the scan.")]

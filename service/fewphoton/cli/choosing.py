@@ -8,6 +8,7 @@ from fewphoton.cli.common import fail, say
 
 if TYPE_CHECKING:
     from fewphoton.client import Client
+    from fewphoton.client.runs import RunCalls
 
 _MOST_LISTED = 10
 
@@ -44,7 +45,7 @@ def batch_id(client: "Client", given: str | None) -> str:
     return given if given and is_id(given) else str(_meant("batch", given, client.batches, "batch new").id)
 
 
-def design_id(client: "Client", given: str | None, *, warn: bool = True) -> str:
+def design_id(client: "RunCalls", given: str | None, *, warn: bool = True) -> str:
     """Someone else's is never taken unasked: it may know other chemicals, and so give wrong names."""
     if (
         not given

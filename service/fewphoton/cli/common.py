@@ -1,7 +1,8 @@
 """What the commands share: options, the connection, progress, output and errors."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
@@ -12,10 +13,12 @@ from fewphoton.terminal import as_one_entry, inert
 
 if TYPE_CHECKING:
     from fewphoton.client import Client
+    from fewphoton.client.runs import RunCalls
     from fewphoton.schemas.base import Stored, Work
     from fewphoton.settings import Settings
 
 T = TypeVar("T")
+C = TypeVar("C", bound="RunCalls")
 Url = Annotated[str, typer.Option(envvar="FEWPHOTON_URL", help="Where the service is.")]
 DataDir = Annotated[Path | None, typer.Option(help="Where records are kept. Default: your data folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the API's reply in place of text.")]
@@ -53,16 +56,29 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]
         yield "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
 
 
+def connected(url: str) -> AbstractContextManager["Client"]:
+    """A client that shows a progress bar while it waits, and whose errors end the command with a message.
+
+    Its records hold lists in place of arrays.
+    """
+    from fewphoton.client import Client
+
+    return _connected(Client, url)
+
+
+def connected_for_runs(url: str) -> AbstractContextManager["RunCalls"]:
+    """The same with fewer calls and so a quicker start, for the commands that scripts give for every sample."""
+    from fewphoton.client.runs import RunCalls
+
+    return _connected(RunCalls, url)
+
+
 @contextmanager
-def connected(url: str) -> Iterator["Client"]:
-    """A client that shows a progress bar while it waits, and whose errors end the command with a message."""
+def _progress_bar() -> Iterator[Callable[["Work"], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from fewphoton.client import Client, ServiceError
-
-    console = Console(stderr=True)
-    bar = Progress(console=console, transient=True, redirect_stdout=False)
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
     task = bar.add_task("")
 
     def advance(work: "Work") -> None:
@@ -70,12 +86,22 @@ def connected(url: str) -> Iterator["Client"]:
         (bar.start if work.status in ("queued", "running") else bar.stop)()
 
     try:
-        with Client(url, on_progress=advance if console.is_terminal else None) as client:
-            try:
-                yield client
-            finally:
-                if bar.live.is_started:
-                    bar.stop()
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+@contextmanager
+def _connected(calls: type[C], url: str) -> Iterator[C]:
+    from fewphoton.client import ServiceError
+
+    try:
+        with (
+            _progress_bar() if sys.stderr.isatty() else nullcontext() as advance,
+            calls(url, on_progress=advance, as_lists=True) as client,
+        ):
+            yield client
     except ServiceError as error:
         message = str(error)
         for field in error.fields:  # the service names its fields, which are options here

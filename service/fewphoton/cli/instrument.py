@@ -14,7 +14,7 @@ from typer import Argument, Option
 from fewphoton.address import URL
 from fewphoton.cli import words
 from fewphoton.cli.choosing import model_id
-from fewphoton.cli.common import Json, ModelId, Url, connected, fail, show, table
+from fewphoton.cli.common import Json, ModelId, Url, connected, connected_for_runs, fail, show, table
 
 if TYPE_CHECKING:
     from fewphoton.schemas.calibration import Alignment, Play
@@ -29,7 +29,7 @@ _BAR_WIDTH = 40
 @app.command()
 def instrument(url: Url = URL, as_json: Json = False) -> None:
     """Show the instrument's state, last fault and calibrations."""
-    with connected(url) as client:
+    with connected_for_runs(url) as client:
         show(client.instrument(), as_json, _state)
 
 

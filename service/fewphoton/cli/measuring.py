@@ -1,7 +1,7 @@
 """At the instrument: `sample`, `measure`, `monitor` and `scan`."""
 
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -9,8 +9,9 @@ from typer import Option
 from fewphoton.address import URL
 from fewphoton.cli import words
 from fewphoton.cli.choosing import design_id, library_id
-from fewphoton.cli.common import DesignId, Json, LibraryId, Url, connected, say, show, weights
+from fewphoton.cli.common import DesignId, Json, LibraryId, Url, connected, connected_for_runs, say, show, weights
 from fewphoton.cli.run_options import WithRunOptions
+from fewphoton.schemas.choices import ScanMethod
 
 if TYPE_CHECKING:
     from fewphoton.schemas.runs import Monitor
@@ -53,7 +54,7 @@ def sample(
 @app.command(cls=WithRunOptions)
 def measure(context: typer.Context, design: DesignId = None, url: Url = URL, as_json: Json = False) -> None:
     """Measure the sample that is in place. With --expect, the exit status is 3 for a fail and 4 if undecided."""
-    with connected(url) as client:
+    with connected_for_runs(url) as client:
         run = client.measure(design_id(client, design), **context.obj)
     show(run, as_json, words.run)
     raise typer.Exit(words.EXIT_STATUS.get(run.outcome, 0))
@@ -88,7 +89,7 @@ def monitor(
             err=True,
         )
 
-    with connected(url) as client, suppress(KeyboardInterrupt):
+    with connected_for_runs(url) as client, suppress(KeyboardInterrupt):
         runs = client.monitor(
             design_id(client, design),
             interval_s=interval_s,
@@ -106,7 +107,7 @@ def monitor(
 
 @app.command()
 def scan(
-    method: Literal["raster", "hadamard"] = "raster",
+    method: ScanMethod = "raster",
     precision: Annotated[float | None, Option(help="Noise as a share of the tallest band.")] = None,
     max_exposure_s: MaxExposure = None,
     add_as: Annotated[str | None, Option(help="Add it under this name to a new version of the library.")] = None,

@@ -2,6 +2,7 @@
 
 from functools import cache
 from inspect import Parameter, Signature
+from pkgutil import resolve_name
 from typing import Annotated, Any, get_type_hints
 
 import typer
@@ -13,12 +14,7 @@ from fewphoton.cli.common import Metadata, pairs
 @cache
 def _parameters(of: str) -> list[Any]:
     """Made only for a command that has them, since the schemas are slow to load."""
-    from fewphoton.schemas.base import Fields
-    from fewphoton.schemas.maps import MapOptions
-    from fewphoton.schemas.run_options import RunOptions, Settable
-
-    by_use: dict[str, type[Fields]] = {"run": RunOptions, "map": MapOptions, "settings": Settable}
-    options = by_use[of]
+    options = resolve_name(f"fewphoton.schemas.{of}")
 
     def declared() -> None:
         """Stands for a command with these options, from which typer makes them."""
@@ -38,7 +34,7 @@ def _parameters(of: str) -> list[Any]:
 class WithRunOptions(TyperCommand):
     """The command finds those that were given in its context's `obj`, as keywords for `Client.measure` or `monitor`."""
 
-    of = "run"
+    of = "run_options:RunOptions"
 
     def get_params(self, ctx: Any) -> list[Any]:
         return [*_parameters(self.of), *super().get_params(ctx)]
@@ -54,10 +50,10 @@ class WithRunOptions(TyperCommand):
 class WithMapOptions(WithRunOptions):
     """The same for `Client.map`."""
 
-    of = "map"
+    of = "maps:MapOptions"
 
 
 class WithRunSettings(WithRunOptions):
     """The same for the run settings of a design or a batch."""
 
-    of = "settings"
+    of = "run_options:Settable"

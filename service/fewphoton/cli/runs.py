@@ -7,7 +7,7 @@ from typer import Option
 
 from fewphoton.address import URL
 from fewphoton.cli import words
-from fewphoton.cli.common import Json, LocalTime, Metadata, Url, chosen, connected, pairs, say, show, utc
+from fewphoton.cli.common import Json, LocalTime, Metadata, Url, chosen, connected_for_runs, pairs, say, show, utc
 from fewphoton.schemas.choices import Outcome, Verdict
 
 app = typer.Typer(help="List and show stored runs.", no_args_is_help=True)
@@ -37,7 +37,7 @@ def list_(
     """List runs, newest first."""
     filters = {"search": search, "verdict": verdict, "outcome": outcome, "chemical": chemical, "design_id": design}
     filters |= {"sample": sample, "since": utc(since), "until": utc(until)}
-    with connected(url) as client:
+    with connected_for_runs(url) as client:
         found = client.runs(limit, metadata=pairs(metadata), **filters)
         show(found, as_json, words.runs)
         if len(found) == limit and not as_json:
@@ -51,5 +51,5 @@ def show_(
     as_json: Json = False,
 ) -> None:
     """Show one run. With --json, its whole record."""
-    with connected(url) as client:
+    with connected_for_runs(url) as client:
         show(client.get_run(chosen(run, client.runs, "There are no runs yet.")), as_json, words.run)

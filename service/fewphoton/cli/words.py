@@ -261,7 +261,7 @@ def runs(runs: Sequence[RunSummary]) -> Iterator[str]:
 
 def scan(scan: Scan) -> Iterator[str]:
     yield f"{scan.id}{marks(scan)}: {scan.photons:,} photons counted in {seconds(scan.exposure_s)}"
-    tallest_cm1 = scan.shift_cm1[scan.spectrum_hz.argmax()]
+    _, tallest_cm1 = max(zip(scan.spectrum_hz, scan.shift_cm1, strict=True))
     yield f"Noise is {percent(scan.precision_reached)} of the tallest band, which is at {tallest_cm1:.0f} cm-1"
     if not scan.target_met:
         yield "The time ran out before the precision was reached."

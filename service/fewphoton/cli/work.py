@@ -6,7 +6,7 @@ import typer
 
 from fewphoton.address import URL
 from fewphoton.cli import words
-from fewphoton.cli.common import Json, Url, connected, fail, say, show, table
+from fewphoton.cli.common import Json, Url, connected_for_runs, fail, say, show, table
 
 app = typer.Typer()
 
@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command()
 def work(url: Url = URL, as_json: Json = False) -> None:
     """List all that is queued, running or waiting for counts, oldest first."""
-    with connected(url) as client:
+    with connected_for_runs(url) as client:
         found = client.work()
     rows = [[one.id, words.when(one), one.started_by, one.status, f"{one.progress:.0%}", one.name] for one in found]
     header = ["id", "started", "by", "status", "progress", "name"]
@@ -30,7 +30,7 @@ def cancel(
     """Stop work. What it has measured is kept."""
     if bool(ids) == everything:
         raise typer.BadParameter("Give the ids of the work, or else --all.")
-    with connected(url) as client:
+    with connected_for_runs(url) as client:
         unfinished = {one.id: one for one in client.work()}
         # Newest first, or each cancellation would start the next in the queue.
         for one in reversed(unfinished.values()):

@@ -18,6 +18,7 @@ import httpx2
 from pydantic import BaseModel
 
 from fewphoton.address import API, RESERVATION_HEADER, URL
+from fewphoton.schemas.arrays import AS_LISTS
 from fewphoton.schemas.base import Page, Problem, Work
 from fewphoton.schemas.service import UnfinishedWork
 
@@ -57,19 +58,21 @@ class Connection:
         token: str | None = None,
         certificate: str | os.PathLike[str] | None = None,
         on_progress: Callable[[Work], object] | None = None,
+        as_lists: bool = False,
     ) -> None:
         """The defaults are FEWPHOTON_URL (or else this machine), FEWPHOTON_TOKEN and FEWPHOTON_CERTIFICATE.
 
         `certificate` is a PEM file to trust, for a service that signed its own. `on_progress` sees work while it is
-        waited for.
+        waited for. `as_lists` leaves the records' arrays as lists, which spares loading NumPy.
         """
         url = url or os.environ.get("FEWPHOTON_URL") or URL
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         self.on_progress = on_progress
-        # An instrument is on the lab's own network, where a web proxy from the environment would only be in the way.
+        self._reading = AS_LISTS if as_lists else None
         trusted = _trusting(certificate or os.environ.get("FEWPHOTON_CERTIFICATE"))
         if trusted is True and self.url.startswith("http://"):
             trusted = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # it trusts nobody, and spares loading the system's list
+        # An instrument is on the lab's own network, where a web proxy from the environment would only be in the way.
         self._http = httpx2.Client(timeout=httpx2.Timeout(None, connect=5), trust_env=False, verify=trusted)
         self._always_send("Authorization", os.environ.get("FEWPHOTON_TOKEN") if token is None else token, "Bearer ")
         self._always_send(RESERVATION_HEADER, os.environ.get("FEWPHOTON_RESERVATION"))
@@ -171,15 +174,17 @@ class Connection:
                 self.cancel(work)
             raise
 
+    def _read(self, reply: type[M], response: httpx2.Response) -> M:
+        return reply.model_validate_json(response.content, context=self._reading)
+
     def _get(self, reply: type[M], path: str, **query: Any) -> M:
-        return reply.model_validate_json(self.request("GET", path, params=_given(query)).content)
+        return self._read(reply, self.request("GET", path, params=_given(query)))
 
     def _send(self, reply: type[M], method: str, path: str, body: dict[str, Any]) -> M:
-        return reply.model_validate_json(self.request(method, path, _given(body)).content)
+        return self._read(reply, self.request(method, path, _given(body)))
 
     def _start(self, reply: type[W], path: str, body: dict[str, Any], wait: bool) -> W:
-        response = self.request("POST", path, _given(body), headers=new_key())
-        work = reply.model_validate_json(response.content)
+        work = self._read(reply, self.request("POST", path, _given(body), headers=new_key()))
         return self.wait(work) if wait else work
 
     def _list(self, summary: type[M], path: str, limit: int, **query: Any) -> list[M]:

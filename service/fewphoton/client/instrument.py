@@ -1,19 +1,23 @@
-"""Reservations, calibration, direct control and faults as Python calls."""
+"""Reservations, calibration, audits, direct control and faults as Python calls."""
+
+from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
-
-import numpy as np
-from numpy.typing import ArrayLike
+from typing import TYPE_CHECKING, Any
 
 from fewphoton.address import RESERVATION_HEADER
-from fewphoton.client.arguments import Ref, id_of, in_path
+from fewphoton.client.arguments import Ref, as_tags, id_of, in_path
 from fewphoton.client.connection import Connection, ServiceError
+from fewphoton.schemas.audits import Audit
 from fewphoton.schemas.calibration import Alignment, Calibration, ListedCalibration, Pattern, Play
+from fewphoton.schemas.choices import Standard
 from fewphoton.schemas.designs import Design
-from fewphoton.schemas.instrument import CalibrationKind, Check, Diagnosis, Faults, Sample, Standard
+from fewphoton.schemas.instrument import CalibrationKind, Check, Diagnosis, Faults, Sample
 from fewphoton.schemas.service import HeldReservation
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 _RESERVATION = "/instrument/reservation"
 
@@ -74,6 +78,14 @@ class InstrumentCalls(Connection):
         """Let runs go on after a failed check."""
         return self._send(Check, "POST", "/instrument/override", {"reason": reason})
 
+    def audit(
+        self, design: Ref, *, metadata: Mapping[str, str | float] | None = None, wait: bool = True, **options: Any
+    ) -> Audit:
+        """Whether the model still describes the instrument, from fixed runs that are named for their chemical."""
+        return self._start(
+            Audit, f"/designs/{in_path(design)}/audits", {"metadata": as_tags(metadata), **options}, wait
+        )
+
     def rebuild(self, design: Ref, *, add_chemicals: Sequence[str] = (), wait: bool = True) -> Design:
         """A new design of the same name, from the library's newest version and the calibrations in force."""
         return self._start(Design, f"/designs/{in_path(design)}/rebuild", {"add_chemicals": add_chemicals}, wait)
@@ -95,6 +107,8 @@ class InstrumentCalls(Connection):
 
     def play(self, masks: ArrayLike, dwell_s: ArrayLike, *, wait: bool = True, **options: Any) -> Play:
         """Raw counts through your own masks, with one dwell for each or one for all."""
+        import numpy as np
+
         rows = np.asarray(masks)
         body = {"masks": rows.astype(int) if rows.dtype == bool else rows, "dwell_s": dwell_s}
         return self._start(Play, "/plays", body | options, wait)

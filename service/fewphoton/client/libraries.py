@@ -1,17 +1,19 @@
-"""Libraries as Python calls."""
+"""Libraries, and the scans that add to them, as Python calls."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from fewphoton.client.arguments import Ref, as_records, id_of, in_path
+from fewphoton.client.arguments import Ref, as_records, as_tags, id_of, in_path
 from fewphoton.client.connection import Connection, ServiceError
-from fewphoton.schemas.choices import Demo
-from fewphoton.schemas.libraries import Library, ListedLibrary, MapPicture, Spectra, Spectrum
+from fewphoton.schemas.choices import Demo, ScanMethod
+from fewphoton.schemas.libraries import Library, ListedLibrary, MapPicture, Scan, ScanSummary, Spectra, Spectrum
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 Source = str | os.PathLike[str] | tuple[str, bytes]
 """A file, a folder, or a file's name and content."""
@@ -31,7 +33,7 @@ class LibraryCalls(Connection):
 
     def demo_library(self, of: Demo = "solvents") -> Library:
         """Synthetic spectra to try things out with."""
-        return Library.model_validate_json(self.request("POST", "/libraries/demo", params={"of": of}).content)
+        return self._read(Library, self.request("POST", "/libraries/demo", params={"of": of}))
 
     def spectra(self, library: Ref, chemical: str | None = None) -> list[Spectrum]:
         return self._get(Spectra, f"/libraries/{in_path(library)}/spectra", chemical=chemical).spectra
@@ -43,7 +45,7 @@ class LibraryCalls(Connection):
     def join_values(self, library: Ref, table: Source) -> Library:
         """A new version, with the properties of a table that has one sample a row."""
         (file,), path = _all_files([table]), f"/libraries/{self.get_library(library).newest_id}/values"
-        return Library.model_validate_json(self.request("POST", path, files={"file": file}).content)
+        return self._read(Library, self.request("POST", path, files={"file": file}))
 
     def set_values(
         self, library: Ref, name: str, values: Mapping[str, float | None], unit: str | None = None
@@ -51,6 +53,22 @@ class LibraryCalls(Connection):
         """A new version, with this property's value for each of these labels. None clears one."""
         change = {"name": name, "unit": unit, "values": as_records(values, "chemical", "value")}
         return self.revise_library(self.get_library(library).newest_id, properties=change)
+
+    def scan(
+        self,
+        *,
+        method: ScanMethod | None = None,
+        metadata: Mapping[str, str | float] | None = None,
+        wait: bool = True,
+        **options: Any,
+    ) -> Scan:
+        return self._start(Scan, "/scans", {"method": method, "metadata": as_tags(metadata), **options}, wait)
+
+    def get_scan(self, scan: Ref) -> Scan:
+        return self._get(Scan, f"/scans/{in_path(scan)}")
+
+    def scans(self, limit: int = 50, **filters: Any) -> list[ScanSummary]:
+        return self._list(ScanSummary, "/scans", limit, **filters)
 
     def add_scan(self, library: Ref, scan: Ref, chemical: str, *, blank: bool = False) -> Library:
         """A new version, after the library's newest."""
@@ -78,6 +96,8 @@ class LibraryCalls(Connection):
         index: int = 0,
     ) -> Library:
         """From each chemical's pixels, as their numbers or as a mask of the map, or from so many `purest` spectra."""
+        import numpy as np
+
         arrays = {chemical: np.asarray(pixels) for chemical, pixels in (picks or {}).items()}
         listed = [
             {"chemical": chemical, "pixels": np.flatnonzero(each) if each.dtype == bool else each.ravel()}
@@ -95,9 +115,7 @@ class LibraryCalls(Connection):
 
     def _upload(self, path: str, files: list[tuple[str, bytes]], fields: Mapping[str, Any]) -> Library:
         form = {key: str(value) for key, value in fields.items() if value is not None}
-        return Library.model_validate_json(
-            self.request("POST", path, data=form, files=[("files", file) for file in files]).content
-        )
+        return self._read(Library, self.request("POST", path, data=form, files=[("files", file) for file in files]))
 
 
 def _all_files(sources: Sequence[Source]) -> list[tuple[str, bytes]]:

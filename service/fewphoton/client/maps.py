@@ -1,19 +1,22 @@
 """Chemical maps as Python calls."""
 
+from __future__ import annotations
+
 import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from typing import TYPE_CHECKING, Any
 
 from fewphoton.client.arguments import Ref, Target, as_tags, format_of, id_of, in_path
 from fewphoton.client.connection import Connection, new_key
 from fewphoton.schemas.choices import MapFormat
 from fewphoton.schemas.maps import Estimate, Map, MapSummary, Particle, Particles
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
 
 _SUFFIXES = {
     ".tif": "tiff",
@@ -46,6 +49,8 @@ class Images:
     @property
     def chemical(self) -> NDArray[np.str_]:
         """Each pixel's name, which is empty where none is given."""
+        import numpy as np
+
         return np.append(self.chemicals, "")[self.chemical_index]
 
 
@@ -84,6 +89,8 @@ class MapCalls(Connection):
         **options: Any,
     ) -> Map:
         """From a TIFF or .npy file, or an array, of counts through the design's masks: (masks, rows, columns)."""
+        import numpy as np
+
         if isinstance(stack, np.ndarray):
             np.save(saved := io.BytesIO(), stack, allow_pickle=False)
             file = ("The array", saved.getvalue())
@@ -92,7 +99,7 @@ class MapCalls(Connection):
         form: dict[str, Any] = {name: str(value) for name, value in options.items() if value is not None}
         form |= {"design_id": id_of(design), "dwell_s": list(map(str, np.ravel(dwell_s)))}
         reply = self.request("POST", "/maps/from-stack", data=form, files={"file": file}, headers=new_key())
-        made = Map.model_validate_json(reply.content)
+        made = self._read(Map, reply)
         return self.wait(made) if wait else made
 
     def reinfer_map(self, source: Ref, model: Ref, **options: Any) -> Map:
@@ -105,6 +112,8 @@ class MapCalls(Connection):
         return self._list(MapSummary, "/maps", limit, **filters)
 
     def pixels(self, record: Ref) -> Images:
+        import numpy as np
+
         reply = self.request("GET", f"/exports/maps/{in_path(record)}", params={"format": "npz"})
         with np.load(io.BytesIO(reply.content)) as arrays:
             return Images(**{field.name: arrays[field.name] for field in fields(Images) if field.name in arrays})

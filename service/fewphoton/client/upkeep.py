@@ -35,13 +35,11 @@ class UpkeepCalls(Connection):
     def read_samples(self, source: str | os.PathLike[str] | tuple[str, bytes]) -> list[BatchSample]:
         """From a text, CSV or xlsx file, for `batch`."""
         file = source if isinstance(source, tuple) else (Path(source).name, Path(source).read_bytes())
-        return SampleList.model_validate_json(
-            self.request("POST", "/batches/read", files={"file": file}).content
-        ).samples
+        return self._read(SampleList, self.request("POST", "/batches/read", files={"file": file})).samples
 
     def batch(self, design: Ref, samples: Samples, *, name: str = "", **run_settings: Any) -> Batch:
         body = {"design_id": id_of(design), "name": name, "samples": _entries(samples), "run_settings": run_settings}
-        return Batch.model_validate_json(self.request("POST", "/batches", body, headers=new_key()).content)
+        return self._read(Batch, self.request("POST", "/batches", body, headers=new_key()))
 
     def add_samples(self, batch: Ref, samples: Samples) -> Batch:
         return self._send(Batch, "POST", f"/batches/{in_path(batch)}/samples", {"samples": _entries(samples)})

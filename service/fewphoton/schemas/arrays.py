@@ -1,32 +1,46 @@
-"""Fields that hold arrays."""
+"""Fields that hold arrays: lists of numbers on the wire, and NumPy arrays in Python."""
 
-from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
-from numpy.typing import NDArray
-from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
 
-# In a reply these are lists of numbers on the wire, and NumPy arrays in Python.
-_LISTED = PlainSerializer(lambda array: array.tolist(), when_used="json")
-Vector = Annotated[
-    NDArray[np.float64],
-    PlainValidator(partial(np.asarray, dtype=np.float64), json_schema_input_type=list[float]),
-    _LISTED,
-    WithJsonSchema({"type": "array", "items": {"type": "number"}}),
-]
-VectorWithGaps = Annotated[Vector, WithJsonSchema({"type": "array", "items": {"type": ["number", "null"]}})]
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    _Floats = NDArray[np.float64]
+    _Integers = NDArray[np.int64]
+    _Bytes = NDArray[np.uint8]
+else:
+    _Floats = _Integers = _Bytes = Any
+
+AS_LISTS = object()
+"""As the context of a validation, it leaves the lists as they came, and NumPy unloaded."""
+
+
+def _as_array(dtype: str) -> PlainValidator:
+    def validate(values: Any, info: ValidationInfo) -> Any:
+        if info.context is AS_LISTS:
+            return values
+        import numpy as np
+
+        return np.asarray(values, dtype)
+
+    return PlainValidator(validate)
+
+
+def _list_of(items: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
+_LISTED = PlainSerializer(lambda values: values if isinstance(values, list) else values.tolist(), when_used="json")
+_BITS = _list_of({"type": "integer", "enum": [0, 1]})
+Vector = Annotated[_Floats, _as_array("float64"), _LISTED, WithJsonSchema(_list_of({"type": "number"}))]
+VectorWithGaps = Annotated[Vector, WithJsonSchema(_list_of({"type": ["number", "null"]}))]
 """NaN in Python is null on the wire."""
-Indices = Annotated[
-    NDArray[np.int64],
-    PlainValidator(partial(np.asarray, dtype=np.int64), json_schema_input_type=list[int]),
-    _LISTED,
-    WithJsonSchema({"type": "array", "items": {"type": "integer"}}),
-]
-_BITS = {"type": "array", "items": {"type": "integer", "enum": [0, 1]}}
-_Bits = Annotated[NDArray[np.uint8], PlainValidator(partial(np.asarray, dtype=np.uint8)), _LISTED]
-Mask = Annotated[_Bits, WithJsonSchema(_BITS)]
-Masks = Annotated[_Bits, WithJsonSchema({"type": "array", "items": _BITS})]
+Indices = Annotated[_Integers, _as_array("int64"), _LISTED, WithJsonSchema(_list_of({"type": "integer"}))]
+Mask = Annotated[_Bytes, _as_array("uint8"), _LISTED, WithJsonSchema(_BITS)]
+Masks = Annotated[Mask, WithJsonSchema(_list_of(_BITS))]
 
 
 def empty() -> Any:

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from fewphoton import limits
 from fewphoton.schemas.arrays import Mask, Masks, Vector, empty
 from fewphoton.schemas.base import Act, Id, Many, Name, Reply, Request, Rows, Seconds, Share, Work
-from fewphoton.schemas.instrument import CalibrationKind, Instrument, Standard
+from fewphoton.schemas.choices import Standard
+from fewphoton.schemas.instrument import CalibrationKind, Instrument
 from fewphoton.schemas.run_options import Labels
 
 Pattern = Literal["on", "off", "band"]

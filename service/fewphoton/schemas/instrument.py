@@ -24,12 +24,11 @@ from fewphoton.schemas.base import (
     Text,
     all_optional,
 )
-from fewphoton.schemas.choices import CheckState
+from fewphoton.schemas.choices import CheckState, Standard
 from fewphoton.schemas.service import Reservation
 
 Delay = Annotated[float, Field(ge=0, le=60)]
 CalibrationKind = Literal["dark", "leakage", "axis", "response", "check"]
-Standard = Literal["cyclohexane", "polystyrene"]
 
 
 class DetectorFields(Fields):

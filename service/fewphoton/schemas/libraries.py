@@ -21,12 +21,12 @@ from fewphoton.schemas.base import (
     Value,
     Work,
 )
+from fewphoton.schemas.choices import ScanMethod
 from fewphoton.schemas.instrument import Instrument
 from fewphoton.schemas.run_options import Labels, Position
 
 XUnit = Literal["cm-1", "nm", "pixel"]
 PositionUnit = Literal["", "um"]
-ScanMethod = Literal["raster", "hadamard"]
 
 
 class LibrarySummary(Stored, Named):

@@ -34,6 +34,11 @@ def test_every_option_of_a_run_is_on_the_command_line(fewphoton, api, ids, comma
     assert (run["precision"], run["notes"], run["closed_set"]) == (0.03, "wet", True)
 
 
+def test_json_is_the_reply_of_the_api(fewphoton, api, ids):
+    shown = json.loads(fewphoton(f"measure --design {ids.design} --json"))
+    assert shown == api.ok("GET", f"/runs/{shown['id']}")
+
+
 def test_only_a_pass_exits_with_zero(fewphoton, api, ids):
     measure = f"measure --design {ids.design} --expect"
     assert fewphoton(f"{measure} alpha --max-impurity 0.1").startswith("PASS as alpha")

@@ -1,6 +1,4 @@
 import socket
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -76,10 +74,3 @@ def test_leaving_the_loop_stops_a_monitor(api, client, ids):
         assert run.chemical == "alpha"
         break
     assert api.ok("GET", f"/monitors/{run.monitor_id}")["status"] == "cancelled"
-
-
-def test_the_command_line_starts_without_the_heavy_libraries():
-    code = (
-        "import sys, fewphoton.cli; print(*{'numpy', 'httpx2', 'fastapi', 'sqlalchemy', 'pydantic'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
