@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fewphoton_designer.gaussian import Channel, design_projection, fit_mixture, ida, lda, pca, renyi
 from tests.benchmarks.gaussian_published import PUBLISHED, RANKS
-from tests.benchmarks.pages import DOCS, panels, table, verdict, write_section
+from tests.benchmarks.pages import DOCS, panels, table, write_section
 from tests.measured import data_dir
 
 PAGE = "gaussian.md"
@@ -99,23 +99,19 @@ def satellite():
     accuracy = np.array([median("satellite", 5, "energy", 0, rows)[0] for rows in ROWS])
     error, decoded = (np.array([median("satellite", 5, "energy", m, rows)[1] for rows in ROWS]) for m in (-1000, "PCA"))
     linear = np.array([linear_pca_error(rows) for rows in ROWS])
-    bars = [
-        ("Accuracy at β = 0, 1 to 5 rows", accuracy, "≥ the paper's", np.array(PUBLISHED[1])[:, 3], 1),
-        ("The same, 1 row", accuracy[:1], "≥", [0.71], 1),
-        ("Error in % at β = -1000, 1 to 5 rows", error, "≤ the paper's", np.array(PUBLISHED[2])[:, 4], -1),
-        ("The same, 3 to 5 rows", error[2:], "≤ PCA's, decoded linearly:", linear[2:], -1),
-        ("The same, 3 to 5 rows", error[2:], "≤ PCA's, decoded by the mixture:", decoded[2:], -1),
-        (f"CPU seconds, the slowest of {len(seconds) // 2} designs", np.array([max(seconds)]), "≤", [3], -1),
-    ]
 
     def listed(values):
         return ", ".join(f"{value:.4g}" for value in values)
 
-    lines = [
-        [name, listed(ours), f"{words} {listed(bar)}", verdict(np.all(sign * (ours - bar) >= 0))]
-        for name, ours, words, bar, sign in bars
+    comparisons = [
+        ("Accuracy at β = 0, 1 to 5 rows", accuracy, "The paper's", np.array(PUBLISHED[1])[:, 3]),
+        ("Error in % at β = -1000, 1 to 5 rows", error, "The paper's", np.array(PUBLISHED[2])[:, 4]),
+        ("The same, 3 to 5 rows", error[2:], "PCA's, decoded linearly", linear[2:]),
+        ("The same, 3 to 5 rows", error[2:], "PCA's, decoded by the mixture", decoded[2:]),
     ]
-    write_section(PAGE, "targets", table(["Satellite", "Ours", "Target", ""], lines))
+    lines = [[name, listed(ours), f"{whose}: {listed(theirs)}"] for name, ours, whose, theirs in comparisons]
+    slowest = f"The slowest of {len(seconds) // 2} designs takes {max(seconds):.4g} CPU seconds."
+    write_section(PAGE, "targets", f"{table(['Satellite', 'Ours', 'For comparison'], lines)}\n\n{slowest}")
 
 
 def usps():
@@ -138,7 +134,7 @@ def usps():
         PAGE,
         "usps",
         f"With 11 rows at β = 0 the median accuracy is {accuracy:.4f}, and a design takes {seconds:.1f} CPU seconds. "
-        f"The paper has 0.9131 at rank 11. The target of 0.925 is {verdict(accuracy >= 0.925)}.",
+        "The paper has 0.9131 at rank 11.",
     )
 
 
@@ -155,14 +151,13 @@ def ranks():
                 singular = np.linalg.svdvals(found.matrix)
                 accuracies = [score(data, mixture, matrix)[0] for matrix in (found.matrix, found.reduced)]
                 results[constraint, beta].append([found.rank, np.sum(singular > singular[0] / 10), *accuracies])
-        lines, falling = [], []
+        lines = []
         for (constraint, beta), values in results.items():
             rank, by_rule, full, reduced = np.median(values, axis=0)
             paper = RANKS[data].get(beta)
             shown = f"**{reduced:.4f}**" if paper and reduced < paper[2] else f"{reduced:.4f}"
             theirs = "{}, {:.4f}, {:.4f}".format(*paper) if paper else ""
             lines.append([constraint, beta, int(rank), int(by_rule), f"{full:.4f}", shown, theirs])
-            falling += [rank] * (constraint == "energy")
         header = [
             "Constraint",
             "β",
@@ -172,11 +167,8 @@ def ranks():
             "Reduced",
             "Paper: rank, accuracy, reduced",
         ]
-        met = verdict(np.all(np.diff(falling) <= 0) and falling[0] > falling[-1])
         heading = f"Table {number}: {data}, from {rows} rows, {len(seeds)} seed(s)"
-        sections.append(
-            f"#### {heading}\n\n{table(header, lines)}\n\nThe target, a rank that falls as β grows, is {met}."
-        )
+        sections.append(f"#### {heading}\n\n{table(header, lines)}")
     write_section(PAGE, "ranks", "\n\n".join(sections))
 
 

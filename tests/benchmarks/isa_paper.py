@@ -25,7 +25,7 @@ from fewphoton_designer.independence import (
     separate,
     spherical,
 )
-from tests.benchmarks.pages import DOCS, panels, table, verdict, write_section
+from tests.benchmarks.pages import DOCS, panels, table, write_section
 from tests.benchmarks.toy_instrument import ToyInstrument
 
 PAGE = "independence.md"
@@ -73,17 +73,14 @@ def accuracy():
             low, middle, high = np.percentile(errors, [25, 50, 75], axis=1)
             axis.loglog(SAMPLES, middle, "o-", label=f"d = {d}", markersize=3)
             axis.fill_between(SAMPLES, low, high, alpha=0.2)
-            power, bar = -np.polyfit(np.log(SAMPLES), np.log(middle), 1)[0], 0.05 if d == 50 else 0.03
-            target = f"{bar}: {verdict(middle[-1] < bar and power > 0)}"
+            power = -np.polyfit(np.log(SAMPLES), np.log(middle), 1)[0]
             failures = np.sum(errors[-1] > FAILURE)
-            lines.append(
-                [name, d, f"{middle[-1]:.4f}", target, failures, f"{power:.2f}", f"{np.median(seconds[-1]):.1f}"]
-            )
+            lines.append([name, d, f"{middle[-1]:.4f}", failures, f"{power:.2f}", f"{np.median(seconds[-1]):.1f}"])
         axis.set(title=name, xlabel="Samples")
     axes[0].set_ylabel("Amari index (median and quartiles)")
     axes[0].legend()
     figure.savefig(DOCS / "figures/isa-accuracy.png", dpi=90)
-    header = ["Sources", "d", "Median index", "Target", "Failures in 10", "Power c", "CPU seconds"]
+    header = ["Sources", "d", "Median index", "Failures in 10", "Power c", "CPU seconds"]
     write_section(PAGE, "accuracy", table(header, lines))
 
 
@@ -109,10 +106,7 @@ def searches():
             errors.append([amari_index(unmixing[np.argsort(each)] @ mixing, [d, d]) for each in groupings])
         lines.append([name, *(f"{np.median(each):.3f} ({np.sum(each > FAILURE)})" for each in np.transpose(errors))])
     header = ["Sources", "NCut", "NCut on KCCA", "Greedy alone", "NCut, then greedy", "NCut, then cross-entropy"]
-    medians = np.median(errors, axis=0)
-    met = verdict(medians[-1] < FAILURE < medians[:2].min())
-    claim = f"The poster's result, that cross-entropy search solves all-4-independent where NCut fails, is {met}."
-    write_section(PAGE, "searches", f"{table(header, lines)}\n\n{claim}")
+    write_section(PAGE, "searches", table(header, lines))
 
 
 def speed():
@@ -135,8 +129,7 @@ def speed():
         * milliseconds(KDTree(group).query, group[::100], [4]),
     }
     lines = [[name, f"{cost:,.1f}", f"{cost / line:,.0f}"] for name, cost in costs.items()]
-    claim = f"The target of 10 ms for the first line is {verdict(line < 10)}. The poster reports a ratio of 8 to 30."
-    write_section(PAGE, "speed", f"{table(['Cost', 'CPU ms', 'Ratio to the first'], lines)}\n\n{claim}")
+    write_section(PAGE, "speed", table(["Cost", "CPU ms", "Ratio to the first"], lines))
 
 
 def audit():

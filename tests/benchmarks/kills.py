@@ -54,8 +54,9 @@ def keep_batching(url, design_id, seen):
 
 
 def archiving(folder, shelf, before):
-    """As a process of its own, to be killed."""
-    command = [sys.executable, "-m", "fewphoton", "archive", shelf, "--before", before, "--data-dir", folder]
+    """As a process of its own, to be killed. `before` is a local time, of which whole seconds count."""
+    date = f"{before:%Y-%m-%dT%H:%M:%S}"
+    command = [sys.executable, "-m", "fewphoton", "archive", shelf, "--before", date, "--data-dir", folder]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
@@ -98,7 +99,7 @@ def survive(folder, kills, longest_s=1.5):
     outcome, seen, rng, design = Outcome(), {}, random.Random(0), None
     (shelf := folder / "archives").mkdir()
     for number in range(kills):
-        before = f"{datetime.now().astimezone():%Y-%m-%dT%H:%M:%S}"  # so only what has been checked once is archived
+        before = datetime.now().astimezone()  # so only what has been checked once is archived
         with toy.serving(folder, stderr=subprocess.DEVNULL) as (api, process), ThreadPoolExecutor(8) as clients:
             outcome.faults += check(api, seen, outcome)
             design, seen, first_done = design or kept.import_design(api), {}, threading.Event()

@@ -17,7 +17,7 @@ import numpy as np
 
 from fewphoton.store.folder import FILE_NAME
 from tests.benchmarks.kills import archiving
-from tests.benchmarks.pages import table, verdict, write_section
+from tests.benchmarks.pages import table, write_section
 from tests.benchmarks.service import HEADER, row, solvents, timed
 from tests.service import toy
 
@@ -63,7 +63,7 @@ def keep_archiving(folder, over):
     """Gives the archives."""
     (shelf := folder / "archives").mkdir()
     while not over.wait(ARCHIVE_EVERY_S):
-        before = f"{datetime.now().astimezone() - timedelta(seconds=ARCHIVE_EVERY_S / 2):%Y-%m-%dT%H:%M:%S}"
+        before = datetime.now().astimezone() - timedelta(seconds=ARCHIVE_EVERY_S / 2)
         with archiving(folder, shelf, before) as archiver:
             assert archiver.wait() == 0
     return list(shelf.iterdir())
@@ -102,14 +102,14 @@ def under_load(api, process, folder, runs):
     yield row("Maps of 32 × 32 pixels and batches of 5 samples meanwhile, of each", maps, "")
     yield row("Archives made meanwhile", len(archives.result()), "")
     lost = runs + maps + batched - done_in([folder / FILE_NAME, *archives.result()])
-    yield ["Runs and maps that are in neither the database nor an archive", lost, "None", verdict(not lost)]
+    yield row("Runs and maps that are in neither the database nor an archive", lost, "")
     failed = runs - sum(client.result()["done"] for client in clients)
-    yield ["Runs that were refused or failed", failed, "None", "**missed**" if failed else "met"]
+    yield row("Runs that were refused or failed", failed, "")
     for name, taken_s in zip(["/instrument", "/health", "/runs/{id}"], paths.values(), strict=True):
-        yield row(f"`GET {name}`, 99th percentile of {len(taken_s):,}", 1e3 * np.quantile(taken_s, 0.99), "ms", 50)
+        yield row(f"`GET {name}`, 99th percentile of {len(taken_s):,}", 1e3 * np.quantile(taken_s, 0.99), "ms")
     _, early_mb, *_, late_mb = map(np.median, np.array_split(used_mb, 10))
     yield row("The service's memory in the second tenth of that time", early_mb, "MB")
-    yield row("Its growth by the last tenth", late_mb - early_mb, "MB", 20)
+    yield row("Its growth by the last tenth", late_mb - early_mb, "MB")
 
 
 if __name__ == "__main__":

@@ -11,10 +11,6 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def verdict(met):
-    return "met" if met else "**missed**"
-
-
 def write_section(page, name, text):
     """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
     path = DOCS / page

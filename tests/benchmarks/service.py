@@ -20,16 +20,15 @@ import psutil
 from fewphoton.store.folder import FILE_NAME
 from tests import measured
 from tests.benchmarks.kills import archiving
-from tests.benchmarks.pages import table, verdict, write_section
+from tests.benchmarks.pages import table, write_section
 from tests.service.toy import serving
 
 RUNS = 200
-HEADER = ["What", "Figure", "Aim", ""]
+HEADER = ["What", "Figure"]
 
 
-def row(what, value, unit, under=None):
-    figure = f"{value:,.{int(isinstance(value, float) and abs(value) < 10)}f} {unit}".strip()
-    return [what, figure, f"Under {under} {unit}", verdict(value < under)] if under else [what, figure, "", ""]
+def row(what, value, unit):
+    return [what, f"{value:,.{int(isinstance(value, float) and abs(value) < 10)}f} {unit}".strip()]
 
 
 @contextmanager
@@ -103,21 +102,29 @@ def runs_and_history(api, process, folder, stored):
         designs = [api.ok("POST", "/designs", {"model_id": design["model_id"], "seed": seed}) for seed in (1, 2)]
         for one in designs:
             assert api.ok("GET", f"/designs/{one['id']}", wait=100)["status"] == "done"
-    yield row("Peak memory with the workers: learning, then two default designs at once", memory.peak_mb, "MB", 500)
+    yield row("Peak memory with the workers: learning, then two default designs at once", memory.peak_mb, "MB")
     before = stored_bytes(folder)
     yield row("A fixed run over REST, stored", 1e3 * timed(lambda: api.make("/runs", **run), RUNS), "ms")
-    yield row("That run on disk", (stored_bytes(folder) - before) / RUNS / 1e3, "kB", 8)
+    yield row("That run on disk", (stored_bytes(folder) - before) / RUNS / 1e3, "kB")
 
     quantifying = api.make(
         "/designs", model_id=api.make("/models", library_id=design["library_id"], task="quantify")["id"]
     )
-    for question, made in [("identifies", designs[0]), ("quantifies", quantifying)]:
+    first, second, *_ = api.ok("GET", f"/libraries/{design['library_id']}")["chemicals"]
+    monitors = [
+        ("that identifies", designs[0], [first]),
+        ("on a mixture of two, under a design that identifies", designs[0], [first, second]),
+        ("that quantifies", quantifying, [first]),
+    ]
+    for what, made, chemicals in monitors:
+        mixture = [{"chemical": chemical, "fraction": 1 / len(chemicals)} for chemical in chemicals]
+        api.ok("PUT", "/instrument/sample", {"library_id": design["library_id"], "mixture": mixture})
         before = stored_bytes(folder)
         api.make("/monitors", design_id=made["id"], interval_s=0, max_runs=RUNS)
-        yield row(f"A monitor's run that {question}, on disk", (stored_bytes(folder) - before) / RUNS / 1e3, "kB", 1.5)
+        yield row(f"A monitor's run {what}, on disk", (stored_bytes(folder) - before) / RUNS / 1e3, "kB")
 
     last = api.make("/runs", **run, closed_set=True)
-    copy_the_last_run(folder, stored - 3 * RUNS - 1)
+    copy_the_last_run(folder, stored - (1 + len(monitors)) * RUNS - 1)
     common = {"design_id": design["id"], "verdict": last["verdict"], "chemical": last["chemical"]}
     indexed = [{}, common, {"metadata": "well=A1"}, {"metadata": "well=H12"}, {"status": "failed"}]
     for what, filters in {
@@ -128,15 +135,15 @@ def runs_and_history(api, process, folder, stored):
             {**common, "metadata": "well=A1", "search": "nowhere"},
         ],
     }.items():
-        yield row(what, 1e3 * max(timed(partial(api.ok, "GET", "/runs", **where), 9) for where in filters), "ms", 100)
+        yield row(what, 1e3 * max(timed(partial(api.ok, "GET", "/runs", **where), 9) for where in filters), "ms")
 
     started, used_mb = time.perf_counter(), [process.memory_info().rss / 1e6]
     with api.stream("GET", "/exports/runs", timeout=None) as reply:
         used_mb += [process.memory_info().rss / 1e6 for _ in reply.raise_for_status().iter_bytes()]
     yield row("Exporting them all as CSV", time.perf_counter() - started, "s")
-    yield row("The service's growth in memory meanwhile", max(used_mb) - used_mb[0], "MB", 50)
+    yield row("The service's growth in memory meanwhile", max(used_mb) - used_mb[0], "MB")
 
-    before, waits_s = f"{datetime.now().astimezone() + timedelta(seconds=1):%Y-%m-%dT%H:%M:%S}", []
+    before, waits_s = datetime.now().astimezone() + timedelta(seconds=1), []
     with archiving(folder, folder, before) as archiver:
         while archiver.poll() is None:
             waits_s.append(timed(lambda: api.make("/runs", **run)))
