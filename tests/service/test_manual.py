@@ -1,9 +1,10 @@
-"""The pages for each language, run as they are printed."""
+"""The manual's examples, run as they are printed, and its links."""
 
 import csv
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from fewphoton.cli import app
 from tests.conftest import missing
 from tests.service import toy
 
@@ -44,6 +47,56 @@ def run(api, tmp_path):
 def exported(folder):
     with (folder / "runs.csv").open(encoding="utf-8-sig", newline="") as file:
         return [(row["sample"], row["chemical"]) for row in csv.DictReader(file)]
+
+
+def anchors(page):
+    """Of its headings, as GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = []
+    for page in [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")]:
+        for link in re.findall(r"\]\((?!https?:)(.*?)\)", prose(page)):
+            name, _, anchor = link.partition("#")
+            target = page.parent / (name or page.name)
+            if not target.is_file() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
+
+
+def test_the_tutorial(tmp_path, monkeypatch):
+    def without_figures(output):
+        return re.sub(r">?[\d.]+%", "", output.splitlines()[0])
+
+    monkeypatch.chdir(tmp_path)
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks("tutorial.md", "console")), re.M)
+    (serve, _), (script, _), *commands = [(shlex.split(command), shown) for command, shown in steps]
+    assert (serve[:3], script) == (["fewphoton", "serve", "--data-dir"], ["python", "make_spectra.py"])
+    verdicts = []
+    with toy.serving(*serve[3:]) as (api, _):
+        monkeypatch.setenv("FEWPHOTON_URL", api.url)
+        api.ok("PUT", "/instrument/simulator", {"seed": 0})
+        exec(*blocks("tutorial.md", "python"), names := {})
+        names["client"].close()
+        for (program, *arguments), shown in commands:
+            done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+            assert (program, done.exit_code) == ("fewphoton", 3 if shown.startswith("FAIL") else 0), done.output
+            if arguments[0] == "measure":
+                assert without_figures(done.stdout) == without_figures(shown)
+                verdicts.append(done.stdout.split()[0])
+        (made,) = api.ok("GET", "/maps")["items"]
+    assert verdicts == ["toluene,", "unknown", "PASS", "FAIL"]
+    assert exported(tmp_path) == [("vial 1", "toluene"), ("plastic cap", ""), ("vial 2", "ethanol"), ("vial 3", "")]
+    shares = {share["chemical"] or share["state"]: share["share"] for share in made["shares"]}
+    assert sum(share > 0.03 for share in shares.values()) == 9  # eight chemicals, and the empty corners
+    assert 0.005 < shares["unknown"] < 0.02
+    assert (tmp_path / "tablet.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_python_client_and_designer(run, api, tmp_path, monkeypatch, capsys):
