@@ -3,6 +3,7 @@
 import math
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import time
@@ -12,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fewphoton.errors import STOPPING, RefusedError, UnavailableError
@@ -19,6 +21,7 @@ from fewphoton.errors import STOPPING, RefusedError, UnavailableError
 T = TypeVar("T")
 Progress = Callable[[float], None]
 _POLL_S = 0.05
+_ALIGNMENT_BYTES = 16
 
 
 class ProcessPool:
@@ -73,13 +76,13 @@ class ProcessPool:
         self._require_open()
         worker, reusable = self._take(), False
         try:
-            worker.pipe.send((task, progress is not None))
+            _send(worker.pipe, (task, progress is not None))
             while True:
                 check()
                 self._require_open()
                 if not worker.pipe.poll(_POLL_S):
                     continue
-                kind, value = worker.pipe.recv()
+                kind, value = _receive(worker.pipe)
                 if kind != "progress":
                     break
                 if progress:
@@ -127,12 +130,32 @@ class _Worker:
         self.pipe.close()
 
 
+def _send(pipe: "Connection[Any, Any]", message: object) -> None:
+    """Arrays follow the pickle one by one, since inside it a large library would be held twice at each end."""
+    arrays: list[pickle.PickleBuffer] = []
+    pickled = pickle.dumps(message, protocol=5, buffer_callback=arrays.append)
+    pipe.send((pickled, [array.raw().nbytes for array in arrays]))
+    for array in arrays:
+        pipe.send_bytes(array.raw())
+
+
+def _receive(pipe: "Connection[Any, Any]") -> Any:
+    """The arrays share one block, which goes back to the system afterwards as many small ones would not."""
+    pickled, sizes = pipe.recv()
+    starts = np.cumsum([0, *(size + -size % _ALIGNMENT_BYTES for size in sizes)])
+    block = np.empty(starts[-1], np.uint8)
+    arrays = [block[start : start + size].data for start, size in zip(starts, sizes, strict=False)]
+    for array in arrays:
+        pipe.recv_bytes_into(array)
+    return pickle.loads(pickled, buffers=arrays)
+
+
 def _serve(pipe: "Connection[Any, Any]") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process of a terminal; the service decides
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
         while True:
-            pipe.send(_outcome(pipe, *pipe.recv()))
+            _send(pipe, _outcome(pipe, *_receive(pipe)))
     except (EOFError, OSError):
         return  # the service has gone
 
@@ -144,7 +167,7 @@ def _outcome(pipe: "Connection[Any, Any]", task: Callable[..., Any], reports: bo
         nonlocal reported_at
         if time.monotonic() - reported_at > _POLL_S:
             reported_at = time.monotonic()
-            pipe.send(("progress", float(share)))
+            _send(pipe, ("progress", float(share)))
 
     try:
         with threadpool_limits(1):

@@ -6,8 +6,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from copy import copy
 from functools import partial
 
+import numpy as np
 import psutil
 import pytest
 
@@ -149,3 +151,15 @@ def test_workers_are_reused_killed_on_cancel_and_replaced_when_dead():
         with pytest.raises(UnavailableError, match="died"):
             workers.compute(partial(os._exit, 1), lambda: None)
         assert workers.compute(partial(pow, 2, 5), lambda: None) == 32
+
+
+def test_arrays_of_every_layout_reach_a_worker_and_come_back():
+    table = np.arange(12.0).reshape(3, 4)
+    sent = [np.ones(3, bool), table, table.T, table[:, ::2], table[:0], np.array(7), np.ones(2, "i4,f8"), table]
+    with closing(ProcessPool(1)) as pool:
+        back = pool.answer(partial(copy, sent))
+    assert [(one.dtype, one.shape, one.tolist()) for one in back] == [
+        (one.dtype, one.shape, one.tolist()) for one in sent
+    ]
+    assert all(one.flags.aligned and one.flags.writeable for one in back)
+    assert back[1] is back[-1]
