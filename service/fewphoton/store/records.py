@@ -14,6 +14,7 @@ from sqlalchemy import (
     Select,
     bindparam,
     delete,
+    exists,
     func,
     insert,
     select,
@@ -102,8 +103,8 @@ class Records:
         number = select(records.c.number).where(records.c.id == record_id).scalar_subquery()
         with self._database.writing() as connection:
             require_unused()
-            if connection.execute(delete(members).where(members.c.library == record_id)).rowcount:
-                connection.execute(delete(spectra).where(spectra.c.number.not_in(select(members.c.spectrum))))
+            own = connection.scalars(delete(members).filter_by(library=record_id).returning(members.c.spectrum))
+            delete_unused_spectra(connection, own.all())
             connection.execute(delete(tickets).where(tickets.c.record == record_id))
             connection.execute(delete(contents).where(contents.c.record == number))
             connection.execute(delete(records).where(records.c.id == record_id))
@@ -172,6 +173,14 @@ def add_record(connection: Connection, record: Record) -> None:
     connection.execute(insert(contents), {"record": number, **content})
     if metadata := getattr(record, "metadata", None):
         connection.execute(insert(tags).prefix_with("OR IGNORE"), [{"record": number, **dict(tag)} for tag in metadata])
+
+
+def delete_unused_spectra(connection: Connection, numbers: Sequence[int]) -> None:
+    """Only among these, since the spectra of a library that is being stored have no members yet."""
+    is_used = exists().where(members.c.spectrum == spectra.c.number)
+    if numbers:
+        unused = delete(spectra).where(spectra.c.number == bindparam("unused"), ~is_used)
+        connection.execute(unused, [{"unused": number} for number in numbers])
 
 
 def _rows(connection: Connection, record: Record) -> tuple[dict[str, str], dict[str, Any]]:

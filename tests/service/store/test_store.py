@@ -8,11 +8,13 @@ from alembic.migration import MigrationContext
 from pydantic import Field
 from sqlalchemy.exc import IntegrityError, NoResultFound
 
-from fewphoton.errors import ConflictError, NotFoundError
+from fewphoton.errors import ConflictError, NotFoundError, UnavailableError
 from fewphoton.schemas.arrays import Vector, empty
 from fewphoton.schemas.base import Work
 from fewphoton.schemas.run_options import Tag
-from fewphoton.store import Database, Filter, Record, Records, SpectrumStore, StoredSpectrum, tables
+from fewphoton.store import Database, Filter, Record, Records, SpectrumStore, StoredSpectrum, back_up, tables
+from fewphoton.store import spectra as spectrum_store
+from fewphoton.store.folder import FILE_NAME
 
 
 class SampleSummary(Work):
@@ -104,3 +106,51 @@ def test_filters(database, where, expected):
     for index, summary in enumerate(summaries):
         records.add(Sample(id=str(index), **summary, created_at=f"2030-01-0{index + 1}T00:00:00.000000Z"))
     assert [int(record.id) for record in records.page(Sample, where, 10)] == expected
+
+
+def three_spectra(monkeypatch, meanwhile):
+    """Each takes a transaction of its own, and `meanwhile` is called between the second and the third."""
+    new_rows, axis = spectrum_store._new_rows, np.arange(3.0)
+
+    def interrupted(portion):
+        if portion[0].chemical == "c":
+            meanwhile()
+        return new_rows(portion)
+
+    monkeypatch.setattr(spectrum_store, "_VALUES_AT_A_TIME", len(axis))
+    monkeypatch.setattr(spectrum_store, "_new_rows", interrupted)
+    return [StoredSpectrum(name, "file", "cm-1", axis, axis + place) for place, name in enumerate("abc")]
+
+
+def stored_numbers(database):
+    with database.reading() as connection:
+        return [row.number for row in connection.execute(tables.spectra.select())]
+
+
+def test_others_add_and_delete_while_a_library_is_stored(database, monkeypatch):
+    store, library, other = SpectrumStore(database), Sample(), Sample()
+
+    def meanwhile():
+        store.add(other, content[:1])
+        Records(database).delete(other.id, lambda: None)
+
+    store.add(library, content := three_spectra(monkeypatch, meanwhile))
+    assert [one.y.tolist() for one in store.spectra(library.id).values()] == [[0, 1, 2], [1, 2, 3], [2, 3, 4]]
+    assert len(stored_numbers(database)) == 3
+
+
+def test_a_library_that_would_fill_the_disk_is_not_begun(database, monkeypatch):
+    monkeypatch.setattr(database, "free_bytes", lambda: 100)
+    with pytest.raises(UnavailableError, match="no room"):
+        SpectrumStore(database).add(Sample(), three_spectra(monkeypatch, lambda: pytest.fail("It was begun.")))
+
+
+def test_spectra_that_a_kill_left_without_a_library_are_swept(database, tmp_path, monkeypatch):
+    (killed := tmp_path / "killed").mkdir()
+    content = three_spectra(monkeypatch, lambda: back_up(tmp_path, killed / FILE_NAME))
+    SpectrumStore(database).add(Sample(), content[:1])
+    SpectrumStore(database).add(Sample(), content)
+    with closing(Database(killed)) as reopened:
+        assert stored_numbers(reopened) == [1, 2, 3]
+        SpectrumStore(reopened).sweep()
+        assert stored_numbers(reopened) == [1]

@@ -122,9 +122,9 @@ class Models:
     def _origins(self, then: LibraryDetails, now: LibraryDetails) -> dict[str, set[str]]:
         """For each label now, those that its spectra had then. So a chemical is followed through a change of name."""
         keys = {label_key(name): name for name in then.chemicals + then.blanks}
-        labels = {spectrum.number: spectrum.chemical for spectrum in self._libraries.content(then.id)}
+        labels = {one.number: one.chemical for one in self._libraries.content(then.id, intensities=False)}
         origins: dict[str, set[str]] = defaultdict(set)
-        for spectrum in self._libraries.content(now.id):
+        for spectrum in self._libraries.content(now.id, intensities=False):
             origin = keys.get(label_key(spectrum.chemical)) or labels.get(spectrum.number)
             origins[spectrum.chemical] |= {origin} if origin else set()
         return origins

@@ -1,5 +1,6 @@
 """Libraries: imported, scanned, and changed only by adding a version to their line."""
 
+import hashlib
 import shutil
 import threading
 from collections import Counter
@@ -33,6 +34,7 @@ class Libraries:
     def __init__(self, store: SpectrumStore, jobs: Jobs, pool: ProcessPool, instrument: CalibratedInstrument) -> None:
         self._store, self._jobs, self._pool, self._instrument = store, jobs, pool, instrument
         self._changing = threading.Lock()  # so that two changes at once do not both follow one version
+        store.sweep()
 
     def get(self, library_id: str) -> LibraryRecord:
         return self._jobs.get(LibraryRecord, library_id)
@@ -54,8 +56,8 @@ class Libraries:
         """Those of one file that have a position, by their index."""
         return {index: each for index, each in self._store.spectra(library_id, source=source).items() if each.position}
 
-    def content(self, library_id: str) -> list[StoredSpectrum]:
-        return list(self._store.spectra(library_id).values())
+    def content(self, library_id: str, *, intensities: bool = True) -> list[StoredSpectrum]:
+        return list(self._store.spectra(library_id, intensities=intensities).values())
 
     def spectra(self, library_id: str, chemical: str, offset: int, limit: int | None) -> list[schema.Spectrum]:
         library = self.get(library_id)
@@ -63,7 +65,8 @@ class Libraries:
         return [_shown(index, one) for index, one in found.items()]
 
     def values(self, library_id: str, name: str) -> list[schema.LabelValue]:
-        return properties.by_label(self.content(library_id), properties.property_named(name, self.get(library_id)).name)
+        known = properties.property_named(name, self.get(library_id))
+        return properties.by_label(self.content(library_id, intensities=False), known.name)
 
     def join_values(self, library_id: str, file: str, content: bytes) -> LibraryRecord:
         """The next version, with the values of a table that names its samples."""
@@ -71,7 +74,7 @@ class Libraries:
         table = read_small(self._pool, read_values, file, content)
         with self._changing:
             self._require_newest(parent := self.get(library_id))
-            spectra, notes = properties.joined(self.content(library_id), table, file)
+            spectra, notes = properties.joined(self.content(library_id, intensities=False), table, file)
             files = [*parent.files, schema.ReadFile(name=file, format="a table of values", n_spectra=0, notes=notes)]
             return self._add(parent.name, spectra, files, (), map(label_key, parent.blanks), parent, parent.synthetic)
 
@@ -130,9 +133,10 @@ class Libraries:
         renamed = {spelled(change.chemical, parent): change.to for change in request.relabel if change.chemical}
         moved = {change.index: change.to for change in request.relabel}
         dropped = set(request.drop)
+        stored = self.content(parent.id, intensities=bool(request.is_raman))  # only then are any stored anew
         content = [
             replace(spectrum, chemical=moved.get(index) or renamed.get(spectrum.chemical) or spectrum.chemical)
-            for index, spectrum in enumerate(properties.edited(self.content(parent.id), parent, request))
+            for index, spectrum in enumerate(properties.edited(stored, parent, request))
             if index not in dropped
         ]
         if request.is_raman:
@@ -251,7 +255,7 @@ def _shown(index: int, spectrum: StoredSpectrum) -> schema.Spectrum:
 
 
 def _fingerprint(spectrum: StoredSpectrum) -> tuple[str, bytes, bytes]:
-    return label_key(spectrum.chemical), spectrum.x[[0, -1]].tobytes(), spectrum.y.tobytes()
+    return label_key(spectrum.chemical), spectrum.x[[0, -1]].tobytes(), hashlib.sha256(spectrum.y.data).digest()
 
 
 def _scanned(scan: ScanRecord, chemical: str, *, blank: bool) -> StoredSpectrum:
