@@ -91,7 +91,7 @@ class Lab:
         self.batches = Batches(jobs, self.thread, self.models, self.designs, self.runs)
         map_store, map_setup = store.MapStore(database), MapSetup(self.runs, instrument, self.models, self.designs)
         self.pictures = Pictures(map_store, map_setup)
-        self.maps = Maps(jobs, self._map_lane, self.thread, map_store, map_setup, self.pictures)
+        self.maps = Maps(jobs, pool, self._map_lane, self.thread, map_store, map_setup, self.pictures)
         self.external_maps = ExternalMaps(jobs, map_store, map_setup, self.pictures)
         self.map_files = MapFiles(self.pictures)
         self.scans = Scans(jobs, instrument)

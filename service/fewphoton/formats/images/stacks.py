@@ -59,8 +59,8 @@ def _tiff(file: IO[bytes]) -> NDArray[Any]:
         return np.array([series.asarray() for series in tiff.series]).reshape(shape)
 
 
-def read_stack(name: str, file: IO[bytes]) -> NDArray[np.int64]:
-    """(masks, rows, columns), from a TIFF or a NumPy .npy file."""
+def read_stack(name: str, file: IO[bytes]) -> NDArray[Any]:
+    """(masks, rows, columns), from a TIFF or a NumPy .npy file, as the smallest whole numbers that hold them."""
     with naming(name):
         start = file.read(4)
         file.seek(0)
@@ -76,4 +76,4 @@ def read_stack(name: str, file: IO[bytes]) -> NDArray[np.int64]:
                 f"Image {image + 1} has {counts[image, row, column]} at row {row}, column {column}. "
                 "Give raw photon counts: whole numbers from 0 up, with nothing scaled or subtracted."
             )
-    return counts.astype(np.int64)
+    return counts.astype(np.min_scalar_type(int(counts.max())), copy=False)

@@ -21,6 +21,7 @@ from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.layout import maps_among
 from fewphoton.lab.library.libraries import Libraries
 from fewphoton.lab.library.properties import summed_up
+from fewphoton.lab.library.small_files import READING_S
 from fewphoton.schemas.base import Name, Text, Time
 from fewphoton.schemas.libraries import XUnit
 from fewphoton.store import (
@@ -104,7 +105,7 @@ class DesignFiles:
     def read(self, name: str, path: Path) -> str:
         """Store what is not here yet, whole or not at all, and give the design's id."""
         large = path.stat().st_size > 2**24
-        found = self._pool.answer(partial(_read, name, path), keep=not large)
+        found = self._pool.answer(partial(_read, name, path), keep=not large, within_s=READING_S)
         for each in (found.library, found.model, found.design):
             each.started_by, each.hidden = caller.get(), False  # anyone can write any author into a file
         with self._database.writing() as connection:

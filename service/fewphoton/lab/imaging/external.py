@@ -8,7 +8,7 @@ import numpy as np
 
 from fewphoton import limits
 from fewphoton.errors import ConflictError, RefusedError
-from fewphoton.lab.imaging.maps import with_piece
+from fewphoton.lab.imaging.maps import TOO_SHORT, with_piece
 from fewphoton.lab.imaging.pictures import Pictures, record_piece
 from fewphoton.lab.imaging.setup import MapSetup
 from fewphoton.lab.jobs.lifecycle import Jobs
@@ -39,7 +39,7 @@ class ExternalMaps:
         with self._turn:
             waiting = _Waiting(self._setup.survey(record, self._setup.mapper(record)))
             if (handed := _handed_out(record, waiting)) is None:
-                raise RefusedError("The time limit is too short for even one exposure. Raise it.")
+                raise RefusedError(TOO_SHORT)
             self._jobs.add_waiting(handed)
             self._keep(record.id, waiting)
         return record.id
@@ -71,7 +71,7 @@ class ExternalMaps:
 
     def _is_repeat(self, record: MapRecord, request: CountsRequest) -> bool:
         """Raises unless these are the counts that the map waits for, or the last that it took."""
-        if record.external and request.trip not in (None, record.trips):
+        if record.external and not record.counts_of and request.trip not in (None, record.trips):
             if (
                 request.trip == record.trips - 1
                 and self._store.piece(record.id, request.trip).counts.tolist() == request.counts

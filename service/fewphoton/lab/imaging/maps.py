@@ -3,17 +3,20 @@
 import time
 from concurrent.futures import Executor
 from contextlib import closing, suppress
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewphoton.errors import ConflictError, RefusedError, UnavailableError
-from fewphoton.lab.imaging import area
+from fewphoton.lab.imaging import area, in_worker
 from fewphoton.lab.imaging.pictures import Pictures, record_piece, summary_of
 from fewphoton.lab.imaging.setup import MapSetup
 from fewphoton.lab.instrument.channels import require_same_channels
 from fewphoton.lab.instrument.thread import InstrumentThread
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
+from fewphoton.lab.jobs.processes import ProcessPool
+from fewphoton.lab.library.small_files import read_uploads
 from fewphoton.schemas import maps as schema
 from fewphoton.store import UNFINISHED, MapRecord, MapStore, StoredPiece
 from fewphoton.store.record import LIFECYCLE
@@ -25,13 +28,21 @@ STORE_EVERY_S = 0.5  # of waiting for the instrument, which is the most that a k
 STORE_EVERY_EXPOSURES = 2**18
 PICTURE_EVERY_S = 0.3
 PICTURE_PATIENCE = 10  # times what a picture took to make, before the next
+TOO_SHORT = "The time limit is too short for even one exposure. Raise it."
 
 
 class Maps:
     def __init__(
-        self, jobs: Jobs, lane: Executor, thread: InstrumentThread, store: MapStore, setup: MapSetup, pictures: Pictures
+        self,
+        jobs: Jobs,
+        pool: ProcessPool,
+        lane: Executor,
+        thread: InstrumentThread,
+        store: MapStore,
+        setup: MapSetup,
+        pictures: Pictures,
     ) -> None:
-        self._jobs, self._lane, self._thread, self._store = jobs, lane, thread, store
+        self._jobs, self._pool, self._lane, self._thread, self._store = jobs, pool, lane, thread, store
         self._setup, self._pictures, self.estimate = setup, pictures, setup.estimate
 
     def start(self, request: schema.MapRequest) -> Job[MapRecord]:
@@ -45,9 +56,10 @@ class Maps:
 
         return self._jobs.start(record, self._thread.lane, measure)
 
-    def from_stack(
-        self, request: schema.MapRequest, counts: NDArray[np.int64], dwell_s: Floats | None
-    ) -> Job[MapRecord]:
+    def read_stack(self, name: str, file: BinaryIO) -> NDArray[Any]:
+        return read_uploads(self._pool, in_worker.read_counts, [(name, file)])
+
+    def from_stack(self, request: schema.MapRequest, counts: NDArray[Any], dwell_s: Floats | None) -> Job[MapRecord]:
         """From (masks, rows, columns) of counts through the design's fixed plan, and a pixel's dwell for each mask."""
         design = self._setup.designs.load(self._setup.designs.id_of(request.design_id)).design
         if len(counts) != len(design.masks):
@@ -61,7 +73,8 @@ class Maps:
         def infer(job: Job[MapRecord]) -> None:
             pixel = np.arange(counts[0].size)
             for mask, image in enumerate(counts):
-                piece = StoredPiece(pixel, np.full(len(pixel), mask), np.full(len(pixel), each_s[mask]), image.ravel())
+                played = pixel, np.full(len(pixel), mask), np.full(len(pixel), each_s[mask])
+                piece = StoredPiece(*played, image.ravel().astype(np.int64))
                 self._store.add_piece(job.record.id, mask, piece)
                 job.record = with_piece(job.record, piece)
             self._infer(job)
@@ -119,7 +132,7 @@ class _Making:
                 self._show()
                 self._play(planned)
             if not job.record.trips:
-                raise RefusedError("The time limit is too short for even one exposure. Raise it.")
+                raise RefusedError(TOO_SHORT)
             job.record = self._pictures.concluded(job.record, self._mapper)
         except Exception:
             if job.record.trips:

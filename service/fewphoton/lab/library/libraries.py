@@ -1,7 +1,6 @@
 """Libraries: imported, scanned, and changed only by adding a version to their line."""
 
 import hashlib
-import shutil
 import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,20 +13,17 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from fewphoton.errors import ConflictError, RefusedError, UnusableError
-from fewphoton.formats import ReadFile, label_key, read_files, read_values
+from fewphoton.formats import label_key, read_files, read_values
 from fewphoton.lab.instrument.calibrated import CalibratedInstrument
 from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
-from fewphoton.lab.library import in_worker, properties
+from fewphoton.lab.library import properties
 from fewphoton.lab.library.layout import maps_among
 from fewphoton.lab.library.lines import Lines
-from fewphoton.lab.library.small_files import READING_S, read_small
+from fewphoton.lab.library.small_files import read_small, read_uploads
 from fewphoton.lab.library.usability import warnings_of
 from fewphoton.schemas import libraries as schema
-from fewphoton.scratch import scratch
 from fewphoton.store import Axis, Filter, LibraryRecord, ScanRecord, SpectrumStore, StoredSpectrum
-
-_LARGE_IMPORT_BYTES = 2**20
 
 
 class Libraries:
@@ -155,7 +151,7 @@ class Libraries:
         self, files: Sequence[tuple[str, BinaryIO]], maps: list[str], only_usable: bool = False, **options: Any
     ) -> tuple[list[StoredSpectrum], list[schema.ReadFile]]:
         """`maps` are the names that are taken. A map is known by its file's, so each needs one of its own."""
-        read, content = self._read(files, options), []
+        read, content = read_uploads(self._pool, partial(read_files, **options), files), []
         for place, file in enumerate(read):
             if file.spectra[0].position:
                 names = chain([file.name], (f"{file.name} ({number})" for number in count(2)))
@@ -169,23 +165,6 @@ class Libraries:
         if only_usable and (warnings := warnings_of(axes, self._instrument.edges_cm1)):
             raise UnusableError(" ".join(["Nothing was saved.", *warnings]))
         return content, [schema.ReadFile.model_validate(vars(file) | {"n_spectra": len(file.spectra)}) for file in read]
-
-    def _read(self, files: Sequence[tuple[str, BinaryIO]], options: dict[str, Any]) -> list[ReadFile]:
-        size = sum(file.seek(0, 2) for _, file in files)
-        for _, file in files:
-            file.seek(0)
-        if size < _LARGE_IMPORT_BYTES:
-            contents = [(name, file.read()) for name, file in files]
-            if not any(b"\0" in content for _, content in contents):
-                return read_files(contents, **options)
-            # An archive may swell, and another project's parser may crash or never end on a damaged file.
-            return self._pool.answer(partial(read_files, contents, **options), within_s=READING_S)
-        with scratch() as folder:
-            paths = [(name, folder / str(index)) for index, (name, _) in enumerate(files)]
-            for (_, file), (_, path) in zip(files, paths, strict=True):
-                with path.open("wb") as copy:
-                    shutil.copyfileobj(file, copy)
-            return self._pool.answer(partial(in_worker.read_paths, paths, **options), keep=False, within_s=READING_S)
 
     def _add(
         self,

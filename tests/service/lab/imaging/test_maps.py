@@ -5,6 +5,9 @@ import io
 import numpy as np
 import pytest
 
+from fewphoton.formats import FormatError
+from fewphoton.lab.lab import Lab
+from fewphoton.settings import Settings
 from fewphoton.store import back_up
 from tests.service import scene, toy
 from tests.service.scene import COLUMNS, NAMES, ROWS, names_in
@@ -84,6 +87,17 @@ def test_an_external_map_takes_each_list_once(api, ids):
     assert (made["status"], made["photons"], made["simulated"]) == ("done", photons, False)
     assert np.mean(names_in(api, made) == NAMES) > 0.98
     assert "not waiting" in toy.problem(api.post(path, json={"counts": [1]}), 409)
+    again = api.make(f"/maps/{made['id']}/reinfer", model_id=ids.model)
+    assert "not waiting" in toy.problem(api.post(f"/maps/{again['id']}/counts", json=body), 409)
+
+
+def test_a_worker_reads_a_stack_into_small_numbers(tmp_path):
+    np.save(file := io.BytesIO(), stack := 100.0 * np.arange(24).reshape(2, 3, 4))
+    with Lab(Settings(data_dir=tmp_path)) as lab:
+        counts = lab.maps.read_stack("counts.npy", file)
+        with pytest.raises(FormatError, match=r"counts\.npy: .*cut short"):
+            lab.maps.read_stack("counts.npy", io.BytesIO(file.getvalue()[:-8]))
+    assert (counts.dtype, counts.tolist()) == (np.uint16, stack.tolist())
 
 
 def test_a_stack_of_recorded_counts_is_a_map(api, ids):
