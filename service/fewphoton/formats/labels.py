@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fewphoton.formats.spectra import MAX_LABEL_LENGTH, Refusal, label_key
+from fewphoton import limits
+from fewphoton.formats.spectra import Refusal, label_key
 
 _FILLER = (
     "spectra|spectrum|spec|raman|scan|run|rep|replicate|repeat|trial|meas|measurement|measurements|acq|frame|point|pos|"
@@ -31,9 +32,14 @@ def tidy(label: str) -> str:
     """One line, without control characters or terminal colours."""
     label = unicodedata.normalize("NFC", re.sub(r"\x1b\[[\d;]*m", "", label))
     label = " ".join(re.sub(r"[\x00-\x1f\x7f\u200b\ufeff\ud800-\udfff]", " ", label).split())
-    if not 0 < len(label) <= MAX_LABEL_LENGTH:
-        raise Refusal(f"a chemical's name must have 1 to {MAX_LABEL_LENGTH} characters, unlike {label[:40]!r}.")
+    if not 0 < len(label) <= limits.NAME_LENGTH:
+        raise Refusal(f"a chemical's name must have 1 to {limits.NAME_LENGTH} characters, unlike {label[:40]!r}.")
     return label
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """For a message."""
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def is_anonymous(name: str) -> bool:

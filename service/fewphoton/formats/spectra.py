@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fewphoton import limits
+
 XUnit = Literal["cm-1", "nm", "pixel"]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -16,18 +18,17 @@ Position = tuple[float, float]  # x and y on the sample
 PositionUnit = Literal["", "um"]
 
 # Limits on one import.
-MAX_BYTES = 512 * 2**20
-MAX_FILES = 20_000
+MAX_BYTES = limits.UPLOAD_BYTES  # once unpacked, like the next
+MAX_FILES = limits.UPLOAD_FILES
 MAX_SPECTRA = 100_000
 MAX_VALUES = 50_000_000
 MAX_TABLE_BYTES = 2**24  # of a list of samples or values, once unpacked
-# Limits on one text file, one spectrum and one name.
+# Limits on one text file and one spectrum.
 MAX_LINES = 5_000_000
 MAX_POINTS = 100_000
-MAX_LABEL_LENGTH = 200
-MAX_PROPERTIES = 100  # of one library
 
 EXPORT_AGAIN = "Copy or export the file again."
+OTHER_AXIS = "its axis is not Raman shift, wavelength or pixels. Export it in cm-1 or nm."
 
 
 class FormatError(ValueError):

@@ -198,3 +198,9 @@ def tar():
 def test_a_refusal_names_its_own_cause(content, cause):
     with pytest.raises(FormatError, match=cause):
         read(lines(content) if isinstance(content, str) else content)
+
+
+@pytest.mark.parametrize(("first", "unit"), [(120, "cm-1"), (800, "nm")])
+def test_an_axis_that_is_only_called_a_wavelength_must_be_able_to_be_one(first, unit):
+    rows = "".join(f"{first + 100 * point},{point % 3}\n" for point in range(12))
+    assert read(f"Wavelength,Intensity\n{rows}").spectra[0].x_unit == unit

@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 
 from fewphoton.formats.axes import Tracer, could_be_nm, is_counter, raster
-from fewphoton.formats.spectra import EXPORT_AGAIN, MAX_SPECTRA, Found, Position, Refusal, XUnit, limit
+from fewphoton.formats.spectra import EXPORT_AGAIN, MAX_SPECTRA, OTHER_AXIS, Found, Position, Refusal, XUnit, limit
 from fewphoton.formats.tables.headings import unit_in
 
 _SPC_UNITS: dict[int, XUnit | None] = {0: None, 1: "cm-1", 3: "nm", 13: "cm-1", 16: "pixel", 17: "pixel", 22: "pixel"}
@@ -30,7 +30,7 @@ EACH_ROW = "Each frame, and each row of a frame, is one spectrum."
 
 def _unit(units: dict[int, XUnit | None], code: int) -> XUnit | None:
     if code not in units:
-        raise Refusal("its axis is not Raman shift, wavelength or pixels. Export it in cm-1 or nm.")
+        raise Refusal(OTHER_AXIS)
     return units[code]
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewphoton.formats.axes import raster
-from fewphoton.formats.labels import Origin, from_paths, is_anonymous, names_no_chemical, stem, tidy
+from fewphoton.formats.labels import Origin, first_few, from_paths, is_anonymous, names_no_chemical, stem, tidy
 from fewphoton.formats.readers import units
 from fewphoton.formats.readers.archives import Unpacker
 from fewphoton.formats.readers.projects import caption_name
@@ -31,8 +31,6 @@ from fewphoton.formats.spectra import (
     naming,
 )
 from fewphoton.formats.techniques import other_technique, peak_list
-
-_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -71,12 +69,10 @@ def read_files(
                 _lay_out(file.found, map_columns)
         read.append(file)
     if not read:
-        sent = ", ".join(name for name, _ in files[:_MOST_NAMED]) or "The request"
+        sent = first_few([name for name, _ in files]) or "The request"
         raise FormatError(f"{sent}: no file of spectra was found. Send text, CSV, xlsx or a spectrometer's own file.")
-    if ignored := unpacker.ignored:
-        more = f" and {len(ignored) - _MOST_NAMED} more" * (len(ignored) > _MOST_NAMED)
-        read[0].found.notes.append(f"Ignored, as not spectra: {', '.join(ignored[:_MOST_NAMED])}{more}.")
-
+    if unpacker.ignored:
+        read[0].found.notes.append(f"Ignored, as not spectra: {first_few(unpacker.ignored)}.")
     read, finishing = _without_copies(read), _Finishing(x_unit, laser_nm, is_raman)
     paths = from_paths([file.origin for file in read])
     own = [_own_names(file.found, path_name) for file, (path_name, _) in zip(read, paths, strict=True)]

@@ -3,6 +3,7 @@
 import io
 import re
 import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 
 from fewphoton.formats.axes import Tracer, is_counter
 from fewphoton.formats.readers.binary import EACH_ROW
-from fewphoton.formats.spectra import Found, Refusal, XUnit
+from fewphoton.formats.spectra import OTHER_AXIS, Found, Refusal, XUnit
 from fewphoton.scratch import scratch
 
 _OPUS_UNITS: dict[str, XUnit] = {"WN": "cm-1", "NM": "nm", "PNT": "pixel"}
@@ -73,7 +74,8 @@ def _on_disk(content: bytes) -> Iterator[Path]:
 
 
 def read_opus(content: bytes, tracer: Tracer) -> Found:
-    import brukeropus
+    with warnings.catch_warnings(action="ignore"):  # About an escape in its own source.
+        import brukeropus
 
     with _on_disk(content) as path:
         file = brukeropus.read_opus(path)
@@ -82,7 +84,7 @@ def read_opus(content: bytes, tracer: Tracer) -> Found:
         raise ValueError("a block is missing")
     chosen = min(blocks, key=lambda each: _OPUS_BLOCKS.get(each.block.type[3] % 32, 1))
     if chosen.params.dxu not in _OPUS_UNITS:
-        raise Refusal("its axis is not Raman shift, wavelength or pixels. Export it in cm-1 or nm.")
+        raise Refusal(OTHER_AXIS)
     laser_cm1 = getattr(file, "rlw", None)
     found = Found("Bruker OPUS", _OPUS_UNITS[chosen.params.dxu], tracer.on_one_axis(chosen.x, chosen.y))
     found.says = ["Raman" if laser_cm1 else "infrared" * ("Raman" not in chosen.label), chosen.label]

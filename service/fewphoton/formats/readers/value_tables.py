@@ -2,21 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
+from fewphoton import limits
+from fewphoton.formats.labels import first_few
 from fewphoton.formats.readers.archives import Unpacker
-from fewphoton.formats.spectra import (
-    MAX_PROPERTIES,
-    MAX_SPECTRA,
-    MAX_TABLE_BYTES,
-    FormatError,
-    Known,
-    Refusal,
-    limit,
-    naming,
-)
+from fewphoton.formats.spectra import MAX_SPECTRA, MAX_TABLE_BYTES, FormatError, Known, Refusal, limit, naming
 from fewphoton.formats.tables.grid import Grid
+from fewphoton.formats.tables.headings import is_statistic
 from fewphoton.formats.tables.properties import read_properties
 from fewphoton.formats.text import Text
 
@@ -37,7 +32,7 @@ def read_values(name: str, content: bytes) -> ValueTable:
     with naming(name):
         grid = Grid(Text.of(member.content), "\t" if member.is_sheet else None)
         limit(len(grid), MAX_SPECTRA, "rows")
-        limit(grid.widths.max(), 2 * MAX_PROPERTIES, "columns")
+        limit(grid.widths.max(), 2 * limits.PROPERTIES, "columns")
         filled = grid.n_numbers + grid.n_texts
         # Titles stand above, and remarks below. pandas leaves the corner empty.
         wide = np.flatnonzero(filled >= 2)
@@ -48,6 +43,9 @@ def read_values(name: str, content: bytes) -> ValueTable:
         body, headings = range(top + 1, int(wide[-1]) + 1), grid.words(top)
         if len(body) > 1 and not grid.n_numbers[body[0]] and not (units := grid.words(body[0]))[0]:
             body, headings = body[1:], list(map(_with_unit, headings, [*units, *[""] * len(headings)]))
+        summaries = {row: word for row in body if (word := _summary_in(grid, row))}
+        while len(body) > 1 and body[-1] in summaries:  # these need not be laid out as the samples are
+            body = body[:-1]
         grid.require_whole_ending(body)
         block = grid.block(body, len(headings))
         headings += [""] * (block.shape[1] - len(headings))
@@ -63,7 +61,18 @@ def read_values(name: str, content: bytes) -> ValueTable:
             with suppress(Refusal):  # one with empty cells names no samples
                 names.append((grid.labels(body, column), _first_name(properties) * (column in columns)))
         names = names or [(grid.labels(body, 0), "")]  # which raises, with the line that has no name
-        return ValueTable(grid.lines[body.start : body.stop].tolist(), names, properties, notes)
+        if summaries:
+            notes.append(f"Not taken as samples: {first_few(list(dict.fromkeys(summaries.values())))}.")
+        kept = [row not in summaries for row in body]
+        names = [(list(compress(labels, kept)), instead) for labels, instead in names]
+        return ValueTable(grid.lines[body][kept].tolist(), names, list(compress(properties, kept)), notes)
+
+
+def _summary_in(grid: Grid, row: int) -> str:
+    """The row's first cell, if that is its only word and is Total, Mean or the like."""
+    words = [text for text in grid.texts(row).values() if any(map(str.isalpha, text))]
+    is_summary = len(words) == 1 and is_statistic(words[0]) and words[0] == next(filter(None, grid.words(row)))
+    return words[0] if is_summary else ""
 
 
 def _with_unit(heading: str, unit: str) -> str:

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
-
+from fewphoton.formats.axes import could_be_nm
 from fewphoton.formats.spectra import Floats, Position, Refusal, XUnit
 
 _PER_CM = r"cm ?\^?[{(]? ?-? ?1[})]?|1 ?/ ?cm|/cm"
@@ -74,7 +73,7 @@ def unit_in(heading: str) -> XUnit | None:
 def unit_of(heading: str, x: Floats) -> XUnit | None:
     """The same, except that many programs call any axis a wavelength."""
     unit = unit_in(heading)
-    is_loose = unit == "nm" and not re.search(_NM, _plain(heading)) and not 100 < np.nanmin(x) < np.nanmax(x) < 2600
+    is_loose = unit == "nm" and not re.search(_NM, _plain(heading)) and not could_be_nm(x)
     return None if is_loose else unit
 
 

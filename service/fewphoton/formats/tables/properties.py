@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fewphoton import limits
 from fewphoton.formats.labels import is_anonymous, tidy
-from fewphoton.formats.spectra import MAX_PROPERTIES, Floats, Known, Refusal, label_key, limit
+from fewphoton.formats.spectra import Floats, Known, Refusal, label_key, limit
 from fewphoton.formats.tables.grid import Grid
 from fewphoton.formats.tables.headings import axis_rank, label_rank
 from fewphoton.formats.text import number
@@ -61,7 +62,7 @@ def read_properties(
         if label_key(name) in taken:
             raise Refusal(f"two columns are headed {name!r}. Rename one.", grid.lines[body.start - 1])
         taken[label_key(name)] = column
-        limit(len(taken), MAX_PROPERTIES, "named columns of numbers")
+        limit(len(taken), limits.PROPERTIES, "named columns of numbers")
         for place in np.flatnonzero(~np.isnan(values)).tolist():
             found[place].append(Known(name, unit or "%" * is_percent, float(values[place])))
         notes.append(f"Column {column + 1} is kept as the property {name!r}.")

@@ -8,12 +8,11 @@ from dataclasses import replace
 from fewphoton import limits
 from fewphoton.errors import RefusedError
 from fewphoton.formats import Known, ValueTable, label_key
-from fewphoton.formats.labels import stem
+from fewphoton.formats.labels import first_few, stem
 from fewphoton.schemas import libraries as schema
 from fewphoton.store import StoredSpectrum
 
 FEWEST_NUMBERS = 3  # among the labels, before they are taken for possible values
-_MOST_NAMED = 5
 
 
 def summed_up(content: Sequence[StoredSpectrum]) -> list[schema.Property]:
@@ -118,8 +117,7 @@ def _rows_of(content: Sequence[StoredSpectrum], names: Sequence[str]) -> dict[in
 
 
 def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(map(repr, names[:_MOST_NAMED])) + f" and {more} more" * (more > 0)
+    return first_few(list(map(repr, names)))
 
 
 def joined(content: Sequence[StoredSpectrum], table: ValueTable, file: str) -> tuple[list[StoredSpectrum], list[str]]:

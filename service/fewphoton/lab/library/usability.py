@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from fewphoton.errors import RefusedError
+from fewphoton.formats.labels import first_few
 from fewphoton.lab.instrument.channels import in_words
 from fewphoton.store import Axis, StoredSpectrum
 from fewphoton_designer.arrays import Floats
@@ -18,12 +19,7 @@ def warnings_of(axes: Iterable[Axis], edges_cm1: Floats) -> list[str]:
     for axis in axes:
         if trouble := _not_raman(axis) or _outside(axis, edges_cm1):
             sources[trouble][axis.source] = None
-    return [
-        ", ".join(list(names)[:_MOST_NAMED])
-        + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-        + trouble
-        for trouble, names in sources.items()
-    ]
+    return [first_few(list(names), _MOST_NAMED) + trouble for trouble, names in sources.items()]
 
 
 def require_raman(spectra: Iterable[StoredSpectrum]) -> None:

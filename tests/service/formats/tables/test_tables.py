@@ -174,7 +174,7 @@ def test_wasatch_rows_take_their_axis_from_the_calibration():
     ("header", "unit"),
     [
         ("Wavelength [nm]\tCounts", "nm"),
-        ("# wavelength, intensity", "nm"),
+        ("# wavelength (nm), intensity", "nm"),
         ("#AxisUnit[1]=nm", "nm"),
         ("XUNITS\tNANOMETERS|NPOINTS\t3|XYDATA", "nm"),
         ("X-Axis\tA|nm\tCCD cts", "nm"),

@@ -53,13 +53,26 @@ def test_a_lone_named_column_is_a_property():
         workbook({"Sheet": [["Sample", "API (mg)"], ["007", 1.5], ["010", 2]]}),
         b"Sample,API\n,[mg]\n007,1.5\n010,2\n",
         "Sample,API（mg）\n007,1.5\n010,2\n".encode(),
+        b"Sample,API (mg)\n007,1.5\n010,2\n\nTotal,3.5\nStd Dev:,0.35\n",
+        b"Sample,API (mg)\n007,1.5\nMean,1.5\n010,2\nMean,2\n",
+        b"Lot,Sample,API (mg)\nA,007,1.5\nB,010,2\nAverage,,1.75\n",
+        b"Supplier,Sample,API (mg),Checked\nMerck,007,1.5,yes\nSigma,010,2,no\n",
     ],
-    ids=["plain", "german", "pandas", "excel", "a line of units", "wide brackets"],
+    ids=[
+        *("plain", "german", "pandas", "excel", "a line of units", "wide brackets"),
+        *("totals", "means between", "a mean with no name", "a supplier"),
+    ],
 )
 def test_a_table_of_values_keeps_its_names_as_typed(content):
     table = read_values("assays", content)
     assert (["007", "010"], "") in table.names
     assert table.properties == [(("API", "mg", 1.5),), (("API", "mg", 2),)]
+
+
+def test_rows_that_sum_up_the_others_are_noted():
+    table = read_values("assays", b"Sample,API\na,1%\nMean,1%\nb,2%\nTotal,0.03\n")
+    assert (table.lines, table.names[0][0]) == ([2, 4], ["a", "b"])
+    assert table.notes[-1] == "Not taken as samples: Mean, Total."
 
 
 @pytest.mark.parametrize(
