@@ -5,6 +5,7 @@ import re
 import struct
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from fewphoton.formats.spectra import Floats, XUnit
 
 _JCAMP_UNITS = {"cm-1": "1/CM", "nm": "NANOMETERS", "pixel": "PIXELS"}
+_NUMBERS = (int, float, np.number)
 _PLAIN = re.compile(r"|\w[\w .:-]*|-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")  # a position of -1.5 stays a number
 
 
@@ -22,9 +24,14 @@ def csv_rows(rows: Iterable[Iterable[object]]) -> Iterator[str]:
 
 
 def _cell(value: object) -> str:
-    if value is None or isinstance(value, int | float | np.number):
-        return "" if value is None else str(value)
-    if _PLAIN.fullmatch(text := str(value)):
+    if isinstance(value, _NUMBERS):
+        return str(value)
+    return "" if value is None else _text_cell(str(value))
+
+
+@lru_cache(1024)
+def _text_cell(text: str) -> str:
+    if _PLAIN.fullmatch(text):
         return text
     # A spreadsheet set to semicolons or tabs starts a cell after each of them, whatever the quotes.
     text = re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@＝＋－＠])", r"\1'", text)

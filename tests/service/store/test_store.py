@@ -15,6 +15,7 @@ from fewphoton.schemas.run_options import Tag
 from fewphoton.store import Database, Filter, Record, Records, SpectrumStore, StoredSpectrum, back_up, tables
 from fewphoton.store import spectra as spectrum_store
 from fewphoton.store.folder import FILE_NAME
+from fewphoton.store.record import PackedRecord
 
 
 class SampleSummary(Work):
@@ -29,6 +30,10 @@ class Sample(Record, SampleSummary):
     KIND, SUMMARY = "sample", SampleSummary
     remark: str = ""
     x: Vector = empty()
+
+
+class Packed(PackedRecord):
+    KIND, SUMMARY = "packed", Work
 
 
 @pytest.fixture
@@ -62,6 +67,18 @@ def test_a_finished_record_cannot_be_changed(database):
     kept = records.get(Sample, record.id)
     assert (kept.status, kept.sample, kept.remark, kept.x.tolist()) == ("done", "a", "not listed", [0, 1, 2])
     assert [type(summary) for summary in records.summaries(Sample, Filter(), 5)] == [SampleSummary]
+
+
+def test_arrays_of_every_layout_come_back(database):
+    table = np.arange(6.0).reshape(2, 3)
+    given = [table, table.T, table[:0], np.array(True), np.array(["a\n", "é"]), np.ones(2, "i4,f8")]
+    record = Packed(packed={f"part/{place}": array for place, array in enumerate(given)})
+    Records(database).add(record)
+    back = Records(database).get(Packed, record.id).packed
+    assert list(back) == list(record.packed)
+    assert [(one.dtype, one.shape, one.tolist()) for one in back.values()] == [
+        (one.dtype, one.shape, one.tolist()) for one in given
+    ]
 
 
 def test_a_library_is_stored_whole_or_not_at_all(database):

@@ -1,8 +1,7 @@
 """Stored runs as one file of CSV, JSON or HDF5, written a few runs at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any, get_origin, get_type_hints
 
 import numpy as np
@@ -14,13 +13,14 @@ from fewphoton.errors import RefusedError
 from fewphoton.formats import csv_rows
 from fewphoton.lab.design.designs import Designs
 from fewphoton.lab.design.models import Models
+from fewphoton.lab.exchange.extras import append_rows, require_extra
 from fewphoton.lab.exchange.reports import amendments_in_words, components_in_words
 from fewphoton.lab.jobs.lifecycle import Jobs
 from fewphoton.lab.measure.runs import Runs
 from fewphoton.schemas.instrument import Detector
 from fewphoton.schemas.runs import RunDetails
 from fewphoton.scratch import scratch
-from fewphoton.store import DesignRecord, Filter, LibraryRecord, ModelRecord, Record, RunRecord, now
+from fewphoton.store import DesignRecord, Filter, LibraryRecord, ModelRecord, Record, RunRecord, now, stamp
 from fewphoton.version import VERSION
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson.axis import centres
@@ -88,7 +88,7 @@ class History:
                 for figure in ("fraction", "fraction_sd"):
                     values = table[figure].tolist()
                     row |= {f"{figure}:{name}": value for name, value in zip(names, values, strict=True)}
-            return [row.get(name) for name in header]
+            return list(map(row.get, header))
 
         def pieces() -> Iterator[bytes]:
             yield "".join(csv_rows([header])).encode("utf-8-sig")  # without the mark, Excel garbles accents
@@ -119,8 +119,7 @@ class History:
         yield b"\n]}\n"
 
     def hdf5(self) -> Iterator[bytes]:
-        if not find_spec("h5py"):
-            raise RefusedError('Writing HDF5 needs an extra on the service\'s machine: pip install ".[hdf5]"')
+        require_extra("h5py", "hdf5", "HDF5")
         return self._hdf5()
 
     def _hdf5(self) -> Iterator[bytes]:
@@ -143,19 +142,21 @@ class History:
         for kind, plural in _SOURCES.items():
             for record_id in self._ids(kind):
                 group = file.create_group(f"{plural}/{record_id}")
-                _append(group, {"record": _column([to_json(self._source(kind, record_id)).decode()], str)})
+                append_rows(group, {"record": _column([to_json(self._source(kind, record_id)).decode()], str)})
                 if kind is ModelRecord:
                     model = self._models.load(record_id).model
-                    _append(group, {"chemicals": _column(model.chemicals, str), "shift_cm1": centres(model.edges_cm1)})
+                    append_rows(
+                        group, {"chemicals": _column(model.chemicals, str), "shift_cm1": centres(model.edges_cm1)}
+                    )
                 elif kind is DesignRecord:
-                    _append(group, {"masks": self._designs.load(record_id).design.bank.astype(np.uint8)})
+                    append_rows(group, {"masks": self._designs.load(record_id).design.bank.astype(np.uint8)})
         self._write_runs(file, [], 0)
 
     def _write_runs(self, file: Any, runs: Sequence[RunRecord], first: int) -> None:
         """Tables that hold several rows for a run, or none, point back at it with a `run` column."""
         rows = [self._row(run) for run in runs]
         kinds = _COLUMNS | {"setup": str}
-        _append(file, {f"runs/{name}": _column([row[name] for row in rows], kind) for name, kind in kinds.items()})
+        append_rows(file, {f"runs/{name}": _column([row[name] for row in rows], kind) for name, kind in kinds.items()})
         for setup in {row["setup"] for row in rows}:
             if f"setups/{setup}" not in file:
                 file[f"setups/{setup}"] = self._runs.setup(setup).model_dump_json()
@@ -176,7 +177,7 @@ class History:
             for group, table in tables.items():
                 for name, values in (table | {"run": np.full(len(next(iter(table.values()))), number)}).items():
                     parts.setdefault(f"{group}/{name}", []).append(values)
-        _append(file, {name: np.concatenate(values) for name, values in parts.items()})
+        append_rows(file, {name: np.concatenate(values) for name, values in parts.items()})
 
     def _batches(self, *, arrays: bool, size: int | None = None) -> Iterator[list[RunRecord]]:
         where = self._where
@@ -189,7 +190,8 @@ class History:
         name = setup.instrument.name if setup.instrument else ""
         check = setup.instrument.check.detail if setup.instrument and setup.instrument.check else ""
         in_words = zip(_IN_WORDS, (name, components_in_words(run), amendments_in_words(run), check), strict=True)
-        return run.plain() | dict(setup.detector) | dict(in_words)
+        times = {"created_at": stamp(run.created_at), "finished_at": run.finished_at and stamp(run.finished_at)}
+        return {**vars(run), **times, **vars(setup.detector), **dict(in_words)}
 
     def _ids(self, kind: type[Record]) -> list[str]:
         """A monitor's runs are packed, and their model and library are those of their design."""
@@ -224,18 +226,3 @@ def _column(values: Sequence[Any], kind: type) -> NDArray[Any]:
 
 def _columns_of(table: NDArray[Any]) -> dict[str, NDArray[Any]]:
     return {name: table[name] for name in table.dtype.names or ()}
-
-
-def _append(group: Any, columns: Mapping[str, NDArray[Any]]) -> None:
-    import h5py
-
-    for name, values in columns.items():
-        row = values.shape[1:]
-        if name not in group:
-            dtype = h5py.string_dtype() if values.dtype == object else values.dtype
-            chunks = (max(1, 1024 // int(np.prod(row))), *row)
-            group.create_dataset(name, (0, *row), dtype, maxshape=(None, *row), chunks=chunks)
-        dataset = group[name]
-        size = len(dataset)
-        dataset.resize(size + len(values), axis=0)
-        dataset[size:] = values

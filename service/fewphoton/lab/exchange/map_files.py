@@ -4,20 +4,19 @@ import json
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewphoton.errors import RefusedError
 from fewphoton.formats import csv_rows
 from fewphoton.formats.images import drawing
 from fewphoton.lab.exchange.exports import marks
+from fewphoton.lab.exchange.extras import append_rows, require_extra
 from fewphoton.lab.imaging import area
 from fewphoton.lab.imaging.pictures import Pictures, shares_of, short, states_of
 from fewphoton.schemas import maps as schema
-from fewphoton.store import MapRecord, StoredPiece
+from fewphoton.store import MapRecord
 from fewphoton_designer.poisson.imaging import STATES
 
 _LAYERS = ("state", "chemical_index", "best_match_index", "confidence", "brightness_hz", "amount", "amount_sd")
@@ -25,11 +24,6 @@ _OF_VALUES = ("value", "value_sd")
 _STATE_COLOURS = {"empty": drawing.EMPTY, "unknown": drawing.UNKNOWN, "unsure": drawing.UNSURE}
 _STATE_COLOURS |= {"predicted": drawing.COLOURS[2], "out_of_range": drawing.COLOURS[0]}
 _ROWS_AT_A_TIME = 2**15
-
-
-def _require(package: str, extra: str, kind: str) -> None:
-    if not find_spec(package):
-        raise RefusedError(f'Writing {kind} needs an extra on the service\'s machine: pip install ".[{extra}]"')
 
 
 class MapFiles:
@@ -57,7 +51,7 @@ class MapFiles:
 
     def tiff(self, record: MapRecord, file: IO[bytes]) -> None:
         """A channel for each chemical, which is its amount or else 1 where it is named, and then the other layers."""
-        _require("tifffile", "images", "OME-TIFF")
+        require_extra("tifffile", "images", "OME-TIFF")
         import tifffile
 
         images = self._images(record)
@@ -78,7 +72,7 @@ class MapFiles:
             writer.write(planes, shape=shape, dtype="f4", photometric="minisblack", compression="zlib", metadata=ome)
 
     def hdf5(self, record: MapRecord, file: IO[bytes]) -> None:
-        _require("h5py", "hdf5", "HDF5")
+        require_extra("h5py", "hdf5", "HDF5")
         import h5py
 
         with h5py.File(file, "w") as root:
@@ -92,22 +86,10 @@ class MapFiles:
                     root.create_dataset(name, data=image, compression="gzip", compression_opts=1)
             raw = root.create_group("exposures")
             for piece in self._pictures.pieces(record):
-                for name, values in zip(StoredPiece._fields, piece, strict=True):
-                    if name not in raw:
-                        raw.create_dataset(
-                            name,
-                            (0,),
-                            values.dtype,
-                            maxshape=(None,),
-                            chunks=(2**14,),
-                            compression="gzip",
-                            compression_opts=1,
-                        )
-                    raw[name].resize((len(raw[name]) + len(values),))
-                    raw[name][-len(values) :] = values
+                append_rows(raw, piece._asdict(), chunk_values=2**14, compression="gzip", compression_opts=1)
 
     def png(self, record: MapRecord, file: IO[bytes]) -> None:
-        _require("matplotlib", "images", "PNG")
+        require_extra("matplotlib", "images", "PNG")
         pixels, amounts = self._pictures.of(record), self._images(record)["amount"]
         keys: list[tuple[str, str]] = []
         shares, key = shares_of(record, pixels), np.zeros(len(pixels.state), np.int64)
