@@ -53,12 +53,13 @@ class Models:
         channels = Channels(np.array(description.edges_cm1), description.excluded_channels, description.blur_channels)
         options = _options(request, library, description.channels)
 
-        def prepared() -> TrainingSet:
+        def prepared(*, check: bool) -> TrainingSet:
             """Called again when the work starts, so that a queued model holds no spectra."""
-            return self._on_instrument.training_set(library.id, self._libraries.content(library.id), channels, options)
+            content = self._libraries.content(library.id)
+            return self._on_instrument.training_set(library.id, content, channels, options, check=check)
 
         def learn(job: Job[ModelRecord]) -> None:
-            training = prepared()
+            training = prepared(check=False)  # the worker checks them again
             task = partial(in_worker.learn, training.spectra, training.channels, training.options)
             model, report = self._pool.compute(task, job.check, job.progress)
             with job.editing() as record:
@@ -66,7 +67,7 @@ class Models:
                 record.n_chemicals, record.packed = len(model.chemicals), model.to_arrays()
                 record.report = schema.Report.model_validate(report, from_attributes=True)
 
-        training = prepared()
+        training = prepared(check=True)
         record = ModelRecord(
             parent_id=library.id,
             library_id=library.id,

@@ -45,9 +45,15 @@ class LibraryOnInstrument:
         self._jobs, self._instrument, self._libraries = jobs, instrument, libraries
 
     def training_set(
-        self, library_id: str, content: Sequence[StoredSpectrum], channels: Channels, options: ModelOptions
+        self,
+        library_id: str,
+        content: Sequence[StoredSpectrum],
+        channels: Channels,
+        options: ModelOptions,
+        *,
+        check: bool = True,
     ) -> TrainingSet:
-        """What to learn from. Raises if that cannot make a model."""
+        """What to learn from. With `check`, which rebins every spectrum, raises if that cannot make a model."""
         spectra, rate_hz = self.on_axis(content, channels.edges_cm1), options.photon_rate_hz
         if options.property:
             pairs = zip(spectra, content, strict=True)
@@ -57,7 +63,8 @@ class LibraryOnInstrument:
             channels = replace(channels, blur_channels=response.blur_channels or 0, throughput=response.throughput)
             channels = replace(channels, library_shift_cm1=response.library_shift_cm1)
             spectra = [replace(spectrum, local=spectrum.sd is not None) for spectrum in spectra]
-        poisson.check_library(spectra, channels, options)
+        if check:
+            poisson.check_library(spectra, channels, options)
         scans = sum(spectrum.sd is not None for spectrum in spectra)
         if response or 0 < scans < len(spectra):  # the designer would scale them all alike
             spectra, rate_hz = in_photons(spectra, channels, rate_hz, options.blanks)
