@@ -9,6 +9,7 @@ from pydantic import Field
 
 from fewphoton.api.common import Admit, Resource, TheLab, Wait, small_table
 from fewphoton.api.listing import ByName, BySample, WorkQuery, page_of
+from fewphoton.formats.readers.units import LASERS_NM
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import libraries as schema
 from fewphoton.schemas.base import Name, Page, Renaming, Request
@@ -33,7 +34,7 @@ class Files(Request):
     label_all: bool = False
     """The label also replaces the names of files and headings."""
     x_unit: schema.XUnit | None = None
-    laser_nm: float | None = Field(default=None, ge=100, le=3000)
+    laser_nm: float | None = Field(default=None, ge=LASERS_NM[0], le=LASERS_NM[1])
     """Converts wavelengths to Raman shift."""
     is_raman: bool = False
     """Take them as Raman spectra, whatever the files say."""

@@ -14,7 +14,7 @@ from fewphoton.api.listing import OfSamples
 from fewphoton.formats.images.stacks import read_stack
 from fewphoton.lab.jobs.lifecycle import Job
 from fewphoton.schemas import maps as schema
-from fewphoton.schemas.base import DesignRef, Request, Seconds, Text
+from fewphoton.schemas.base import DesignRef, Notes, Request, Seconds, Text
 from fewphoton.schemas.runs import CountsRequest
 from fewphoton.store import MapRecord
 
@@ -31,7 +31,7 @@ class Stack(Request, schema.Area, schema.MapCriteria):
     dwell_s: list[Seconds] = Field(default=[], max_length=limits.MASKS)
     """A pixel's dwell: one for all images, or repeated for each. Default: the design's."""
     sample: Text = ""
-    notes: str = Field(default="", max_length=limits.NOTES_LENGTH)
+    notes: Notes = ""
 
 
 @maps.post("/maps", status_code=201, response_model=schema.Map)

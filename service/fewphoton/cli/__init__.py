@@ -8,10 +8,12 @@ import typer
 
 from fewphoton.cli import (
     analysis,
+    audit,
     batches,
     calibrating,
     catalogue,
     demo,
+    examples,
     files,
     instrument,
     maps,
@@ -43,6 +45,8 @@ for module in (
     instrument,
     calibrating,
     files,
+    examples,
+    audit,
     upkeep,
     analysis,
 ):

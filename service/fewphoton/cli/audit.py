@@ -52,7 +52,7 @@ def audit(
 def _in_words(found: "Audit") -> Iterator[str]:
     failures = "; ".join(_FAILURES.get(test.name, test.name) for test in found.tests if test.failed)
     yield f"The model is stale: {failures}." if found.stale else "No sign that the model is stale."
-    first, last = (f"{time.astimezone():%Y-%m-%d %H:%M}" for time in (found.first_run_at, found.last_run_at))
+    first, last = words.minute(found.first_run_at), words.minute(found.last_run_at)
     yield f"{found.id}{words.marks(found)}: {found.n_runs} runs of {found.design_id}, {first} to {last}"
     yield from found.notes
     yield ""

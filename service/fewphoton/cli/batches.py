@@ -43,7 +43,7 @@ def _report(batch: Batch) -> Iterator[str]:
         ]
 
     yield f"{batch.id}{words.marks(batch)}: {batch.name}"
-    yield from table(["no.", "sample", "should be", "outcome", "result"], map(cells, batch.samples))
+    yield from table(["no.", "sample", "expected", "outcome", "found"], map(cells, batch.samples))
     yield words.tally(batch)
 
 

@@ -114,13 +114,7 @@ def list_(limit: Annotated[int, Option(min=1)] = 20, url: Url = URL, as_json: Js
     with connected(url) as client:
         found = client.calibrations(limit)
     rows = [
-        [
-            c.id,
-            f"{c.created_at.astimezone():%Y-%m-%d %H:%M}",
-            c.kind,
-            c.standing.replace("_", " "),
-            c.outcome or c.error or c.status,
-        ]
+        [c.id, words.minute(c.created_at), c.kind, c.standing.replace("_", " "), c.outcome or c.error or c.status]
         for c in found
     ]
     show(found, as_json, lambda _: table(["id", "made", "kind", "standing", "outcome"], rows))

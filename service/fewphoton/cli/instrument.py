@@ -137,9 +137,9 @@ def _state(state: InstrumentState) -> Iterator[str]:
     if state.check:
         yield f"Check: {state.check.state}. {state.check.detail}"
     if held := state.reservation:
-        yield f"Reserved by {held.holder} until {held.expires_at.astimezone():%Y-%m-%d %H:%M}"
+        yield f"Reserved by {held.holder} until {words.minute(held.expires_at)}"
     if state.fault_at:
-        yield f"Last fault, {state.fault_at.astimezone():%Y-%m-%d %H:%M}: {state.fault}"
+        yield f"Last fault, {words.minute(state.fault_at)}: {state.fault}"
     rows = [[f"{one.kind} {one.library_id}", _age(one.age_s), one.outcome] for one in state.calibration]
     yield from table(["calibration", "age", "outcome"], rows) if rows else ["It has not been calibrated."]
 
@@ -163,6 +163,7 @@ def _meter(reading: Alignment) -> Iterator[str]:
 
 
 def _counts(played: Play) -> Iterator[str]:
-    yield f"{played.id}{words.marks(played)}: {played.photons:,} counts in {words.seconds(played.exposure_s)}"
+    total = words.counted(played.photons, "count")
+    yield f"{played.id}{words.marks(played)}: {total} in {words.seconds(played.exposure_s)}"
     rows = [[str(row), f"{played.dwell_s[row]:g}", str(counts)] for row, counts in enumerate(played.counts)]
     yield from table(["mask", "dwell_s", "counts"], rows)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
+from fewphoton import limits
 from fewphoton.address import URL
 from fewphoton.cli import words
 from fewphoton.cli.choosing import design_id, library_id, model_id
@@ -92,7 +93,7 @@ def pick(
         for chemical, pixels in (_region(each, about.rows, about.columns) for each in regions or ()):
             picks.setdefault(chemical, []).extend(pixels)
         made = client.library_from_map(
-            source, name or f"From {source.name}"[:200], picks, purest=purest, index=map_index
+            source, name or f"From {source.name}"[: limits.NAME_LENGTH], picks, purest=purest, index=map_index
         )
         show(made, as_json, words.library)
 

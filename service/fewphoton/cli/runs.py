@@ -41,7 +41,8 @@ def list_(
         found = client.runs(limit, metadata=pairs(metadata), **filters)
         show(found, as_json, words.runs)
         if len(found) == limit and not as_json:
-            say(f"{limit} of {client.count_runs(metadata=pairs(metadata), **filters):,} that match.")
+            matching = client.count_runs(metadata=pairs(metadata), **filters)
+            say(f"{limit} of {words.counted(matching, 'that matches', 'that match')}.")
 
 
 @app.command("show")

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from fewphoton.cli.common import DataDir, configured, say, table
+from fewphoton.cli.words import counted
 
 if TYPE_CHECKING:
     from fewphoton.store import Tokens
@@ -42,9 +43,8 @@ def archive(
 
     with configured(data_dir=data_dir) as settings:
         moved = store.archive(settings.data_dir, before.astimezone(), to, lambda file: say(str(file)))
-    say(
-        f"Moved {moved.runs:,} runs and {moved.maps:,} maps, and gave back {moved.freed_bytes / 1e6:,.1f} MB.", err=True
-    )
+    runs, maps = counted(moved.runs, "run"), counted(moved.maps, "map")
+    say(f"Moved {runs} and {maps}, and gave back {moved.freed_bytes / 1e6:,.1f} MB.", err=True)
     if not moved.shrinks:
         say("The rest of their room takes new records, and is given back when the service next starts.", err=True)
     say(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from fewphoton.cli.common import table
@@ -19,7 +20,18 @@ if TYPE_CHECKING:
 
 EXIT_STATUS = {"fail": 3, "undecided": 4}
 _MOST_LINES = 10
-WEAK_FROM = 0.7  # a calibration's error, as a share of its spread
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
+
+
+def _spectra(number: int) -> str:
+    return counted(number, "spectrum", "spectra")
+
+
+def minute(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}"
 
 
 def seconds(value_s: float) -> str:
@@ -50,16 +62,17 @@ def _some(lines: Sequence[str]) -> Iterator[str]:
 
 def library(library: Library) -> Iterator[str]:
     yield f"{library.id}{marks(library)}: {library.name}, version {library.version}"
+    spectra = _spectra(library.n_spectra)
     if library.properties:
-        yield f"{library.n_spectra} spectra with {library.n_chemicals} labels, and these properties:"
+        yield f"{spectra} with {counted(library.n_chemicals, 'label')}, and these properties:"
         yield from _some(
             [
-                f"{p.name}: {p.low:g} to {f'{p.high:g} {p.unit}'.strip()}, for {p.n_spectra} spectra"
+                f"{p.name}: {p.low:g} to {f'{p.high:g} {p.unit}'.strip()}, for {_spectra(p.n_spectra)}"
                 for p in library.properties
             ]
         )
     else:
-        yield f"{library.n_spectra} spectra of {library.n_chemicals} chemicals: {', '.join(library.chemicals)}"
+        yield f"{spectra} of {counted(library.n_chemicals, 'chemical')}: {', '.join(library.chemicals)}"
     if library.labels_may_be_values:
         yield "The labels are all numbers. Are they values, such as concentrations? If so, name them with"
         yield "  fewphoton values --from-labels --property NAME --unit UNIT"
@@ -78,7 +91,7 @@ def library(library: Library) -> Iterator[str]:
 
 
 def model(model: Model) -> Iterator[str]:
-    subject = model.property or f"{model.n_chemicals} chemicals"
+    subject = model.property or counted(model.n_chemicals, "chemical")
     yield f"{model.id}{marks(model)}: to {model.task} {subject} on {model.channels} channels"
     if not model.report:
         return
@@ -87,12 +100,12 @@ def model(model: Model) -> Iterator[str]:
             f"Cross-validated on {found.samples} samples from {found.low:g} to {found.high:g}: "
             f"{plus_minus(found.error, model.unit)}, beside a spread of {found.spread:.2g}"
         )
-        if found.error > WEAK_FROM * found.spread:
+        if found.weak:
             yield f"The spectra say little of {model.property}. Check the values, and the outliers below."
     if check := model.report.cross_validation:
         yield (
-            f"Cross-validated on {check.spectra} spectra at {check.photons:,.0f} photons: {percent(check.accuracy)} "
-            f"right, {percent(check.confidently_wrong)} confidently wrong"
+            f"Cross-validated on {_spectra(check.spectra)} at {check.photons:,.0f} photons: "
+            f"{percent(check.accuracy)} right, {percent(check.confidently_wrong)} confidently wrong"
         )
     yield from _use_of_library(model.report)
     pairs = model.report.look_alikes
@@ -127,10 +140,10 @@ def asked(design: ListedDesign) -> str:
         "predict": goal.precision and plus_minus(goal.precision, design.unit),
     }[design.task]
     parts = [
-        f"{design.task} " + (design.property or f"{design.n_chemicals} chemicals"),
+        f"{design.task} " + (design.property or counted(design.n_chemicals, "chemical")),
         "own masks" if design.own_masks else aim,
         goal.exposure_s and f"within {seconds(goal.exposure_s)}",
-        goal.n_masks and f"up to {goal.n_masks} masks",
+        goal.n_masks and f"up to {counted(goal.n_masks, 'mask')}",
         goal.beta and f"beta {goal.beta:g}",
         goal.method != "itm" and goal.method,
         goal.closed_set and "closed set",
@@ -145,7 +158,8 @@ def tally(batch: ListedBatch) -> str:
 
 
 def design(design: Design) -> Iterator[str]:
-    yield f"{design.id}{marks(design)}: {design.n_masks} masks in {seconds(design.exposure_s)}, for {design.model_id}"
+    plan = f"{counted(design.n_masks, 'mask')} in {seconds(design.exposure_s)}"
+    yield f"{design.id}{marks(design)}: {plan}, for {design.model_id}"
     yield f"{design.name or 'It'} was asked to {asked(design)}"
     if kept := design.run_settings.model_dump(exclude_none=True):
         yield "Its runs take " + ", ".join(f"{name.replace('_', '-')} {value}" for name, value in kept.items())
@@ -153,9 +167,12 @@ def design(design: Design) -> Iterator[str]:
     if design.property:
         reached, best = (plus_minus(sd, design.unit) for sd in (design.predicted_value_sd, design.best_value_sd))
         yield f"Predicted for the fixed plan: {reached}. At best, the calibration allows {best}"
-        if design.goal.precision:
-            needed_s = design.needed_exposure_s
-            yield f"The precision asked for takes {seconds(needed_s)}" if needed_s else "No exposure reaches the goal."
+        if design.needed_exposure_s:
+            yield f"The precision asked for takes {seconds(design.needed_exposure_s)}"
+            if not design.run_settings.closed_set:
+                yield "A run can take much longer, as it also rules out a foreign sample. --closed-set leaves that out."
+        elif design.goal.precision:
+            yield "No exposure reaches the goal."
     elif design.predicted_fraction_sd is not None:
         yield f"Predicted standard deviation of a fraction: {percent(design.predicted_fraction_sd)}"
     else:
@@ -166,7 +183,7 @@ def design(design: Design) -> Iterator[str]:
     if not design.target_met and (design.needed_exposure_s or not design.property):
         yield "The fixed plan falls short of its target. Allow more exposure or more masks."
     if reduced := design.reduced:
-        yield f"Rank {reduced.rank}: {len(reduced.masks)} of the masks give {percent(reduced.accuracy)}"
+        yield f"Rank {reduced.rank}: {percent(reduced.accuracy)} with {len(reduced.masks)} of the masks"
     yield from _some(
         [f"{p.chemical} and {p.other} are confused {percent(p.error_rate)}" for p in design.confused_pairs]
     )
@@ -240,14 +257,15 @@ def run(run: Run) -> Iterator[str]:
         parts = sorted(run.abundances, key=lambda part: -part.fraction)
         names = (part.chemical + " (may be absent)" * (part.chemical not in sure) for part in parts)
         yield from _some([f"{p.fraction:6.1%} +/- {p.sd:.1%}  {name}" for p, name in zip(parts, names, strict=True)])
-    yield f"{run.photons:,} photons counted in {seconds(run.exposure_s)}, through {len(run.masks)} masks ({run.mode})"
+    photons, masks = counted(run.photons, "photon"), counted(len(run.masks), "mask")
+    yield f"{photons} counted in {seconds(run.exposure_s)}, through {masks} ({run.mode})"
     yield f"{run.id} with {run.design_id}, {when(run)}"
     labels = [("sample", run.sample), ("notes", run.notes), *((tag.key, tag.value) for tag in run.metadata)]
     yield from (f"  {key}: {value}" for key, value in labels if value)
     if run.instrument and run.instrument.check:
         yield f"  check: {run.instrument.check.detail}"
     for one in run.amendments:
-        yield f"  {one.field} was {one.was!r} until {one.at.astimezone():%Y-%m-%d %H:%M}, {one.by}: {one.reason}"
+        yield f"  {one.field} was {one.was!r} until {minute(one.at)}, {one.by}: {one.reason}"
 
 
 def run_row(run: RunSummary) -> list[str]:
@@ -260,7 +278,7 @@ def runs(runs: Sequence[RunSummary]) -> Iterator[str]:
 
 
 def scan(scan: Scan) -> Iterator[str]:
-    yield f"{scan.id}{marks(scan)}: {scan.photons:,} photons counted in {seconds(scan.exposure_s)}"
+    yield f"{scan.id}{marks(scan)}: {counted(scan.photons, 'photon')} counted in {seconds(scan.exposure_s)}"
     _, tallest_cm1 = max(zip(scan.spectrum_hz, scan.shift_cm1, strict=True))
     yield f"Noise is {percent(scan.precision_reached)} of the tallest band, which is at {tallest_cm1:.0f} cm-1"
     if not scan.target_met:

@@ -1,11 +1,13 @@
 """Models learned from a library."""
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from fewphoton import limits
 from fewphoton.schemas.arrays import Vector, empty
 from fewphoton.schemas.base import Id, Many, Name, Named, OfProperty, PhotonRate, Reply, Request, Text, Work
 from fewphoton.schemas.choices import Allowance, Task
+
+_WEAK_FROM = 0.7  # a calibration's error, as a share of its spread
 
 
 class Prior(Request):
@@ -104,6 +106,12 @@ class ValueValidation(Reply):
     scaling: str
     """What stood for a spectrum's brightness: `bands`, `total`, `recorded` or `fitted`."""
     points: list[HeldOut]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def weak(self) -> bool:
+        """The error is most of the spread, so the spectra say little of the property."""
+        return self.error > _WEAK_FROM * self.spread
 
 
 class Report(Reply):

@@ -37,8 +37,6 @@ function crossValidation(check) {
   ];
 }
 
-const WEAK_FROM = 0.7; // a calibration's error, as a share of its spread
-
 function valueValidation(model) {
   const { samples, error, spread, low, high, components } = model.report.value_validation;
   return [
@@ -119,8 +117,7 @@ function report(model) {
     Why: (suspect) => suspect.detail,
   };
   const worries = suspects.length + look_alikes.filter((pair) => pair.duplicate || pair.photons === null).length;
-  const isWeak = ofValue && ofValue.error > WEAK_FROM * ofValue.spread;
-  const summary = isWeak
+  const summary = ofValue?.weak
     ? notice("warn", `The spectra say little of ${model.property}. Check the values, and any outliers.`)
     : worries
       ? notice("warn", `The model is ready, with ${words.some(worries, "point")} to check below.`)
