@@ -1,5 +1,6 @@
 """A table of reference values: one sample a row, with its name and a column for each property."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
@@ -14,6 +15,8 @@ from fewphoton.formats.tables.grid import Grid
 from fewphoton.formats.tables.headings import is_statistic
 from fewphoton.formats.tables.properties import read_properties
 from fewphoton.formats.text import Text
+
+_WITH_UNIT = r"-?\d+(?:[.,]\d+ ?| )[^\W\d]\D{0,11}"  # and not a name such as 12b
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,9 @@ def read_values(name: str, content: bytes) -> ValueTable:
             with suppress(Refusal):  # one with empty cells names no samples
                 names.append((grid.labels(body, column), _first_name(properties) * (column in columns)))
         names = names or [(grid.labels(body, 0), "")]  # which raises, with the line that has no name
+        for column, text in grid.texts(body[0]).items():
+            if column and column not in columns and re.fullmatch(_WITH_UNIT, text):
+                notes.append(f"Column {column + 1} gave no values: put the unit of {text!r} in its heading.")
         if summaries:
             notes.append(f"Not taken as samples: {first_few(list(dict.fromkeys(summaries.values())))}.")
         kept = [row not in summaries for row in body]

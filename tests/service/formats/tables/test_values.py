@@ -69,6 +69,11 @@ def test_a_table_of_values_keeps_its_names_as_typed(content):
     assert table.properties == [(("API", "mg", 1.5),), (("API", "mg", 2),)]
 
 
+def test_a_column_with_its_unit_in_each_cell_is_not_passed_over_in_silence():
+    table = read_values("assays", b"Sample,API,water,Date\na,1.5 mg,3,2024-05-01\nb,2 mg,4,2024-05-02\n")
+    assert table.notes[1:] == ["Column 2 gave no values: put the unit of '1.5 mg' in its heading."]
+
+
 def test_rows_that_sum_up_the_others_are_noted():
     table = read_values("assays", b"Sample,API\na,1%\nMean,1%\nb,2%\nTotal,0.03\n")
     assert (table.lines, table.names[0][0]) == ([2, 4], ["a", "b"])
