@@ -135,8 +135,8 @@ def test_a_mixture_shows_as_fractions_with_error_bars(user, service):
     user.button("Design masks").click()
     user.link("Measure with this design").click()
     user.field("Simulated sample").select_option("mixture")
-    user.field("Share 1").fill("75")
-    user.field("Share 2").fill("25")
+    user.field("Fraction 1").fill("75")
+    user.field("Fraction 2").fill("25")
     user.measure()
     expect(user.verdict).to_contain_text("Quantified")
     alpha = service.api.ok("GET", f"/runs/{newest(service, 'run')['id']}")["abundances"][0]
@@ -145,6 +145,10 @@ def test_a_mixture_shows_as_fractions_with_error_bars(user, service):
     expect(first).to_have_text(f"alpha{alpha['fraction']:.1%} ± {alpha['sd']:.1%}")
     width = first.locator("u").bounding_box()["width"] / first.locator(".track").bounding_box()["width"]
     assert width == pytest.approx(2 * alpha["sd"], abs=0.005)
+    name = first.locator("span")
+    height = name.bounding_box()["height"]
+    name.evaluate("name => name.textContent = 'tetrachloroethylene'")
+    assert name.bounding_box()["height"] == height
 
 
 def test_designs_are_compared_exported_and_imported(user, service, tmp_path):
@@ -169,6 +173,8 @@ def test_history_filters_pages_and_exports(user, service):
     user.field("Search").fill("lot-")
     user.page.wait_for_url("**search=lot-")
     expect(user.link("Older")).to_have_attribute("href", re.compile("search=lot-"))
+    user.link("Older").scroll_into_view_if_needed()
+    expect(user.button("CSV")).to_be_in_viewport()
     user.link("Older").click()
     expect(rows).to_have_count(2)
     user.page.reload()

@@ -156,13 +156,19 @@ def test_the_simulators_panel_shows_what_is_in_place_after_a_reload(user, servic
         "PUT", "/instrument/sample", {"library_id": service.ids.library, "mixture": mixture, "brightness": 2}
     )
     user.open("instrument")
-    for label, value in {"Simulated sample": "mixture", "Part 1": "gamma", "Share 1": "80", "Brightness": "2"}.items():
+    for label, value in {
+        "Simulated sample": "mixture",
+        "Part 1": "gamma",
+        "Fraction 1": "80",
+        "Brightness": "2",
+    }.items():
         expect(user.field(label)).to_have_value(value)
 
 
 def test_an_imported_map_is_looked_at_picked_from_and_put_on_the_simulator(user, service):
     user.open(f"libraries/{service.api.library(toy.map_csv())['id']}")
     user.link("View, and pick spectra").click()
+    expect(user.main).to_contain_text("6 rows × 8 columns")
     expect(user.main).to_contain_text("The mean of 48 spectra")
     user.button("Put it on the simulator").click()
     expect(user.main).to_contain_text("It is in place")

@@ -25,7 +25,7 @@ def test_a_calibration_is_made_and_used(user, service):
     user.link("Design masks").click()
     user.field("to within").fill("1.5")
     user.button("Design masks").click()
-    expect(user.main).to_contain_text("At best")
+    expect(user.main).to_contain_text(re.compile("At best.*also rules out a foreign sample"))
     user.link("Measure with this design").click()
     user.measure("26.0")
     expect(user.verdict).to_contain_text(re.compile(r"Predicted · <i>API.*2[3-8]\.\d+ ± [\d.]+\smg", re.S))

@@ -10,6 +10,7 @@ export function go(to) {
   else location.hash = to;
 }
 
+export const goTo = (record) => go(addressOf(record.id));
 export const again = () => go(location.hash);
 
 /** Make a reload come back to this, without drawing the screen again. */

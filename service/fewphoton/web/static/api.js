@@ -21,7 +21,7 @@ export function search(query = {}) {
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
-export const url = (path, query) => `api/v1${path}${search(query)}`;
+const url = (path, query) => `api/v1${path}${search(query)}`;
 
 /** The path of a record, from the kind that its id starts with. */
 export function pathOf(id) {
@@ -56,6 +56,7 @@ export const patch = (id, body) => json("PATCH", pathOf(id), { body });
 export const remove = (path) => send("DELETE", path);
 export const record = async (id) => get(pathOf(id));
 export const list = async (path, query) => (await get(path, { limit: 1000, ...query })).items;
+export const newest = async (path, query) => (await list(path, { limit: 1, ...query }))[0];
 export const cancel = (id) => post(`${pathOf(id)}/cancel`);
 
 /** Only these can be changed. */
@@ -118,8 +119,8 @@ export async function follow(work, signal, show = () => {}) {
 }
 
 /** The finished record of work that a later step needs. */
-export async function finished(work, signal) {
-  const ended = await follow(work, signal);
+export async function finished(work, signal, show) {
+  const ended = await follow(work, signal, show);
   if (ended.status !== "done") throw new ApiError(ended.error || "It was stopped before it finished.", 409);
   return ended;
 }

@@ -1,9 +1,10 @@
 // What the plots show. Each function gives a figure for `plot`.
 
 import { SHIFT, lineStyle, namedAxis, plain } from "./plot.js";
-import { seconds, share, titleOf } from "./words.js";
+import { maskNames, share, titleOf } from "./words.js";
 
 const X_TITLES = { "cm-1": SHIFT, nm: "Wavelength (nm)", pixel: "Pixel" };
+const MOST_SPECTRA = 13;
 const PIXELS_FOR_TEXT = 44;
 const line = (x, y, name, style, more) => ({ x, y, name, mode: "lines", line: style, ...more });
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
@@ -71,6 +72,10 @@ export const maskRates = (exposures) => (colours) => {
     },
   };
 };
+
+/** As many of a model's spectra as `stacked` has room for. */
+export const firstSpectra = ({ spectra, shift_cm1: x }) =>
+  spectra.slice(0, MOST_SPECTRA).map(({ chemical, spectrum_hz: y }) => ({ chemical, x, y }));
 
 /** Spectra of `{ chemical, x, y }` one above the other, each at full height and named on the axis. */
 export const stacked =
@@ -169,7 +174,7 @@ export const maskOverSpectra = (mask, x, spectra) => (colours, width) => {
 };
 
 export const masks = (design) => (colours) => {
-  const names = design.dwell_s.map((dwell_s, index) => `Mask ${index + 1}, ${seconds(dwell_s)}`);
+  const names = maskNames(design);
   const colorscale = [
     [0, colours.faint],
     [1, colours.accent],

@@ -73,6 +73,15 @@ export function choices(legend, name, options, chosen) {
 export const advanced = (title, ...children) => h("details", h("summary", title), h("div.fields", children));
 export const pair = (...children) => h("div.pair", children);
 export const repeated = (...children) => h("div.pair.repeated", children);
+
+/** A repeated row with a button that removes it, beside its `first` field. */
+export function removable(what, onRemoved, first, ...others) {
+  const onclick = () => (element.remove(), onRemoved(element));
+  const remove = h("button.quiet", { type: "button", "aria-label": `Remove ${what}`, onclick }, "×");
+  const element = h("div.removable.repeated", pair(first, remove), others);
+  return element;
+}
+
 export const rowsOf = (element) => [...element.querySelectorAll(".repeated")].map(valuesOf);
 export const submit = (text, look = "primary") => h(`button.${look}`, { type: "submit" }, text);
 

@@ -74,7 +74,7 @@ export function table(items, layout, whenEmpty = "") {
 }
 
 /** Beside the field that it is about, if `scope` has that field, and otherwise in `place`. */
-export function showProblem(error, place, scope) {
+function showProblem(error, place, scope) {
   for (const { control, text } of explained(error, scope)) {
     const field = control?.closest(".field, .check");
     if (!field) {

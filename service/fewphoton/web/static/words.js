@@ -9,6 +9,7 @@ export const sentence = (text) => capital(text.replaceAll("_", " "));
 export const rate = (hz) => `${hz < 100 ? number(hz) : count(hz)} counts/s`;
 export const range = (low, high) => `${Math.round(low)} to ${Math.round(high)} cm⁻¹`;
 
+export const grid = ({ rows, columns }) => `${some(rows, "row")} × ${some(columns, "column")}`;
 export const position = (x_um, y_um) => `x ${number(x_um, 5)} µm, y ${number(y_um, 5)} µm`;
 
 /** As a person would say a wait. */
@@ -112,6 +113,8 @@ const API_NAMES = {
 };
 export const plainly = (text) =>
   Object.entries(API_NAMES).reduce((plain, [name, inWords]) => plain.replaceAll(name, inWords), text);
+
+export const maskNames = (design) => design.dwell_s.map((dwell_s, index) => `Mask ${index + 1}, ${seconds(dwell_s)}`);
 
 export const CHECKS = { due: "Due", passed: "Passed", failed: "Failed", overridden: "Failed, and overridden" };
 export const decided = ({ by, at, reason }) => `${by}, ${when(at)}: ${reason}`;

@@ -1,6 +1,6 @@
 // Choosing or dropping files of spectra, for a new library or to add to one.
 
-import { addressOf, go } from "../address.js";
+import { goTo } from "../address.js";
 import * as api from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import * as forms from "../forms.js";
@@ -130,7 +130,7 @@ export function importForm(signal, library) {
     const named = name ? { name: form.elements.name.placeholder } : {};
     const body = await bodyOf({ ...named, ...values, only_usable: !anyway }, files);
     const path = library ? `${api.pathOf((await api.record(library.id)).newest_id)}/files` : "/libraries";
-    await api.post(path, body).then((made) => go(addressOf(made.id)), askFirst);
+    await api.post(path, body).then(goTo, askFirst);
   }
 
   const form = forms.form(

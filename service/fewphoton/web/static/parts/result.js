@@ -122,9 +122,7 @@ export function resultView(measureAgain) {
       : ["Ready", "Put the sample in place, and press Measure."];
     clear("ready", "No measurement yet", title, step, model);
     readyFor = model;
-    const spectra = model.spectra
-      .slice(0, 13)
-      .map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
+    const spectra = figure.firstSpectra(model);
     showChart(
       "The library's spectra",
       figure.stacked(spectra),

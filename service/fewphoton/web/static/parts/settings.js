@@ -89,11 +89,10 @@ export function continuity(model, monitor) {
   const keepLimits = () => sessionStorage.setItem(key, JSON.stringify(forms.rowsOf(rows)));
   const rows = h("div.fields", { oninput: keepLimits });
   function addRow({ chemical, at_least, at_most } = {}) {
-    const onclick = () => (limit.remove(), keepLimits());
-    const remove = h("button.quiet", { type: "button", "aria-label": "Remove this limit", onclick }, "×");
-    const limit = h(
-      "div.limit.repeated",
-      forms.pair(forms.selectField("Limit on", "chemical", subjects, { value: chemical }), remove),
+    const limit = forms.removable(
+      "this limit",
+      keepLimits,
+      forms.selectField("Limit on", "chemical", subjects, { value: chemical }),
       forms.pair(bound("At least", "at_least", at_least), bound("At most", "at_most", at_most)),
     );
     rows.append(limit);

@@ -31,7 +31,7 @@ function mixtureFields(chemicals, inPlace) {
   const part = (_, n) =>
     forms.repeated(
       forms.selectField(`Part ${n + 1}`, "chemical", names, { value: parts[n]?.chemical }),
-      forms.numberField(`Share ${n + 1}`, "fraction", { unit: "%", scale: 0.01, value: parts[n]?.fraction }),
+      forms.numberField(`Fraction ${n + 1}`, "fraction", { unit: "%", scale: 0.01, value: parts[n]?.fraction }),
     );
   return h("div.fields", { hidden: !inPlace }, Array.from({ length: Math.max(MIXTURE_PARTS, parts.length) }, part));
 }
@@ -114,6 +114,9 @@ export async function samplePicker({ library_id, chemicals = [], photon_rate_hz,
   tell(sample);
   return { element: h("div.fields", form, realtime), placed: () => pending };
 }
+
+/** `picker` is false on a real instrument. */
+export const readyToMeasure = (picker) => Promise.all([api.endAlignment(), picker && picker.placed()]);
 
 function settingsForm(requestOf, ...fields) {
   const saved = h("span.hint", { role: "status" });

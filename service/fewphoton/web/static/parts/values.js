@@ -1,14 +1,13 @@
 // A library's known values: typed in, joined from a table, or taken from its labels.
 
-import { addressOf, go } from "../address.js";
+import { goTo } from "../address.js";
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
 import * as forms from "../forms.js";
 import { action, card, hint, notice, stack, table, upload } from "../ui.js";
 import * as words from "../words.js";
 
-const change = async (library, path, body) =>
-  go(addressOf((await api.post(`${api.pathOf(library.id)}/${path}`, body)).id));
+const change = async (library, path, body) => goTo(await api.post(`${api.pathOf(library.id)}/${path}`, body));
 const naming = ({ name, unit } = {}) =>
   forms.pair(
     forms.textField("Property", "name", { required: true, value: name, readonly: Boolean(name) }),

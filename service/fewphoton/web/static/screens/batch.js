@@ -11,7 +11,7 @@ import { readiness, toScreen } from "../parts/readiness.js";
 import { backTo, sampleOf, timeOf } from "../parts/records.js";
 import { resultView } from "../parts/result.js";
 import { sampleList } from "../parts/samples.js";
-import { samplePicker } from "../parts/simulator.js";
+import { readyToMeasure, samplePicker } from "../parts/simulator.js";
 import { everySoOften } from "../status.js";
 import * as ui from "../ui.js";
 import * as words from "../words.js";
@@ -36,7 +36,7 @@ function report(batch, choose) {
     "#No.": (one) => one.index + 1,
     Sample: (one) => [sampleOf(one.run ?? one), one.notes && ui.hint(one.notes)],
     Expected: (one) => one.expect || words.NONE,
-    Result: ({ state, run }) => ui.stateTag(state === "measured" ? run : { status: state }),
+    Outcome: ({ state, run }) => ui.stateTag(state === "measured" ? run : { status: state }),
     Found: ({ run, other_runs }) => [run && found(run), other_runs.map(earlierTry)],
     Measured: ({ run }) =>
       run && [timeOf(run), ui.hint(words.who(run)), ui.hint(`Check: ${words.CHECKS[run.check_state].toLowerCase()}`)],
@@ -116,7 +116,7 @@ function stepping(first, { design, model, instrument, picker }, signal) {
     if (big.going) return;
     view.starting(model);
     view.verdict.scrollIntoView({ block: "nearest" });
-    const run = await Promise.all([api.endAlignment(), picker?.placed?.()])
+    const run = await readyToMeasure(picker)
       .then(() => api.post(`${path}/runs`, step))
       .catch((refusal) => (view.ready(model), scanned.select(), Promise.reject(refusal)));
     [scanned.value, notes.value, chosen] = ["", "", run.batch_index];

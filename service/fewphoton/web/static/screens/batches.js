@@ -1,6 +1,6 @@
 // The batches, and listing the samples of a new one.
 
-import { address, addressOf, go, remember } from "../address.js";
+import { address, goTo, remember } from "../address.js";
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
 import * as forms from "../forms.js";
@@ -66,7 +66,7 @@ export async function newBatch({ query }) {
   }
   async function make({ name, design_id, expect, max_impurity }) {
     const request = { name, design_id, run_settings: { expect, max_impurity }, samples: await list.samples() };
-    go(addressOf((await api.post("/batches", request)).id));
+    goTo(await api.post("/batches", request));
   }
   const form = forms.form(
     "Make the batch",

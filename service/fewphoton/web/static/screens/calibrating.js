@@ -1,10 +1,10 @@
 // The guide to each calibration and to the daily check: what to put in place.
 
-import { address, addressOf, go } from "../address.js";
+import { address, go, goTo } from "../address.js";
 import * as api from "../api.js";
 import { h } from "../dom.js";
 import * as forms from "../forms.js";
-import { STANDARDS, samplePicker } from "../parts/simulator.js";
+import { STANDARDS, readyToMeasure, samplePicker } from "../parts/simulator.js";
 import { card, heading, hint, linkButton, row } from "../ui.js";
 import * as words from "../words.js";
 
@@ -107,10 +107,8 @@ export async function newCalibration({ query }) {
       .filter((id) => ticked[id])
       .map((scan_id) => ({ scan_id }));
     if (kind === "response" && scans.length < 2) throw new api.ApiError("Tick two or more recordings.", 422);
-    await Promise.all([api.endAlignment(), picker?.placed?.()]);
-    go(
-      addressOf((await api.post("/calibrations", { kind, standard, precision, max_exposure_s, library_id, scans })).id),
-    );
+    await readyToMeasure(picker);
+    goTo(await api.post("/calibrations", { kind, standard, precision, max_exposure_s, library_id, scans }));
   }
 
   const form = forms.form(

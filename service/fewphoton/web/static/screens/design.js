@@ -1,6 +1,6 @@
 // One design, or two side by side: what to expect of it, and its masks.
 
-import { address, addressOf, again, go } from "../address.js";
+import { address, addressOf, again, go, goTo } from "../address.js";
 import * as api from "../api.js";
 import { h } from "../dom.js";
 import * as figure from "../figures.js";
@@ -29,7 +29,6 @@ import {
 import * as words from "../words.js";
 
 const BACK = ["#/designs", "Designs"];
-const MOST_SPECTRA = 13;
 const measureWith = (design) =>
   design.fits && linkButton(address("/measure", { design: design.id }), "Measure with this design", "primary");
 const goalInWords = (design) => `${words.questionOf(design)}: ${words.askedOf(design)}`;
@@ -60,20 +59,20 @@ function settingsInWords(design) {
 const PREDICTED = {
   identify: (design) => [
     ["Best match is right", words.chance(design.predicted_accuracy)],
-    ["Sure after one pass", words.chance(design.predicted_identified_rate)],
+    ["Sure after the fixed plan", words.chance(design.predicted_identified_rate)],
   ],
   quantify: (design) => [["Fractions to", `± ${words.share(design.predicted_fraction_sd)}`]],
   predict: (design) => [
     ["Value to", `± ${words.withUnit(design.predicted_value_sd, design.unit, 2)}`],
     ["At best", `± ${words.withUnit(design.best_value_sd, design.unit, 2)}`],
-    ["The goal takes", design.needed_exposure_s && words.duration(design.needed_exposure_s)],
+    ["The precision takes", design.needed_exposure_s && words.duration(design.needed_exposure_s)],
   ],
 };
 
 function shortfall({ property, goal, needed_exposure_s }) {
   if (property && goal.precision && !needed_exposure_s)
     return "No exposure reaches the goal: the calibration does not allow it. Ask for less, or improve the calibration.";
-  return "One pass falls short of the goal. Allow more time or more masks, or let measurements run until they are sure.";
+  return "The fixed plan falls short of the goal. Allow more time or more masks, or let measurements run until they are sure.";
 }
 
 function expectations(design, ...controls) {
@@ -84,26 +83,23 @@ function expectations(design, ...controls) {
     ["What to expect", ...controls],
     later(() => typicalRun(design), "Simulating measurements…"),
     hint(`Simulated with its run settings: ${settingsInWords(design)}.`),
-    figures([["Masks", design.n_masks], ["One pass", words.seconds(design.exposure_s)], ...predicted, spectrumError]),
+    figures([["Masks", design.n_masks], ["Fixed plan", words.seconds(design.exposure_s)], ...predicted, spectrumError]),
     hint(
-      "Predicted by simulation, for one pass through the masks. A measurement normally stops as soon as it is sure, and goes on if it is not.",
+      "Predicted by simulation, for the fixed plan, which shows each mask once. A measurement normally stops as soon as it is sure, and goes on if it is not.",
     ),
+    design.needed_exposure_s > 0 &&
+      !design.run_settings.closed_set &&
+      hint("A measurement can take much longer than the precision alone, as it also rules out a foreign sample."),
     !design.target_met && notice("warn", shortfall(design)),
-    reduced &&
-      hint(`${words.some(reduced.masks.length, "mask")} of these alone give ${words.chance(reduced.accuracy)}.`),
+    reduced && hint(`With only ${reduced.masks.length} of these masks, it is ${words.chance(reduced.accuracy)} right.`),
   );
 }
 
 function overSpectra(design, model) {
-  const spectra = model.spectra
-    .slice(0, MOST_SPECTRA)
-    .map(({ chemical, spectrum_hz }) => ({ chemical, x: model.shift_cm1, y: spectrum_hz }));
+  const spectra = figure.firstSpectra(model);
   const chart = plot("A mask over the library's spectra", null, 400);
   const show = () => chart.show(figure.maskOverSpectra(design.masks[chooser.value], design.shift_cm1, spectra));
-  const chooser = forms.select(
-    design.dwell_s.map((dwell_s, index) => [index, `Mask ${index + 1}, ${words.seconds(dwell_s)}`]),
-    { onchange: show, "aria-label": "Mask" },
-  );
+  const chooser = forms.select([...words.maskNames(design).entries()], { onchange: show, "aria-label": "Mask" });
   const which = spectra.length < model.n_chemicals ? ` The first ${spectra.length} chemicals are shown.` : "";
   return card(
     ["What a mask lets through", reading(chooser)],
@@ -154,9 +150,7 @@ async function charts(design) {
 
 function files(design) {
   const path = `/exports/designs/${design.id}`;
-  const rebuilding = action("Rebuild for the instrument as it is now", async () =>
-    go(addressOf((await rebuild(design)).id)),
-  );
+  const rebuilding = action("Rebuild for the instrument as it is now", async () => goTo(await rebuild(design)));
   return card(
     "Export and upkeep",
     row(

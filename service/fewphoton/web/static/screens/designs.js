@@ -1,6 +1,6 @@
 // The designs, and asking for a new one.
 
-import { address, addressOf, go } from "../address.js";
+import { address, go, goTo } from "../address.js";
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
 import * as forms from "../forms.js";
@@ -68,7 +68,7 @@ export async function designs({ query, signal }) {
   const ticks = all.map((design) => h("input", { type: "checkbox", "aria-label": `Compare ${words.nameOf(design)}` }));
   const done = (of) => (design, place) => (design.status === "done" ? of(design, place) : "");
   const updating = new Set(all.filter(api.unfinished).map((design) => design.rebuilt_from));
-  const update = (design) => action("Bring it up to date", async () => go(addressOf((await rebuild(design)).id)));
+  const update = (design) => action("Bring it up to date", async () => goTo(await rebuild(design)));
   const isDue = (one) => one.status === "done" && one.outdated.length && !one.replaced_by && !updating.has(one.id);
   const layout = {
     "": done((_, place) => reading(ticks[place])),
@@ -84,9 +84,7 @@ export async function designs({ query, signal }) {
     if (!b || others.length) throw new api.ApiError("Tick exactly two designs.", 422);
     go(address("/designs/compare", { a, b }));
   });
-  const importer = upload("Import a design file", ".fewphoton", async (body) =>
-    go(addressOf((await api.post("/imports", body)).id)),
-  );
+  const importer = upload("Import a design file", ".fewphoton", async (body) => goTo(await api.post("/imports", body)));
   return [
     heading("Designs", {
       about: "A design is a set of masks: the bands that the instrument looks at to answer one question.",
@@ -159,19 +157,15 @@ export async function newDesign({ query, signal }) {
     const [chemicals, run_settings] = [some.chosen(), { confidence: request.target_accuracy }];
     const model = await modelFor(goal === "spectrum" ? "identify" : goal, model_id, signal);
     const name = `${words.nameOf(model).slice(0, 160)}: ${goal === "spectrum" ? "with spectrum" : model.property.slice(0, 30) || goal}${chemicals ? `, ${words.some(chemicals.length, "chemical")}` : ""}`;
-    go(
-      addressOf(
-        (
-          await api.post("/designs", {
-            model_id: model.id,
-            name,
-            beta: goal === "spectrum" ? SPECTRUM_BETA : 0,
-            chemicals,
-            run_settings,
-            ...request,
-          })
-        ).id,
-      ),
+    goTo(
+      await api.post("/designs", {
+        model_id: model.id,
+        name,
+        beta: goal === "spectrum" ? SPECTRUM_BETA : 0,
+        chemicals,
+        run_settings,
+        ...request,
+      }),
     );
   }
 

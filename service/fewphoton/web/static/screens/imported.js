@@ -1,6 +1,6 @@
 // A map from another spectrometer: its picture, the spectrum of any part, and picking parts for a library.
 
-import { addressOf, go } from "../address.js";
+import { addressOf, goTo } from "../address.js";
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
 import { replicates } from "../figures.js";
@@ -33,11 +33,7 @@ function pickList(onShow) {
       onfocus: () => onShow({ pixels, part }),
       onblur: () => onShow(null),
     });
-    const onclick = () => (picks.delete(line), line.remove());
-    const line = h(
-      "div.limit.repeated",
-      forms.pair(name, h("button.quiet", { type: "button", "aria-label": "Remove it", onclick }, "×")),
-    );
+    const line = forms.removable("it", (removed) => picks.delete(removed), name);
     picks.set(element.appendChild(line), pixels);
     return name.querySelector("input");
   }
@@ -117,7 +113,7 @@ export async function importedMap(library, index, signal) {
   }
   async function make({ name }) {
     if (!picks.values().length) throw new api.ApiError("Add some pixels, or find the purest, first.", 422);
-    go(addressOf((await api.post(`${path}/library`, { name, picks: picks.values() })).id));
+    goTo(await api.post(`${path}/library`, { name, picks: picks.values() }));
   }
 
   const end = (label, name) => forms.numberField(label, name, { unit: "cm⁻¹" });
@@ -129,7 +125,7 @@ export async function importedMap(library, index, signal) {
   return [
     heading(map.source, {
       back: [addressOf(library.id), words.nameOf(library)],
-      about: `${map.rows} × ${map.columns} pixels. Click one, or drag a box, to see its spectrum.`,
+      about: `${words.grid(map)}. Click a pixel, or drag a box, to see its spectrum.`,
       record: library,
       actions: instrument.simulated && instrument.scanner && sceneButton(library, index),
     }),

@@ -1,6 +1,6 @@
 // The libraries, and importing one from files.
 
-import { addressOf, go } from "../address.js";
+import { goTo } from "../address.js";
 import * as api from "../api.js";
 import { h } from "../dom.js";
 import { hiddenSwitch } from "../parts/catalogue.js";
@@ -17,7 +17,7 @@ export async function libraries({ query, signal }) {
     "#Spectra": (library) => words.count(library.n_spectra),
     Added: (library) => h("time", words.when(library.created_at)),
   };
-  const demo = action("Add the synthetic demo", async () => go(addressOf((await api.post("/libraries/demo")).id)));
+  const demo = action("Add the synthetic demo", async () => goTo(await api.post("/libraries/demo")));
   return [
     heading("Libraries", {
       about: "Reference spectra of the chemicals that you want to tell apart.",

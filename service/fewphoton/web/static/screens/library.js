@@ -1,6 +1,6 @@
 // One library: its spectra, its labels, how its files were read, and its models.
 
-import { address, addressOf, go } from "../address.js";
+import { address, addressOf, goTo } from "../address.js";
 import * as api from "../api.js";
 import { h } from "../dom.js";
 import * as figure from "../figures.js";
@@ -65,7 +65,7 @@ function corrections(library, items, layout) {
     );
     const drop = items.filter((_, place) => drops[place].checked).map(({ target }) => target.index);
     if (!relabel.length && !drop.length) throw new api.ApiError("Nothing is changed yet. Edit a label first.", 422);
-    go(addressOf((await api.post(`${api.pathOf(library.id)}/versions`, { relabel, drop })).id));
+    goTo(await api.post(`${api.pathOf(library.id)}/versions`, { relabel, drop }));
   };
   const columnsOf = layout(
     (_, place) => inputs[place],
@@ -137,18 +137,14 @@ function files(library) {
 function learning(library, models) {
   const learn = async ({ fluorescence, drift, ...options }) => {
     const allow_for = [fluorescence && "fluorescence", drift && "drift"].filter(Boolean);
-    go(
-      addressOf(
-        (
-          await api.post("/models", {
-            library_id: library.id,
-            name: words.nameOf(library).slice(0, 200),
-            allow_for,
-            task: options.property ? "predict" : "identify",
-            ...options,
-          })
-        ).id,
-      ),
+    goTo(
+      await api.post("/models", {
+        library_id: library.id,
+        name: words.nameOf(library).slice(0, 200),
+        allow_for,
+        task: options.property ? "predict" : "identify",
+        ...options,
+      }),
     );
   };
   const aims = library.properties.map(({ name }) => [name, `Predict ${name}`]);
@@ -191,15 +187,14 @@ function learning(library, models) {
 }
 
 function overruling(library, warning) {
-  const overrule = async () =>
-    go(addressOf((await api.post(`${api.pathOf(library.id)}/versions`, { is_raman: true })).id));
+  const overrule = async () => goTo(await api.post(`${api.pathOf(library.id)}/versions`, { is_raman: true }));
   return warning.includes("is_raman") && action("Take them all as Raman spectra", overrule);
 }
 
 function mapsCard({ id, maps }) {
   const layout = {
     File: (map) => map.source,
-    "#Pixels": (map) => `${map.rows} × ${map.columns}`,
+    "#Pixels": words.grid,
     "#": (_, index) => linkButton(addressOf(id, { map: index }), "View, and pick spectra", "primary"),
   };
   return (

@@ -46,7 +46,7 @@ function settings({ field_um: [width_um, height_um], raster }) {
   const sides = SIDES.map((side) => [side, words.count(side)]);
   return [
     raster
-      ? hint(`The scanner runs by itself, over ${raster[0]} rows and ${raster[1]} columns.`)
+      ? hint(`The scanner runs by itself, over ${words.grid({ rows: raster[0], columns: raster[1] })}.`)
       : [
           forms.pair(length("Left", "x_um", "0"), length("Top", "y_um", "0")),
           forms.pair(length("Width", "width_um", String(width_um)), length("Height", "height_um", String(height_um))),
@@ -197,9 +197,9 @@ export async function map({ query, signal }) {
   const [designs, instrument, running] = await Promise.all([
     finishedDesigns(),
     api.get("/instrument"),
-    api.list("/maps", { status: "running", limit: 1 }),
+    api.newest("/maps", { status: "running" }),
   ]);
-  const shownId = query.show ?? (query.design ? null : running[0]?.id);
+  const shownId = query.show ?? (query.design ? null : running?.id);
   const first = shownId && (await api.record(shownId));
   const design = await chosenDesign(designs, first?.design_id ?? query.design, localStorage.getItem("map design"));
   const narrow = (title, about, ...content) => h("div.start", heading(title, { about }), content);

@@ -1,6 +1,6 @@
 // The stored maps, and one's full record, which is also its printed report.
 
-import { address, addressOf, go } from "../address.js";
+import { address, goTo } from "../address.js";
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
 import * as forms from "../forms.js";
@@ -44,13 +44,13 @@ const FORMATS = {
 const LAYOUT = {
   Time: timeOf,
   Sample: sampleOf,
-  Outcome: stateTag,
+  State: stateTag,
   Mostly: (map) =>
     map.shares
       .slice(0, 3)
       .map((one) => `${answerOf(one)} ${words.share(one.share)}`)
       .join(", "),
-  "#Pixels": (map) => `${map.columns} × ${map.rows}`,
+  "#Pixels": words.grid,
   "#Exposure": (map) => words.duration(map.exposure_s),
   Marks: (map) => row(marks(map)),
 };
@@ -67,7 +67,7 @@ function recordOf(map, design, library) {
   const area = map.width_um && `${words.number(map.width_um, 5)} × ${words.number(map.height_um, 5)} µm`;
   const measurement = facts([
     ...labelFacts(map),
-    ["Pixels", `${words.count(map.columns)} × ${words.count(map.rows)}`],
+    ["Pixels", words.grid(map)],
     ["Area", area && `${area}, from ${words.position(map.x_um, map.y_um)}`],
     ["Asked for", `${words.percent(map.target_confidence)} sure of each pixel`],
     ["Other substances", map.closed_set ? "Assumed absent" : "Checked for"],
@@ -89,7 +89,7 @@ function recordOf(map, design, library) {
 }
 
 function inferAgain(map, models) {
-  const infer = async (body) => go(addressOf((await api.post(`${api.pathOf(map.id)}/reinfer`, body)).id));
+  const infer = async (body) => goTo(await api.post(`${api.pathOf(map.id)}/reinfer`, body));
   const choice = forms.selectField("Model", "model_id", words.named(models), {
     help: "The same counts make a new map.",
   });

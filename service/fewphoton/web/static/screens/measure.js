@@ -8,7 +8,7 @@ import { chosenDesign, designField, finishedDesigns, sampleLabels, trigger } fro
 import { readiness, toScreen } from "../parts/readiness.js";
 import { resultView } from "../parts/result.js";
 import { continuity, likeRun, runSettings } from "../parts/settings.js";
-import { samplePicker } from "../parts/simulator.js";
+import { readyToMeasure, samplePicker } from "../parts/simulator.js";
 import { alarmNotice, strip } from "../parts/strip.js";
 import { everySoOften } from "../status.js";
 import { attempt, card, errorPlace, heading, hint, link, linkButton, notice, progress, stack, table } from "../ui.js";
@@ -18,14 +18,13 @@ import { start } from "./start.js";
 
 const WAITING = "Waiting for the first result";
 const RECENT = 8;
-const newest = async (path, query) => (await api.list(path, { limit: 1, ...query }))[0];
 
 /** Continuous measuring is never out of sight. Then what the address names, and then the last result. */
 async function workToShow(query) {
-  const monitor = await newest("/monitors", { status: "running" });
+  const monitor = await api.newest("/monitors", { status: "running" });
   if (monitor) return monitor;
   if (query.show) return api.record(query.show);
-  const last = !query.design && (await newest("/runs"));
+  const last = !query.design && (await api.newest("/runs"));
   return last && last.status !== "waiting" ? api.record(last.monitor_id || last.id) : null;
 }
 
@@ -115,7 +114,7 @@ function workbench({ designs, design, model, instrument, picker }, firstWork, sc
     view.starting(model);
     localStorage.setItem("design", design.id);
     remember(address("/measure", { design: design.id }));
-    const work = await Promise.all([api.endAlignment(), picker?.placed?.()])
+    const work = await readyToMeasure(picker)
       .then(() => api.post(path, request))
       .catch((refusal) => (view.ready(model), Promise.reject(refusal)));
     onStarted?.();

@@ -1,12 +1,12 @@
 // Recording a whole spectrum with the instrument, adding it to a library, and finding it again.
 
-import { address, addressOf, go } from "../address.js";
+import { address, addressOf, go, goTo } from "../address.js";
 import * as api from "../api.js";
 import { fill, h } from "../dom.js";
 import * as figure from "../figures.js";
 import * as forms from "../forms.js";
 import * as records from "../parts/records.js";
-import { samplePicker } from "../parts/simulator.js";
+import { readyToMeasure, samplePicker } from "../parts/simulator.js";
 import { plot } from "../plot.js";
 import {
   card,
@@ -55,7 +55,7 @@ export async function newScan({ query }) {
     instrument.simulated &&
     (await samplePicker(library ? { library_id: library.id, chemicals: library.chemicals } : {}));
   const begin = async (request) => {
-    await Promise.all([api.endAlignment(), picker?.placed?.()]);
+    await readyToMeasure(picker);
     go(addressOf((await api.post("/scans", request)).id, { library: query.library, for: query.for }));
   };
   const guided = query.for === "response";
@@ -102,7 +102,7 @@ async function adding(done, libraryId) {
   const add = async ({ library, name = "Recorded spectra", ...label }) => {
     const addition = { scan_id: done.id, ...label };
     const made = library ? addTo(library, addition) : api.post("/libraries/from-scans", { name, add: [addition] });
-    go(addressOf((await made).id));
+    goTo(await made);
   };
   const name = forms.textField("Name of the new library", "name", { placeholder: "Recorded spectra" });
   const onchange = () => (name.hidden = Boolean(form.elements.library.value));

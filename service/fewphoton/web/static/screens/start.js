@@ -15,11 +15,10 @@ async function tryDemo(signal) {
 }
 
 export async function start({ signal }) {
-  const newest = async (path, status) => (await api.list(path, { status, limit: 1 }))[0];
   const [library, model, design] = await Promise.all([
-    newest("/libraries"),
-    newest("/models", "done"),
-    newest("/designs", "running"),
+    api.newest("/libraries"),
+    api.newest("/models", { status: "done" }),
+    api.newest("/designs", { status: "running" }),
   ]);
   const steps = [
     [

@@ -16,20 +16,13 @@ async function measureAt(map, position, signal) {
     await api.post("/runs", { design_id: map.design_id, sample: map.sample, ...position }),
     signal,
   );
-  return [
-    row(stateTag(run), h("b", run.chemical || found(run))),
-    hint(run.advice),
-    link(addressOf(run.id), "The run's report"),
-  ];
+  return [row(stateTag(run), h("b", found(run))), hint(run.advice), link(addressOf(run.id), "The run's report")];
 }
 
 /** The spot's spectrum joins the map's library. Gives a design, made like the map's, for the new version. */
 async function designWith(map, position, chemical, signal, tell) {
-  const step = async (doing, path, body) => {
-    const work = await api.post(path, body);
-    await api.follow(work, signal, (now) => tell(`${doing}: ${Math.floor(100 * now.progress)}%`));
-    return api.finished(await api.record(work.id), signal);
-  };
+  const step = async (doing, path, body) =>
+    api.finished(await api.post(path, body), signal, (now) => tell(`${doing}: ${Math.floor(100 * now.progress)}%`));
   await api.endAlignment();
   const scan = await step("Recording its spectrum", "/scans", {
     sample: chemical,

@@ -18,7 +18,7 @@ export function viewer(signal, { onHover = () => {}, onPick = () => {}, onBox } 
   });
   const [image, bar, barText, marker] = [h("canvas"), h("i"), h("span"), h("div.marker", { hidden: true })];
   const frame = h("div.frame", canvas, marker);
-  const element = h("div.viewer", h("div.stage", frame), h("div.scale", bar, barText));
+  const element = h("div.viewer", frame, h("div.scale", bar, barText));
   let [map, zoom, corner, marked, drag, boxing] = [null, 1, [0, 0], null, null, false];
 
   const size = () => [map.columns, map.rows];
@@ -46,7 +46,7 @@ export function viewer(signal, { onHover = () => {}, onPick = () => {}, onBox } 
     const power = 10 ** Math.floor(Math.log10(across * BAR_SHARE));
     const length = power * [5, 2, 1].find((step) => step * power <= across * BAR_SHARE * 1.001);
     bar.style.width = `${(length / across) * canvas.clientWidth}px`;
-    barText.textContent = `${words.number(length)} ${map.width_um ? "µm" : "pixels"}`;
+    barText.textContent = `${words.number(length)} ${map.width_um ? "µm" : length === 1 ? "pixel" : "pixels"}`;
   }
 
   function placeOf({ clientX, clientY }) {
