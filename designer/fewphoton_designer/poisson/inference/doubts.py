@@ -28,7 +28,7 @@ class Strangers(NamedTuple):
 
     relatives: tuple[float, ...]  # (chemicals,): the fractions that may be relatives of the library's
     foreign_share: float = 0.0  # of the light, from an impurity that the library lacks
-    foreign_region: int = 0  # where its bands are
+    foreign_region: tuple[int, int] = (0, 1)  # where its bands are: which one, and of how many
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ def rate_covariances(model: Model, fractions: Floats, wide: float, strangers: St
     differs = blend_relatives(model, np.array(strangers.relatives))
     if strangers.foreign_share:
         light_hz = strangers.foreign_share * fractions @ model.own_hz[:-1].sum(1)
-        differs = foreign_bands_in(model, light_hz, strangers.foreign_region)
+        differs = foreign_bands_in(model, light_hz, *strangers.foreign_region)
     usual = usual_variation(model, fractions, wide).covariance(passed)
     return np.array([usual, usual + differs.covariance(passed)])
 

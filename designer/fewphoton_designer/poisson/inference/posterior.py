@@ -19,8 +19,8 @@ from fewphoton_designer.poisson.inference.masked import MaskedModel, log_no_ligh
 from fewphoton_designer.poisson.inference.shortlist import Shortlist, shortlist
 from fewphoton_designer.poisson.model.blends import hosts_within, trace_limits
 from fewphoton_designer.poisson.model.learning import scatters
-from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
-from fewphoton_designer.poisson.model.strangers import FOREIGN_KINDS, STRANGER_WEIGHTS, Kinds
+from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS, Model
+from fewphoton_designer.poisson.model.strangers import HIDDEN_FOREIGN_SHARE, STRANGER_WEIGHTS, Kinds, suspect_glow
 
 # Judgements: an empty holder and a closed shutter are rare, and soon show.
 NO_SAMPLE_PRIOR = 0.01
@@ -159,21 +159,31 @@ def _share_within(allowed: Floats, chance: Floats) -> Floats:
     return share
 
 
+def _kind_priors(model: Model, short: Shortlist, kinds: Kinds) -> tuple[Kinds, Floats]:
+    """The kinds, with foreign ones if any pair may hide a foreign substance, and their logs, (pairs, kinds)."""
+    may_hide = np.asarray(short.candidate == kinds.foreign_in, float)
+    if kinds.foreign_in is None and not kinds.closed_set:
+        may_hide = suspect_glow(model, short.candidate, np.exp(short.scores[:, 1:]))
+        kinds = Kinds(foreign_regions=1, foreign_share=HIDDEN_FOREIGN_SHARE) if may_hide.any() else kinds
+    weights = np.tile(kinds.weights, (len(may_hide), 1))
+    weights[:, kinds.foreign] *= may_hide[:, None]
+    with np.errstate(divide="ignore"):
+        return kinds, np.log(weights)
+
+
 def posterior(masked: MaskedModel, summed: MaskCounts, kinds: Kinds) -> Posterior:
     """Every hypothesis weighed against each row of counts."""
     model, rows, closed_set = masked.model, len(summed.counts), kinds.closed_set
     log_priors = np.log(model.priors if closed_set else np.append(model.priors, NO_SAMPLE_PRIOR))
-    short, joint_priors = shortlist(masked, summed, log_priors), log_priors[:, None] + np.log(kinds.weights)
-    if kinds.foreign_share:
-        others = np.arange(len(log_priors)) != kinds.foreign_in
-        joint_priors[others, LIBRARY_KINDS : LIBRARY_KINDS + FOREIGN_KINDS] = -np.inf
+    short = shortlist(masked, summed, log_priors)
+    kinds, kind_priors = _kind_priors(model, short, kinds)
     covariance = np.array([masked.covariances(each, kinds) for each in short.candidate.tolist()])
-    centres, pair_priors = masked.pure(short.candidate), joint_priors[short.candidate]
+    centres, pair_priors = masked.pure(short.candidate), kind_priors + log_priors[short.candidate, None]
     fits = full_fit(masked, summed, short.row, centres, short.scores, covariance, pair_priors, not closed_set)
     log_weights = np.full((rows, len(model.own_hz), len(kinds.weights)), -np.inf)
     # A candidate's strangers fit about as well as its stand-in's, and supposing so errs towards them.
     listed = np.nonzero(short.listed)
-    log_weights[listed] = fits.log_evidence[short.pair[listed]] + joint_priors[listed[1]]
+    log_weights[listed] = (fits.log_evidence + kind_priors)[short.pair[listed]] + log_priors[listed[1], None]
     log_weights[:, : len(log_priors), :LIBRARY_KINDS] += short.log_evidence[..., None]
     if not closed_set:
         # Background has no bands for a relative or a cousin to differ in.

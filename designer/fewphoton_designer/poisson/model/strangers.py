@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from fewphoton_designer.arrays import Floats
+from fewphoton_designer.arrays import Floats, Ints
 from fewphoton_designer.poisson.axis import centres
 from fewphoton_designer.poisson.library import shapes
 from fewphoton_designer.poisson.model.misfit import Misfit
@@ -43,7 +43,10 @@ FOREIGN_WEIGHT = 0.05
 FOREIGN_REGIONS = 6
 SILENT_CM1 = (1800.0, 2750.0)  # few substances have bands here, so finding none says nothing
 FOREIGN_CONTRAST = 2.0  # a spectrum's standard deviation over its mean, about as in the measured libraries
-FOREIGN_KINDS = LIBRARY_KINDS * FOREIGN_REGIONS  # region by region, each kind with a foreign impurity there
+# Through wide masks a foreign substance also passes for fluorescence. So a sample that has more of that than the
+# library's spectrum had must show that it is smooth: somewhat from the first share more light, fully from the second.
+SUSPECT_GLOW_SHARES = (0.25, 0.5)
+HIDDEN_FOREIGN_SHARE = 0.7
 RELATIVE_DISTANCE = 0.46  # root mean square relative change of the bands, weighted by their light
 NEW_BANDS_DISTANCE = 0.8  # the same for a chemical that is known by its lack of bands
 # Only crowded spectra have close relatives: among 87 measured ones, none whose light spreads over less than 330 cm-1
@@ -129,12 +132,12 @@ def foreign_bands(model: Model, light_hz: float) -> Misfit:
     return model.rough(FOREIGN_CONTRAST * light_hz * model.usable / model.usable.sum())
 
 
-def foreign_bands_in(model: Model, light_hz: float, region: int) -> Misfit:
-    """The part of them that lies in one of the `FOREIGN_REGIONS`."""
+def foreign_bands_in(model: Model, light_hz: float, region: int, regions: int) -> Misfit:
+    """The part of them that lies in one of so many regions."""
     shift_cm1 = centres(model.edges_cm1)
     banded = model.usable & ((shift_cm1 < SILENT_CM1[0]) | (shift_cm1 > SILENT_CM1[1]))
     channels = np.flatnonzero(banded if banded.sum() > model.usable.sum() / 4 else model.usable)
-    inside = np.isin(np.arange(model.channels), np.array_split(channels, FOREIGN_REGIONS)[region])
+    inside = np.isin(np.arange(model.channels), np.array_split(channels, regions)[region])
     return model.rough(FOREIGN_CONTRAST * light_hz * inside / len(channels))
 
 
@@ -143,26 +146,41 @@ class Kinds:
     """The ways in which a sample may be like a candidate: as itself, and as strangers. Aliens come last."""
 
     closed_set: bool = False
-    foreign_share: float = 0.0  # of the light; above zero, the first strangers are the `FOREIGN_KINDS`
-    foreign_in: int = 0  # the one chemical that may have it
+    # With regions, the first strangers are the library kinds with a foreign impurity's bands in each region in turn.
+    foreign_regions: int = 0
+    foreign_share: float = 0.0  # of the light
+    foreign_in: int | None = None  # the one chemical that may have it, or any that seems to glow
+
+    @property
+    def foreign(self) -> slice:
+        return slice(LIBRARY_KINDS, LIBRARY_KINDS * (1 + self.foreign_regions))
 
     @cached_property
     def weights(self) -> Floats:
         """(kinds,)."""
         if self.closed_set:
             return TAIL_WEIGHTS
-        foreign = np.tile(FOREIGN_WEIGHT * TAIL_WEIGHTS / FOREIGN_REGIONS, FOREIGN_REGIONS if self.foreign_share else 0)
+        foreign = np.tile(FOREIGN_WEIGHT * TAIL_WEIGHTS, self.foreign_regions) / max(self.foreign_regions, 1)
         return np.concatenate([TAIL_WEIGHTS * (1 - STRANGER_WEIGHTS.sum()), foreign, STRANGER_WEIGHTS])
 
     def misfits(self, model: Model, candidate: int) -> tuple[Floats, list[Misfit]]:
         """Independent parts of the misfit, and how much of each one's variance each kind has: (kinds, parts)."""
         if self.closed_set:
             return TAIL_SHARES, [model.misfit(candidate), model.wide_misfit(candidate)]
-        shares, parts = _OPEN_SHARES, _misfit_parts(model, candidate)
-        if not self.foreign_share:
+        shares, parts, regions = _OPEN_SHARES, _misfit_parts(model, candidate), self.foreign_regions
+        if not regions:
             return shares, parts
         light_hz = self.foreign_share * model.own_hz[candidate].sum()
-        parts = [*parts, *(foreign_bands_in(model, light_hz, region) for region in range(FOREIGN_REGIONS))]
-        regions = np.eye(FOREIGN_REGIONS).repeat(LIBRARY_KINDS, axis=0)
-        impure = np.hstack([np.tile(shares[:LIBRARY_KINDS], (FOREIGN_REGIONS, 1)), regions])
-        return np.insert(np.pad(shares, ((0, 0), (0, FOREIGN_REGIONS))), LIBRARY_KINDS, impure, axis=0), parts
+        parts = [*parts, *(foreign_bands_in(model, light_hz, region, regions) for region in range(regions))]
+        impure = np.hstack([np.tile(shares[:LIBRARY_KINDS], (regions, 1)), np.eye(regions).repeat(LIBRARY_KINDS, 0)])
+        return np.insert(np.pad(shares, ((0, 0), (0, regions))), LIBRARY_KINDS, impure, axis=0), parts
+
+
+def suspect_glow(model: Model, candidates: Ints, backgrounds: Floats) -> Floats:
+    """From 0 to 1 for each candidate, given its backgrounds' amounts at unit brightness."""
+    if model.scatter_log_sd:  # dyes and fouling are then expected of the library's own samples
+        return np.zeros(len(candidates))
+    own_hz, smooth = model.own_hz.sum(1), slice(len(model.backgrounds_hz) - model.blank_count)
+    recorded_hz = np.append(model.spectra_hz.sum(1), np.inf)  # with no sample, no glow is suspect
+    seen_hz = own_hz[candidates] + backgrounds[:, smooth] @ model.backgrounds_hz[smooth].sum(1)
+    return np.interp(seen_hz / recorded_hz[candidates] - 1, SUSPECT_GLOW_SHARES, (0, 1))

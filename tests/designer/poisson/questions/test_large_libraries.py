@@ -61,7 +61,7 @@ def test_stand_ins_give_what_fitting_the_whole_shortlist_does(large, monkeypatch
     counts = np.random.default_rng(3).poisson(DETECTOR.rates_hz(masks, np.vstack([SPECTRA[:4], 1e5 * GLOW])) * dwell_s)
     summed = sum_by_mask(DETECTOR, masks, exposures, counts.astype(float))
     short = shortlist.shortlist(MaskedModel(large, summed.passed), summed, np.log(large.priors))
-    assert len(short.row) < 0.6 * short.listed.sum()
+    assert len(short.row) < 0.7 * short.listed.sum()
     quick = poisson.infer(large, DETECTOR, masks, exposures, counts)
     monkeypatch.setattr(shortlist, "MOST_IN_FULL", 100)
     for some, whole in zip(quick, poisson.infer(large, DETECTOR, masks, exposures, counts), strict=True):

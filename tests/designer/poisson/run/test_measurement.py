@@ -16,6 +16,7 @@ from tests.designer.poisson.made_up import (
     exposure_s,
     learn,
     run,
+    spectrum,
 )  # fmt: skip
 
 MODES = ["fixed", "sequential", "adaptive"]
@@ -71,6 +72,15 @@ def test_changed_conditions_are_tolerated(model, design, light):
 @pytest.mark.parametrize("light", [ALIEN, RELATIVE_OF_A, (A + ALIEN) / 2], ids=["alien", "relative", "foreign blend"])
 def test_strangers_are_unknown(model, design, light, mode):
     assert {outcome(run(model, design, light, seed, mode, 10)[0]) for seed in range(3)} == {("unknown", "no_match", "")}
+
+
+def test_a_foreign_substance_does_not_pass_for_fluorescence(model, design):
+    rng = np.random.default_rng(0)
+    foreign = [spectrum(dict(zip(rng.uniform(430, 1770, 3), (1, 0.7, 0.5), strict=True))) for _ in range(30)]
+    halves = [(A + light) / 2 for light in [*foreign, *[ALIEN] * 10]]
+    timing = poisson.Timing(switch_time_s=1e-4, round_trip_s=2e-3)
+    runs = [run(model, design, light, seed, "adaptive", 0.1, timing=timing) for seed, light in enumerate(halves)]
+    assert sum(result.chemical != "" for result, _ in runs) <= 1
 
 
 def test_counts_that_cannot_rule_strangers_out_name_nothing(model, design):

@@ -17,7 +17,6 @@ from fewphoton_designer.poisson.inference.reconstruction import Reconstruction
 from fewphoton_designer.poisson.inference.results import Limit, Reason, Verdict
 from fewphoton_designer.poisson.model.likeness import inseparable
 from fewphoton_designer.poisson.model.prior import LIBRARY_KINDS
-from fewphoton_designer.poisson.model.strangers import FOREIGN_KINDS
 from fewphoton_designer.poisson.options import Criteria
 from fewphoton_designer.poisson.questions.identify.contents import Contents, contents_of, no_surer_than
 from fewphoton_designer.poisson.questions.identify.rivals import imprecisions, rival_blends, rival_chemicals
@@ -229,10 +228,10 @@ class Finding:
         fractions, is_blend = amounts / amounts.sum(), np.count_nonzero(amounts) > 1
         rivals = [rival_chemicals(found, row, fractions)]
         strangers = Strangers(tuple(fractions))
-        if found.kinds.foreign_share and not is_blend:
-            kind = int(found.log_weights[row, self.best, LIBRARY_KINDS:].argmax())
-            if kind < FOREIGN_KINDS:
-                strangers = Strangers(tuple(fractions), found.kinds.foreign_share, kind // LIBRARY_KINDS)
+        if (kinds := found.kinds).foreign_regions and not is_blend:
+            region = int(found.log_weights[row, self.best, LIBRARY_KINDS:].argmax()) // LIBRARY_KINDS
+            if region < kinds.foreign_regions:
+                strangers = Strangers(tuple(fractions), kinds.foreign_share, (region, kinds.foreign_regions))
         if blends := self._blends:
             if self.is_unresolved or not (is_blend or self.is_answered):
                 rivals.append(rival_blends(found, row, fractions))

@@ -16,7 +16,7 @@ from fewphoton_designer.poisson.inference.results import Limit, Reason, Result, 
 from fewphoton_designer.poisson.inference.stability import sample_changed
 from fewphoton_designer.poisson.model.learning import with_continuum_kept
 from fewphoton_designer.poisson.model.prior import Model
-from fewphoton_designer.poisson.model.strangers import Kinds
+from fewphoton_designer.poisson.model.strangers import FOREIGN_REGIONS, Kinds
 from fewphoton_designer.poisson.options import Criteria
 from fewphoton_designer.poisson.questions.identify.finding import Finding, Outcome
 from fewphoton_designer.poisson.questions.identify.wording import advice_on
@@ -37,8 +37,8 @@ def _kinds(model: Model, criteria: Criteria) -> Kinds:
     """A drum is also held to its limit on an impurity that the library lacks."""
     if not (criteria.expect and criteria.max_impurity):
         return Kinds(criteria.closed_set)
-    share = max(criteria.max_impurity, LEAST_FOREIGN_SHARE)
-    return Kinds(foreign_share=share, foreign_in=model.chemicals.index(criteria.expect))
+    share, expected = max(criteria.max_impurity, LEAST_FOREIGN_SHARE), model.chemicals.index(criteria.expect)
+    return Kinds(foreign_regions=FOREIGN_REGIONS, foreign_share=share, foreign_in=expected)
 
 
 class Identification(PosteriorJudgement):
