@@ -43,10 +43,14 @@ class Detector:
         live_s = dwell_s * np.maximum(1 - self.busy_share(counts, dwell_s), 0.01)
         return counts / (1 + self.afterpulsing) / excess, live_s / excess
 
+    def mean_counts(self, rate_hz: Floats, dwell_s: Floats) -> Floats:
+        """Raw ones."""
+        measured_hz = rate_hz / (1 + self.dead_time_s * rate_hz) * (1 + self.afterpulsing)
+        return np.minimum(measured_hz * dwell_s, MOST_COUNTS / 2)
+
     def draw_counts(self, rate_hz: Floats, dwell_s: Floats, rng: np.random.Generator) -> Floats:
         """Raw counts with the right mean. Dead time narrows real ones a little, so predictions err on the safe side."""
-        measured_hz = rate_hz / (1 + self.dead_time_s * rate_hz) * (1 + self.afterpulsing)
-        return rng.poisson(np.minimum(measured_hz * dwell_s, MOST_COUNTS / 2)).astype(float)
+        return rng.poisson(self.mean_counts(rate_hz, dwell_s)).astype(float)
 
 
 def is_saturated(detector: Detector, counts: Floats, dwell_s: Floats) -> Bools:

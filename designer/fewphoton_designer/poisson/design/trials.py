@@ -72,8 +72,12 @@ def full_draws(masks: Bools) -> int:
 def drawn_counts(
     detector: Detector, masks: Bools, dwell_s: Floats, spectra_hz: Floats, rng: np.random.Generator
 ) -> MaskCounts:
-    """One row for each spectrum, with each mask shown once."""
+    """One row for each spectrum."""
     counts = detector.draw_counts(detector.rates_hz(masks, spectra_hz), dwell_s, rng)
+    return shown_once(detector, masks, dwell_s, counts)
+
+
+def shown_once(detector: Detector, masks: Bools, dwell_s: Floats, counts: Floats) -> MaskCounts:
     return sum_by_mask(detector, masks, Exposures(np.arange(len(masks)), dwell_s), counts)
 
 

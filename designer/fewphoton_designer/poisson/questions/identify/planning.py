@@ -87,7 +87,7 @@ def with_checking(problem: DesignProblem, masks: Bools, dwell_s: Floats) -> tupl
     if goal.exposure_s is not None:
         return pool, plan_s(longest)
 
-    samples, longest = Identifying(model, detector, pool, goal.seed, model), min(longest, LONGEST_STRETCH)
+    samples, longest = Identifying(model, detector, pool, goal.seed), min(longest, LONGEST_STRETCH)
 
     def reaches(stretch: float) -> bool:
         rate = samples.rate(plan_s(stretch))  # first, which leaves few samples to try on the longest plan
