@@ -65,7 +65,7 @@ class Draws:
 
 
 def amounts_of(scores: Floats) -> Floats:
-    amounts = np.exp(np.clip(scores, -40, 40))
+    amounts = np.exp(np.minimum(np.maximum(scores, -40), 40))
     amounts[..., 1:] *= amounts[..., :1]
     return amounts
 

@@ -46,7 +46,8 @@ class MaskedModel:
         return variance
 
     def pure(self, candidates: Ints) -> Centres:
-        model, (there, place) = self.model, np.unique(candidates, return_inverse=True)
+        model, there = self.model, np.flatnonzero(np.bincount(candidates))
+        place = np.searchsorted(there, candidates)
         return Centres(
             own_hz=self.own_hz[candidates],
             baseline_hz=self.baseline_hz[candidates],
@@ -75,7 +76,8 @@ class MaskedModel:
 
     def covariances_of(self, shares: Floats, parts: Sequence[Misfit]) -> Floats:
         """(kinds, masks, masks), for (kinds, parts) of each part's variance."""
-        return np.tensordot(shares, [part.covariance(self.passed) for part in parts], 1)
+        grams = np.array([part.covariance(self.passed) for part in parts])
+        return (shares @ grams.reshape(len(parts), -1)).reshape(-1, *grams.shape[1:])
 
     def covariances(self, candidate: int, kinds: Kinds) -> Floats:
         """Those of a candidate's kinds."""

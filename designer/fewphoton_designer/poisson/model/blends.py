@@ -118,6 +118,7 @@ def scatter_limits(model: Model, chemical: int) -> Floats:
     return _least_seen(model, chemical, np.inf)
 
 
+@per_candidate
 def trace_limits(model: Model, chemical: int) -> Floats:
     """(chemicals,): the fraction of each other chemical that is still a trace. Infinite for the chemical itself."""
     return np.maximum(soon_seen(model, chemical), TRACE_SHARE)
@@ -130,9 +131,10 @@ def hosts_within(
 
     `members` is (subsets, size), and `fractions` (subsets, draws, size).
     """
-    there, place = np.unique(members, return_inverse=True)
-    limits = np.array([limits_of(model, chemical)[there] for chemical in there])
+    there = np.flatnonzero(np.bincount(members.ravel()))
+    place = np.searchsorted(there, members)
+    limits = np.array([limits_of(model, chemical)[there] for chemical in there.tolist()])
     loads = fractions @ (1 / limits[place[:, None], place[..., None]])
     loads[(loads <= 1) & (members == leader)[:, None]] = 0
-    hosts: Ints = np.where(loads.min(2) <= 1, np.take_along_axis(members, loads.argmin(2), 1), -1)
+    hosts: Ints = np.where(loads.min(2) <= 1, members[np.arange(len(members))[:, None], loads.argmin(2)], -1)
     return hosts

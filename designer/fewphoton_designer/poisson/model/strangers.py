@@ -6,7 +6,7 @@ times as much, or is seen through other optics. An *alien* has bands anywhere.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -36,7 +36,6 @@ STRANGER_SHARES = np.array(
     ]
 )
 STRANGER_WEIGHTS = np.array([*(0.1 * TAIL_WEIGHTS), 0.1, 0.1])  # the library has the rest of the prior
-_OPEN_SHARES = np.vstack([np.pad(TAIL_SHARES, ((0, 0), (0, 3))), STRANGER_SHARES])
 FOREIGN_WEIGHT = 0.05
 # An impurity has few bands, so finding none in one part of the spectrum says little of the others. With this
 # many, each is likely enough that it must be looked at for the default confidence.
@@ -137,8 +136,17 @@ def foreign_bands_in(model: Model, light_hz: float, region: int, regions: int) -
     shift_cm1 = centres(model.edges_cm1)
     banded = model.usable & ((shift_cm1 < SILENT_CM1[0]) | (shift_cm1 > SILENT_CM1[1]))
     channels = np.flatnonzero(banded if banded.sum() > model.usable.sum() / 4 else model.usable)
-    inside = np.isin(np.arange(model.channels), np.array_split(channels, regions)[region])
-    return model.rough(FOREIGN_CONTRAST * light_hz * inside / len(channels))
+    roughness_hz = np.zeros(model.channels)
+    roughness_hz[np.array_split(channels, regions)[region]] = FOREIGN_CONTRAST * light_hz / len(channels)
+    return model.rough(roughness_hz)
+
+
+@cache
+def _open_shares(regions: int) -> Floats:
+    """(kinds, parts): the library's kinds, those again with each region's foreign bands, and the other strangers."""
+    library = np.tile(np.pad(TAIL_SHARES, ((0, 0), (0, 3))), (1 + regions, 1))
+    foreign = np.eye(1 + regions)[:, 1:].repeat(LIBRARY_KINDS, axis=0)
+    return np.block([[library, foreign], [STRANGER_SHARES, np.zeros((len(STRANGER_SHARES), regions))]])
 
 
 @dataclass(frozen=True)
@@ -167,13 +175,9 @@ class Kinds:
         """Independent parts of the misfit, and how much of each one's variance each kind has: (kinds, parts)."""
         if self.closed_set:
             return TAIL_SHARES, [model.misfit(candidate), model.wide_misfit(candidate)]
-        shares, parts, regions = _OPEN_SHARES, _misfit_parts(model, candidate), self.foreign_regions
-        if not regions:
-            return shares, parts
-        light_hz = self.foreign_share * model.own_hz[candidate].sum()
-        parts = [*parts, *(foreign_bands_in(model, light_hz, region, regions) for region in range(regions))]
-        impure = np.hstack([np.tile(shares[:LIBRARY_KINDS], (regions, 1)), np.eye(regions).repeat(LIBRARY_KINDS, 0)])
-        return np.insert(np.pad(shares, ((0, 0), (0, regions))), LIBRARY_KINDS, impure, axis=0), parts
+        light_hz, regions = self.foreign_share * model.own_hz[candidate].sum(), self.foreign_regions
+        foreign = (foreign_bands_in(model, light_hz, region, regions) for region in range(regions))
+        return _open_shares(regions), [*_misfit_parts(model, candidate), *foreign]
 
 
 def suspect_glow(model: Model, candidates: Ints, backgrounds: Floats) -> Floats:

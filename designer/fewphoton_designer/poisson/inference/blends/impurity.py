@@ -11,7 +11,6 @@ from scipy.optimize import nnls
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from fewphoton_designer.arrays import Bools, Floats
-from fewphoton_designer.poisson.inference.blends.linear import Linear
 from fewphoton_designer.poisson.inference.blends.subsets import LESSER_PRECISION
 from fewphoton_designer.poisson.inference.blends.weighing import Blends
 from fewphoton_designer.poisson.inference.whitening import LowRankWhitening
@@ -26,22 +25,22 @@ class Impurity:
     def __init__(self, blends: Blends, chemical: int) -> None:
         self._blends, self._chemical = blends, chemical
         self._others = np.arange(len(blends.fractions)) != chemical
-        self._kinds = [blends.linear(kind) for kind in range(len(blends.kind_weights))]
-        fits = (_nonnegative(kind.columns, kind.target) for kind in self._kinds)
+        self._own, self._rest = blends.linear.columns[:, chemical], blends.linear.columns[:, self._others]
+        fits = map(_nonnegative, blends.linear.columns, blends.linear.target)
         self._best = [(amounts @ self._others / (amounts.sum() + 1e-300), least) for amounts, least in fits]
         self._log_weights, self._known = np.log(blends.kind_weights + 1e-300), dict[float, float]()
 
-    def _fit_at(self, kind: Linear, share: float) -> tuple[Floats, float]:
+    def _fit_at(self, kind: int, share: float) -> tuple[Floats, float]:
         """The other chemicals' amounts when they make up this share, and the chi-square."""
-        columns = share * kind.columns[self._others] + (1 - share) * kind.columns[self._chemical]
-        amounts, chi_square = _nonnegative(columns, kind.target)
+        columns = share * self._rest[kind] + (1 - share) * self._own[kind]
+        amounts, chi_square = _nonnegative(columns, self._blends.linear.target[kind])
         return share * amounts, chi_square
 
     def _sigmas(self, share: float) -> float:
         """How far this share lies above the best fit's, over both kinds. It is nearly straight, unlike the chance."""
         if share not in self._known:
             sigmas = []
-            for kind, (best_share, least) in zip(self._kinds, self._best, strict=True):
+            for kind, (best_share, least) in enumerate(self._best):
                 sigmas.append(copysign(max(self._fit_at(kind, share)[1] - least, 0) ** 0.5, best_share - share))
             log_beyond = np.logaddexp.reduce(self._log_weights + log_ndtr(sigmas))
             self._known[share] = -float(ndtri_exp(min(log_beyond, -1e-12)))  # rounding can lift a certainty above 1
@@ -63,7 +62,7 @@ class Impurity:
 
     def hardest(self, share: float) -> Floats:
         """(chemicals,): the fractions with this share of impurity that are the least ruled out."""
-        amounts = self._fit_at(self._kinds[self._blends.kind_weights.argmax()], share)[0]
+        amounts = self._fit_at(int(self._blends.kind_weights.argmax()), share)[0]
         return np.insert(share * amounts / (amounts.sum() + 1e-300), self._chemical, 1 - share)
 
 
@@ -82,9 +81,6 @@ def _nonnegative(columns: Floats, target: Floats) -> tuple[Floats, float]:
 
 def resolutions(blends: Blends, known: Bools) -> Floats:
     """(chemicals,): the standard deviation with which each fraction is measured, beside those that are known."""
-    variances = np.zeros(len(known))
-    for kind, weight in enumerate(blends.kind_weights):
-        columns = blends.linear.columns[kind]
-        rest = LowRankWhitening(np.zeros((1, columns.shape[1])), columns[None, known])(columns[None])[0]
-        variances += weight / (np.vecdot(rest, rest) + LESSER_PRECISION)
-    return np.where(known, 0, np.sqrt(variances))
+    columns = blends.linear.columns
+    rest = LowRankWhitening(np.zeros_like(columns[:, 0]), columns[:, known])(columns)
+    return np.where(known, 0, np.sqrt(blends.kind_weights @ (1 / (np.vecdot(rest, rest) + LESSER_PRECISION))))

@@ -30,8 +30,9 @@ def _pure_moments(found: Posterior, row: int) -> Floats:
 
 def _blend_moments(blends: Blends) -> Floats:
     amounts, fractions = blends.amounts, blends.drawn_fractions
-    drawn = [np.sign(amounts), amounts, amounts**2, fractions, fractions**2]
-    return np.array([blends.spread_out((blends.weights[:, None] @ each)[:, 0]).sum(0) for each in drawn])
+    drawn = np.array([np.sign(amounts), amounts, amounts**2, fractions, fractions**2])
+    of_members = (blends.weights[:, None] @ drawn).reshape(len(drawn), -1)
+    return np.array([np.bincount(blends.members.ravel(), each, len(blends.fractions)) for each in of_members])
 
 
 def contents_of(found: Posterior, row: int, foreign: float) -> Contents:

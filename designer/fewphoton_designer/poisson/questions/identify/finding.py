@@ -144,7 +144,7 @@ class Finding:
     def listed(self) -> Bools:
         """(chemicals,): those that are surely there."""
         if self.verdict != "mixture":
-            return np.isin(np.arange(len(self.model.chemicals)), [self.best] * self.is_answered)
+            return (np.arange(len(self.model.chemicals)) == self.best) & self.is_answered
         sure: Bools = self.contents.presence >= self.criteria.confidence
         return sure
 
