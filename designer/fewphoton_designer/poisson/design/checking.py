@@ -17,6 +17,7 @@ from fewphoton_designer.poisson.model.blends import soon_seen, trace_limits, usu
 from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.model.strangers import relative_difference
 from fewphoton_designer.poisson.optics import Detector
+from fewphoton_designer.poisson.threads import each_of
 
 # Set by trial for the fewest photons in the default runs of `tests.benchmarks.trust`.
 MASKS_A_GROUP = 14
@@ -163,16 +164,15 @@ def own_checks(model: Model, detector: Detector, most: int, rng: np.random.Gener
     # Each group's first member comes first, so that every group is among those that shape the masks.
     first = np.isin(np.arange(chemicals), np.unique(group, return_index=True)[1])
     order = np.lexsort((rng.random(chemicals), ~first))
-    dwell_s, masks = np.zeros((chemicals, count)), None
-    for candidates in np.split(order, range(MOST_CANDIDATES, chemicals, MOST_CANDIDATES)):
-        contrast = _Contrast(model, detector, candidates)
-        if masks is None:
-            masks, dwell_s[candidates] = _climb(
-                contrast, _first_masks(contrast, groups, count, rng), group[candidates], STEPS, STEP_RATE
-            )
-        else:
-            dwell_s[candidates] = _climb(contrast, masks, group[candidates], DWELL_STEPS, 0.0)[1]
-    assert masks is not None
+    shaping, *others = np.split(order, range(MOST_CANDIDATES, chemicals, MOST_CANDIDATES))
+    contrast, dwell_s = _Contrast(model, detector, shaping), np.zeros((chemicals, count))
+    masks = _first_masks(contrast, groups, count, rng)
+    masks, dwell_s[shaping] = _climb(contrast, masks, group[shaping], STEPS, STEP_RATE)
+
+    def find_dwells(some: Ints) -> None:
+        dwell_s[some] = _climb(_Contrast(model, detector, some), masks, group[some], DWELL_STEPS, 0.0)[1]
+
+    each_of(find_dwells, others)
     binary = (masks > 0.5).reshape(groups * count, -1)[:, contrast.bin_of]
     return Checks(binary, group[:, None] * count + np.arange(count), dwell_s)
 

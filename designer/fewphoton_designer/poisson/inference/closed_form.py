@@ -14,6 +14,7 @@ from fewphoton_designer.arrays import Bools, Floats, Ints, Singles
 from fewphoton_designer.poisson.inference.counts import checked_counts
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS, Model
 from fewphoton_designer.poisson.optics import Detector
+from fewphoton_designer.poisson.threads import each_of
 
 NEGLIGIBLE_SPREAD = 0.5  # summed variance of shape, in units of the shot noise
 CHUNK_VALUES = 60_000  # stays in the processor's cache
@@ -131,7 +132,7 @@ class Projection:
         corrected, live_s = self.detector.corrected(counts, self.dwell_s)
         rates_as_counts = corrected * self.dwell_s / live_s
         size = max(32, CHUNK_VALUES // self.mean.size)
-        parts = [self._weighed(rates_as_counts[start : start + size])[0] for start in range(0, len(counts), size)]
+        parts = each_of(lambda start: self._weighed(rates_as_counts[start:][:size])[0], range(0, len(counts), size))
         return np.hstack(parts).T.astype(float)
 
 

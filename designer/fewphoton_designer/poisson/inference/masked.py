@@ -1,7 +1,7 @@
 """A model as it appears through one set of masks."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.model.strangers import Kinds
 
 DARK_RATE_SD = 0.1  # relative; it follows the detector's temperature
-MOST_KEPT_ON_CHANNELS = 16  # candidates, at up to tens of megabytes each
+MOST_KEPT_VALUES = 2_000_000
 
 
 class Centres(NamedTuple):
@@ -36,8 +36,7 @@ class MaskedModel:
         self.baseline_hz = model.baseline_hz @ passed.T
         rough = [misfit.covariance(self.passed) for misfit in model.background_misfits]
         self.background_covariance = np.reshape(rough, (-1, len(passed), len(passed)))
-        self._covariances: dict[tuple[int, Kinds], Floats] = {}
-        self._on_channels: dict[tuple[int, Kinds], tuple[Floats, Floats]] = {}
+        self._known: dict[Hashable, Floats] = {}
 
     @cached_property
     def white_variance(self) -> Floats:
@@ -81,19 +80,36 @@ class MaskedModel:
 
     def covariances(self, candidate: int, kinds: Kinds) -> Floats:
         """Those of a candidate's kinds."""
-        if (key := (candidate, kinds)) not in self._covariances:
-            self._covariances[key] = self.covariances_of(*kinds.misfits(self.model, candidate))
-        return self._covariances[key]
+        key = "masks", candidate, kinds
+        return self._kept(key, lambda: self.covariances_of(*kinds.misfits(self.model, candidate)))
 
     def on_channels(self, candidate: int, kinds: Kinds) -> tuple[Floats, Floats]:
         """The same misfits' covariances between masks and channels, and their variances in each channel."""
-        if (key := (candidate, kinds)) not in self._on_channels:
-            if len(self._on_channels) >= MOST_KEPT_ON_CHANNELS:
-                self._on_channels.clear()
+
+        def both() -> Floats:
             shares, parts = kinds.misfits(self.model, candidate)
-            cross = np.tensordot(shares, [part.across(self.passed) for part in parts], 1)
-            self._on_channels[key] = cross, shares @ [part.variance() for part in parts]
-        return self._on_channels[key]
+            return np.tensordot(shares, [np.vstack([part.across(self.passed), part.variance()]) for part in parts], 1)
+
+        stacked = self._kept(("channels", candidate, kinds), both)
+        return stacked[:, :-1], stacked[:, -1]
+
+    def _kept(self, key: Hashable, work: Callable[[], Floats]) -> Floats:
+        if (values := self._known.get(key)) is None:
+            values = work()
+            if len(self._known) * values.size > MOST_KEPT_VALUES:
+                self._known = {}
+            self._known[key] = values
+        return values
+
+
+def masked_model(model: Model, passed: Floats) -> MaskedModel:
+    """The same one again for the same masks, which a run's later trips and a fixed plan's runs often have."""
+    return _masked_model(model, passed.tobytes())
+
+
+@lru_cache(maxsize=2)
+def _masked_model(model: Model, passed: bytes) -> MaskedModel:
+    return MaskedModel(model, np.frombuffer(passed).reshape(-1, model.channels))
 
 
 def shared_covariance(

@@ -13,7 +13,7 @@ import numpy as np
 
 from fewphoton_designer.arrays import Floats, Ints, Singles
 from fewphoton_designer.poisson.imaging.grid import Grid
-from fewphoton_designer.poisson.imaging.threads import each_of
+from fewphoton_designer.poisson.threads import each_of
 
 # Far more than real samples have, which makes the passes look for them. Set by trial on `tests.benchmarks.maps`.
 SPECK_SHARE = 0.08

@@ -10,7 +10,7 @@ from fewphoton_designer.poisson.imaging.names.palette import Palette
 from fewphoton_designer.poisson.imaging.names.regions import RegionCheck, Regions
 from fewphoton_designer.poisson.imaging.pixels import Pixels, states_of
 from fewphoton_designer.poisson.imaging.tally import Tally
-from fewphoton_designer.poisson.imaging.threads import each_of
+from fewphoton_designer.poisson.threads import each_of
 
 # Beside the chemicals' priors, which sum to 1.
 DARK_PRIOR, GLOW_PRIOR, STRANGER_PRIOR = 0.03, 0.01, 0.03

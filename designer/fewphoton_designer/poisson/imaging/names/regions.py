@@ -15,9 +15,9 @@ from fewphoton_designer.poisson.imaging.gaussians import log_densities
 from fewphoton_designer.poisson.imaging.grid import Grid
 from fewphoton_designer.poisson.imaging.names.palette import Palette
 from fewphoton_designer.poisson.imaging.tally import Tally
-from fewphoton_designer.poisson.imaging.threads import THREADS, each_of
 from fewphoton_designer.poisson.model.prior import TAIL_SCALES, TAIL_WEIGHTS
 from fewphoton_designer.poisson.model.strangers import relative_difference
+from fewphoton_designer.poisson.threads import THREADS, each_of
 
 # Set by trial on the foreign grains of `tests.benchmarks.maps`.
 WHOLE_UP_TO = 100  # pixels; a larger region is cut into tiles, or a foreign grain could hide in it

@@ -9,7 +9,7 @@ from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.doubts import Doubts
 from fewphoton_designer.poisson.inference.judgement import PosteriorJudgement, background_share, rows_at_a_time
-from fewphoton_designer.poisson.inference.masked import MaskedModel
+from fewphoton_designer.poisson.inference.masked import MaskedModel, masked_model
 from fewphoton_designer.poisson.inference.posterior import ALL_KINDS, posterior
 from fewphoton_designer.poisson.inference.reconstruction import Reconstruction
 from fewphoton_designer.poisson.inference.results import Limit, Reason, Result, components_of
@@ -106,7 +106,7 @@ class Identification(PosteriorJudgement):
 def judge(model: Model, counts: MaskCounts, criteria: Criteria) -> Iterator[Identification]:
     """In batches of rows."""
     model = with_continuum_kept(model) if criteria.max_impurity else model
-    masked, start = MaskedModel(model, counts.passed), 0
+    masked, start = masked_model(model, counts.passed), 0
     fits_a_row = float(len(model.own_hz) * max(ALL_KINDS, len(_kinds(model, criteria).weights)))
     while start < len(counts.counts):
         rows = counts.rows(slice(start, start := start + rows_at_a_time(fits_a_row, len(counts.passed))))

@@ -19,7 +19,7 @@ from fewphoton_designer.poisson.inference.judgement import (
     rows_at_a_time,
     verdict_of,
 )
-from fewphoton_designer.poisson.inference.masked import MaskedModel
+from fewphoton_designer.poisson.inference.masked import MaskedModel, masked_model
 from fewphoton_designer.poisson.inference.results import Component, Limit, Reason, Result, components_of
 from fewphoton_designer.poisson.inference.stability import sample_changed
 from fewphoton_designer.poisson.inference.unmixing import Mixture, unmix
@@ -146,6 +146,6 @@ class Quantification(Judgement):
 
 def judge(model: Model, counts: MaskCounts, criteria: Criteria) -> Iterator[Quantification]:
     """In batches of rows."""
-    masked, size = MaskedModel(model, counts.passed), rows_at_a_time(len(model.own_hz), len(counts.passed))
+    masked, size = masked_model(model, counts.passed), rows_at_a_time(len(model.own_hz), len(counts.passed))
     for start in range(0, len(counts.counts), size):
         yield Quantification(masked, counts.rows(slice(start, start + size)), criteria)
