@@ -15,7 +15,7 @@ from fewphoton.api.runs import RUNS
 from fewphoton.errors import RefusedError
 from fewphoton.formats import read_samples
 from fewphoton.lab.lab import Lab
-from fewphoton.lab.library.small_files import read_small
+from fewphoton.lab.library.uploads import read_small
 from fewphoton.schemas import batches as schema
 from fewphoton.schemas.base import Page, Renaming, Request
 from fewphoton.schemas.runs import Run

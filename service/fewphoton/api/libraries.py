@@ -13,7 +13,7 @@ from fewphoton.formats.readers.units import LASERS_NM
 from fewphoton.lab.lab import Lab
 from fewphoton.schemas import libraries as schema
 from fewphoton.schemas.base import Name, Page, Renaming, Request
-from fewphoton.schemas.choices import Demo
+from fewphoton.schemas.choices import Demo, XUnit
 from fewphoton.store import LibraryRecord, ScanRecord
 
 
@@ -33,7 +33,7 @@ class Files(Request):
     """The chemical of spectra that have no name of their own. If all have one and the same, it replaces that."""
     label_all: bool = False
     """The label also replaces the names of files and headings."""
-    x_unit: schema.XUnit | None = None
+    x_unit: XUnit | None = None
     laser_nm: float | None = Field(default=None, ge=LASERS_NM[0], le=LASERS_NM[1])
     """Converts wavelengths to Raman shift."""
     is_raman: bool = False

@@ -11,7 +11,6 @@ from pydantic import Field
 from fewphoton import limits
 from fewphoton.api.common import Admit, Resource, TheLab, Wait
 from fewphoton.api.listing import OfSamples
-from fewphoton.formats.images.stacks import read_stack
 from fewphoton.lab.jobs.lifecycle import Job
 from fewphoton.schemas import maps as schema
 from fewphoton.schemas.base import DesignRef, Notes, Request, Seconds, Text
@@ -51,7 +50,7 @@ async def map_from_stack(lab: TheLab, stack: Annotated[Stack, File()], wait: Wai
     """A map from counts that are already recorded."""
 
     def start() -> Job[MapRecord]:
-        counts = read_stack(stack.file.filename or "The file", stack.file.file)
+        counts = lab.maps.read_stack(stack.file.filename or "The file", stack.file.file)
         size = {"rows": counts.shape[1], "columns": counts.shape[2]}
         request = schema.MapRequest(**stack.model_dump(exclude={"file", "dwell_s"}), **size, external=True)
         return lab.maps.from_stack(request, counts, np.array(stack.dwell_s) if stack.dwell_s else None)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -30,11 +30,12 @@ def import_(
     to: Annotated[str | None, Option(help="Add them to this library, by its id or name, as its next version.")] = None,
     label: Annotated[str | None, Option(help="The chemical of spectra that have no name of their own.")] = None,
     label_all: Annotated[bool, Option("--label-all", help="It also replaces the names of files and headings.")] = False,
-    x_unit: Annotated[Literal["cm-1", "nm", "pixel"] | None, Option(help="Of an axis that nothing marks.")] = None,
+    x_unit: Annotated[choices.XUnit | None, Option(help="Of an axis that nothing marks.")] = None,
     laser_nm: Annotated[float | None, Option(help="Converts wavelengths to Raman shift.")] = None,
     is_raman: Annotated[bool, Option("--is-raman", help="Take them as Raman, whatever the files say.")] = False,
     map_columns: Annotated[int | None, Option(help="For a map that states no positions: the spectra in a row.")] = None,
     anyway: Annotated[bool, Option("--anyway", help="Also store spectra that cannot be learned from.")] = False,
+    synthetic: Annotated[bool, Option("--synthetic", help="Mark them as made up, not measured.")] = False,
     url: Url = URL,
     as_json: Json = False,
 ) -> None:
@@ -50,6 +51,7 @@ def import_(
         "laser_nm": laser_nm,
         "is_raman": is_raman,
         "map_columns": map_columns,
+        "synthetic": synthetic,
         "only_usable": not anyway,
     }
     with connected(url) as client:

@@ -158,7 +158,7 @@ def tally(batch: ListedBatch) -> str:
 
 
 def design(design: Design) -> Iterator[str]:
-    plan = f"{counted(design.n_masks, 'mask')} in {seconds(design.exposure_s)}"
+    plan = f"a fixed plan of {counted(design.n_masks, 'mask')} in {seconds(design.exposure_s)}"
     yield f"{design.id}{marks(design)}: {plan}, for {design.model_id}"
     yield f"{design.name or 'It'} was asked to {asked(design)}"
     if kept := design.run_settings.model_dump(exclude_none=True):

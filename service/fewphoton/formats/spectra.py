@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewphoton import limits
+from fewphoton.schemas.choices import XUnit as XUnit
 
-XUnit = Literal["cm-1", "nm", "pixel"]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Position = tuple[float, float]  # x and y on the sample

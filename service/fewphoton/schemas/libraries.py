@@ -21,11 +21,10 @@ from fewphoton.schemas.base import (
     Value,
     Work,
 )
-from fewphoton.schemas.choices import ScanMethod
+from fewphoton.schemas.choices import ScanMethod, XUnit
 from fewphoton.schemas.instrument import Instrument
 from fewphoton.schemas.run_options import Labels, Position
 
-XUnit = Literal["cm-1", "nm", "pixel"]
 PositionUnit = Literal["", "um"]
 
 

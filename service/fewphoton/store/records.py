@@ -1,10 +1,9 @@
 """Records of every kind: saved, fetched and searched in one way."""
 
 import io
-import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,11 +26,10 @@ from fewphoton.schemas.base import Stored
 from fewphoton.store import compact
 from fewphoton.store.database import Database
 from fewphoton.store.filters import Filter, index_of, matching
-from fewphoton.store.record import LIFECYCLE, UNFINISHED, Arrays, Parts, Record, caller
+from fewphoton.store.record import LIFECYCLE, UNFINISHED, Parts, Record, caller
 from fewphoton.store.tables import contents, members, records, spectra, tags, tickets
 
 NO_LIMIT = 10**9  # of a page
-_HEADER_TEXT_AT = 10  # in a .npy file
 _DELETABLE = ("library-", "model-", "design-")
 R = TypeVar("R", bound=Record)
 _LISTED = [
@@ -206,26 +204,8 @@ def _parts(row: Row[*tuple[Any, ...]], dictionary_of: Callable[[str], bytes]) ->
     lifecycle, content = {name: values[name] for name in LIFECYCLE}, values.get("arrays", b"")
     if row.packed:
         return compact.parts_of(lifecycle, row.packed, content, dictionary_of(row.series_id))
-    return Parts(lifecycle, row.summary, values.get("detail", {}), _arrays_in(content) if content else {})
-
-
-def _arrays_in(content: bytes) -> Arrays:
-    """As `numpy.load`, which spends most of its time on a run in parsing headers that are nearly always the same."""
     arrays = {}
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        for name in archive.namelist():
-            member = archive.read(name)
-            start = member.index(b"\n", _HEADER_TEXT_AT) + 1
-            shape, by_column, dtype = _header(member[:start])
-            stored = np.ndarray(shape, dtype, member, start, order="F" if by_column else "C")
-            arrays[name.removesuffix(".npy")] = stored.copy("K")
-    return arrays
-
-
-@lru_cache(1024)
-def _header(content: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    np.lib.format.read_magic(file := io.BytesIO(content))
-    shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
-    if dtype.hasobject:
-        raise ValueError("Python objects are never stored.")
-    return shape, by_column, dtype
+    if content:
+        with np.load(io.BytesIO(content)) as file:
+            arrays = dict(file)
+    return Parts(lifecycle, row.summary, values.get("detail", {}), arrays)

@@ -51,7 +51,7 @@ def test_only_a_pass_exits_with_zero(fewphoton, api, ids):
 def test_one_of_a_kind_is_singular(fewphoton, ids, tmp_path):
     (tmp_path / "one.csv").write_bytes(toy.csv({"alpha": toy.RATES["alpha"]}))
     assert "1 spectrum of 1 chemical:" in fewphoton(f"import '{tmp_path / 'one.csv'}'")
-    assert ": 1 mask in" in fewphoton(f"design --model {ids.model} --method random --n-masks 1 --exposure-s 0.01")
+    assert " 1 mask in" in fewphoton(f"design --model {ids.model} --method random --n-masks 1 --exposure-s 0.01")
 
 
 def test_a_sweep_prints_a_row_for_each_point(fewphoton, ids):

@@ -11,8 +11,9 @@ ADVICE: dict[Reason, str] = {
         "Give them one label if they are one substance, or record better spectra of both."
     ),
     "unchecked": (
-        "{best} is the best match in the library, but these counts do not rule out a blend, or a substance that is not "
-        "in it. Measure in adaptive mode or for longer, or set closed_set if the sample must be one library chemical."
+        "{best} is the best match in the library, but these counts do not rule out a mixture, or a substance that is "
+        "not in it. Measure in adaptive mode or for longer, or set closed_set if the sample must be one library "
+        "chemical."
     ),
     "too_few_masks": (
         "These masks cannot show more, however long the exposure. Measure in adaptive mode, or design with more masks."

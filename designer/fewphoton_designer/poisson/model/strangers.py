@@ -187,4 +187,5 @@ def suspect_glow(model: Model, candidates: Ints, backgrounds: Floats) -> Floats:
     own_hz, smooth = model.own_hz.sum(1), slice(len(model.backgrounds_hz) - model.blank_count)
     recorded_hz = np.append(model.spectra_hz.sum(1), np.inf)  # with no sample, no glow is suspect
     seen_hz = own_hz[candidates] + backgrounds[:, smooth] @ model.backgrounds_hz[smooth].sum(1)
-    return np.interp(seen_hz / recorded_hz[candidates] - 1, SUSPECT_GLOW_SHARES, (0, 1))
+    suspect: Floats = np.interp(seen_hz / recorded_hz[candidates] - 1, SUSPECT_GLOW_SHARES, (0, 1))
+    return suspect

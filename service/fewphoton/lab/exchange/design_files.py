@@ -21,9 +21,9 @@ from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library.layout import maps_among
 from fewphoton.lab.library.libraries import Libraries
 from fewphoton.lab.library.properties import summed_up
-from fewphoton.lab.library.small_files import READING_S
+from fewphoton.lab.library.uploads import READING_S
 from fewphoton.schemas.base import Name, Text, Time
-from fewphoton.schemas.libraries import XUnit
+from fewphoton.schemas.choices import XUnit
 from fewphoton.store import (
     Database,
     DesignRecord,

@@ -16,7 +16,7 @@ from fewphoton.lab.instrument.channels import require_same_channels
 from fewphoton.lab.instrument.thread import InstrumentThread
 from fewphoton.lab.jobs.lifecycle import Job, Jobs
 from fewphoton.lab.jobs.processes import ProcessPool
-from fewphoton.lab.library.small_files import read_uploads
+from fewphoton.lab.library.uploads import read_uploads
 from fewphoton.schemas import maps as schema
 from fewphoton.store import UNFINISHED, MapRecord, MapStore, StoredPiece
 from fewphoton.store.record import LIFECYCLE

@@ -20,7 +20,7 @@ from fewphoton.lab.jobs.processes import ProcessPool
 from fewphoton.lab.library import properties
 from fewphoton.lab.library.layout import maps_among
 from fewphoton.lab.library.lines import Lines
-from fewphoton.lab.library.small_files import read_small, read_uploads
+from fewphoton.lab.library.uploads import read_small, read_uploads
 from fewphoton.lab.library.usability import warnings_of
 from fewphoton.schemas import libraries as schema
 from fewphoton.store import Axis, Filter, LibraryRecord, ScanRecord, SpectrumStore, StoredSpectrum

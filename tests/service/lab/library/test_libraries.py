@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fewphoton.lab.library import small_files
+from fewphoton.lab.library import uploads
 from tests.service import toy
 from tests.service.toy import problem
 
@@ -24,7 +24,7 @@ def scan_of(api, spectrum_hz, **options):
 @pytest.mark.parametrize("in_a_worker", [False, True])
 def test_spectra_come_back_as_they_were_read(api, monkeypatch, in_a_worker):
     if in_a_worker:
-        monkeypatch.setattr(small_files, "_LARGE_BYTES", 0)
+        monkeypatch.setattr(uploads, "_LARGE_BYTES", 0)
     library = api.library(toy.csv([*toy.RATES.items(), ("Blank", toy.STRANGER), ("alpha", toy.STRANGER)]))
     assert (library["chemicals"], library["blanks"], library["n_spectra"]) == (list(toy.RATES), ["Blank"], 5)
     assert "cm-1" in " ".join(library["files"][0]["notes"])

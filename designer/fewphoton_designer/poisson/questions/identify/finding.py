@@ -143,10 +143,8 @@ class Finding:
     @cached_property
     def listed(self) -> Bools:
         """(chemicals,): those that are surely there."""
-        if self.verdict != "mixture":
-            return (np.arange(len(self.model.chemicals)) == self.best) & self.is_answered
-        sure: Bools = self.contents.presence >= self.criteria.confidence
-        return sure
+        is_named: Bools = (np.arange(len(self.model.chemicals)) == self.best) & self.is_answered
+        return self.contents.presence >= self.criteria.confidence if self.verdict == "mixture" else is_named
 
     @property
     def unlisted_share(self) -> float:

@@ -40,7 +40,7 @@ export function headline(run) {
 export function advice(run) {
   if (run.status === "cancelled") return "It was stopped before it had an answer. The counts so far are kept.";
   if (run.reason !== "unchecked") return words.plainly(run.error || run.advice);
-  return `${run.best_match} is the best match, but these counts do not rule out a blend, or a substance that is not in the library.`;
+  return `${run.best_match} is the best match, but these counts do not rule out a mixture, or a substance that is not in the library.`;
 }
 
 /** A spectrum or fractions from a model that does not fit the counts would only mislead. */

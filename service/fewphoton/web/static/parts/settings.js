@@ -51,7 +51,7 @@ export function runSettings(design, model, monitor) {
 
   const [certainly, risk] = model.property
     ? ["The sample is certainly like the calibration's", "Any other gets a wrong value."]
-    : ["The sample is certainly one library chemical", "Faster, but a blend or any other substance gets a wrong name."];
+    : ["The sample is certainly one library chemical", "Faster, but a mixture or any other substance gets a wrong name."];
   const question = h("div.fields", viewOf(model).verifies && expectation(model, own));
   const options = forms.advanced(
     "Options",
