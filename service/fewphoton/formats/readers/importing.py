@@ -197,7 +197,7 @@ def _chemicals(found: Found, own: list[str], label: str, label_all: bool, path_n
     if kept - {path_name}:
         found.notes.append("The chemicals are named by their headings.")
     if path_name in kept:
-        found.notes.append(f"The chemical is named {path_name!r}, after {source}.")
+        found.notes.append(f"The chemical is named after {source}.")
     if label and kept:
         found.notes.append(f"Spectra with a name of their own kept it, and were not named {label!r}.")
     return [name if name in kept else label for name in own]
