@@ -61,6 +61,13 @@ def pairings():
         print(f"| {pairing} | {' | '.join(costs)} |")
 
 
+def measured(client, design, **options):
+    """The run, and its time: the emulators' clock stands still while the service computes, so that is added."""
+    started_s = time.perf_counter()
+    run = client.measure(design, **options)
+    return run, run.clock_s + time.perf_counter() - started_s
+
+
 def answers():
     """The demo's ten chemicals through the service, with the design that `serve --demo` makes for each pairing."""
     print("| Pairing | First run | Fixed | Sequential | Adaptive | Identified |\n|---|---|---|---|---|---|")
@@ -72,13 +79,13 @@ def answers():
             Client(url) as client,
         ):
             (design,) = client.designs()
-            cells, right = [f"{client.measure(design).clock_s:.1f} s"], []
+            cells, right = [f"{measured(client, design)[1]:.1f} s"], []
             for mode in ("fixed", "sequential", "adaptive"):
                 times_s = []
                 for chemical in client.get_library(design.library_id).chemicals:
                     client.set_sample(design.library_id, chemical)
-                    run = client.measure(design, mode=mode)
-                    times_s.append((run.clock_s, run.exposure_s))
+                    run, clock_s = measured(client, design, mode=mode)
+                    times_s.append((clock_s, run.exposure_s))
                     right.append(run.chemical == chemical)
                 cells.append("{:.2f} s ({:.2f})".format(*np.median(times_s, axis=0)))
             print(f"| {pairing} | {' | '.join(cells)} | {sum(right)} of {len(right)} |", flush=True)

@@ -1,5 +1,6 @@
 """The measured libraries on a simulated reference instrument, and runs against it in process."""
 
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -126,12 +127,14 @@ class Runs:
 
 
 def measure(model, design, spectra_hz, mode="adaptive", timing=NO_DELAYS, max_exposure_s=1.0, seed=0, **criteria):
-    """One run for each spectrum. The clock counts the instrument's time, not the computer's."""
+    """One run for each spectrum. The clock counts the instrument's time and the computer's."""
     rng, results, spent = np.random.default_rng(seed), [], np.zeros((len(spectra_hz), 2))
     for row, bank_hz in enumerate(rates_hz(design.bank, spectra_hz)):
+        started_s = time.process_time()
         run = poisson.Measurement(model, design, DETECTOR, timing, mode, poisson.Criteria(**criteria), max_exposure_s)
         while (trip := run.next_exposures()) is not None:
             run.record(trip, rng.poisson(bank_hz[trip.mask] * trip.dwell_s))
             spent[row] += trip.dwell_s.sum(), timing.clock_s(trip.dwell_s)
         results.append(run.result())
+        spent[row, 1] += time.process_time() - started_s
     return Runs(results, *spent.T)

@@ -136,7 +136,7 @@ def on_the_clock(rate_hz):
         ("default", within(np.inf, False)),
     ]:
         photons = made.spent.exposure_s * rate_hz / sample.grid.size
-        rows[f"fewphoton, {name}"] = row(sample, photons, made.spent.clock_s, made.best)
+        rows[f"fewphoton, {name}"] = row(sample, photons, made.spent.clock_s + made.computing_s, made.best)
     return rows
 
 
@@ -215,9 +215,10 @@ def picture(side=96):
 if __name__ == "__main__":
     rates_hz = [1e5, 1e7]
     with ProcessPoolExecutor(2) as pool:
-        halves, drawn = [pool.map(part, rates_hz) for part in (on_the_clock, others)], pool.submit(picture)
-        columns = [theirs | mine for mine, theirs in zip(*halves, strict=True)]
+        theirs, drawn = pool.map(others, rates_hz), pool.submit(picture)
         drawn.result()
+    # Ours are timed, so they have both cores to themselves.
+    columns = [found | on_the_clock(rate_hz) for found, rate_hz in zip(theirs, rates_hz, strict=True)]
     pages.write_section("results.md", "maps-amounts", emulsion())
     header, rows = [""], [[name] for name in columns[0]]
     for exponent, column in zip("⁵⁷", columns, strict=True):

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 from scipy.special import softmax
+from threadpoolctl import threadpool_limits
 
 from fewphoton_designer import poisson
 from tests.benchmarks import libraries, pages
@@ -51,6 +52,13 @@ def ideal_stopping_exposure(library):
     return np.mean(stopped_s)
 
 
+def judging_s(model, design, library):
+    """The computer's share of a fixed run."""
+    spectra_hz = library.test.draw(50, np.random.default_rng(4)).spectra_hz
+    runs = libraries.measure(model, design, spectra_hz, "fixed", max_exposure_s=100, closed_set=True)
+    return np.mean(runs.clock_s - runs.exposure_s)
+
+
 def fixed_plan(library, model, **goal):
     """Photons, and milliseconds on the clock, for the accuracy aimed at."""
     design = poisson.design_masks(model, DETECTOR, libraries.NO_DELAYS, poisson.DesignGoal(**goal))
@@ -58,7 +66,9 @@ def fixed_plan(library, model, **goal):
     exposure_s = exposure_for_accuracy(
         library, lambda spectra_hz: libraries.rates_hz(design.masks, spectra_hz) * shares
     )
-    return exposure_s * RATE_HZ, 1e3 * DLPC900_LIKE.clock_s(DLPC900_LIKE.shared_out(shares, exposure_s))
+    # The other methods' usual decoders take next to no time.
+    computing_s = 0 if "method" in goal else judging_s(model, design, library)
+    return exposure_s * RATE_HZ, 1e3 * (DLPC900_LIKE.clock_s(DLPC900_LIKE.shared_out(shares, exposure_s)) + computing_s)
 
 
 def methods(library):
@@ -94,11 +104,11 @@ def on_the_clock(rate_hz):
             model, design, samples.spectra_hz, mode, DLPC900_LIKE, 100, closed_set=True
         ).clock_s.mean()
 
-    fixed = min(DLPC900_LIKE.clock_s(design.dwell_s) for design in designs if design.target_met)
+    fixed = min(mean_clock_s(design, "fixed") for design in designs if design.target_met)
     sequential = min(mean_clock_s(design, "sequential") for design in designs if design.target_met)
     adaptive = mean_clock_s(designs[0], "adaptive")
     ratio = adaptive / min(fixed, sequential)
-    return [f"{rate_hz:,.0f}", *(f"{1e3 * each:,.2f}" for each in (fixed, sequential, adaptive)), f"{ratio:.2f}"]
+    return [f"{rate_hz:,.0f}", *(f"{1e3 * each:,.1f}" for each in (fixed, sequential, adaptive)), f"{ratio:.2f}"]
 
 
 def plot(names, columns):
@@ -118,7 +128,7 @@ def plot(names, columns):
 
 if __name__ == "__main__":
     cases = [libraries.solvents(), libraries.sugars(), libraries.compounds()]
-    with ProcessPoolExecutor(2) as pool:
+    with ProcessPoolExecutor(2, initializer=threadpool_limits, initargs=(1,)) as pool:
         columns, clocks = pool.map(methods, cases[::-1]), pool.map(on_the_clock, [1e3, 1e5, 1e7])
         columns, clocks = list(columns)[::-1], list(clocks)
     names = [case.name for case in cases]

@@ -47,9 +47,11 @@ def mapped(devices):
         (design,) = client.designs()
         truth = grains(client.get_library(design.library_id).chemicals, SIDE, SIDE)
         client.set_sample(design.library_id, scene=truth.tolist())
-        estimate, made = client.estimate_map(design, SIDE, SIDE), client.map(design, SIDE, SIDE)
+        estimate, started_s = client.estimate_map(design, SIDE, SIDE), time.perf_counter()
+        made = client.map(design, SIDE, SIDE)
+        computing_s = time.perf_counter() - started_s
         right = np.mean(client.pixels(made).chemical == truth)
-    times = f"{made.clock_s:,.0f} s ({estimate.clock_s:,.0f}) | {made.exposure_s:.0f} s"
+    times = f"{made.clock_s:,.0f} s | {estimate.clock_s:,.0f} s | {computing_s:.0f} s | {made.exposure_s:.0f} s"
     print(f"| {devices} | {times} | {made.photons / SIDE**2:.0f} | {right:.2%} |", flush=True)
 
 
@@ -77,6 +79,8 @@ def port_speed():
 
 
 if __name__ == "__main__":
-    print("| Devices | Clock (estimate) | Exposure | Photons a pixel | Named rightly |\n|---|---|---|---|---|")
+    print(
+        "| Devices | Clock | Estimate | Computing | Exposure | Photons a pixel | Named rightly |\n" + "|---" * 7 + "|"
+    )
     for name in sys.argv[1:] or [*ROWS, "port"]:
         port_speed() if name == "port" else mapped(name)

@@ -7,18 +7,21 @@ from fewphoton.store.folder import known_formats
 from tests.service import kept, toy
 
 each_format = pytest.mark.parametrize("folder", kept.FOLDERS, ids=lambda folder: folder.name)
+INFERRED_AGAIN = ("posterior", "abundances", "spectrum_hz", "spectrum_sd_hz")  # whenever a monitor's run is shown
 
 
-def require_all_of(then, now, place):
+def require_all_of(then, now, place, **within):
     """A later version may add fields. What is worked out when a record is shown may differ in its last digits."""
     if isinstance(then, dict):
         for name, value in then.items():
-            require_all_of(value, now[name], f"{place}.{name}")
+            inferred = {"rel": 1e-3, "abs": 1e-6} if then.get("monitor_id") and name in INFERRED_AGAIN else within
+            require_all_of(value, now[name], f"{place}.{name}", **inferred)
     elif isinstance(then, list):
         for index, pair in enumerate(zip(then, now, strict=True)):
-            require_all_of(*pair, f"{place}[{index}]")
+            require_all_of(*pair, f"{place}[{index}]", **within)
     else:
-        assert now == then or (isinstance(then, float) and now == pytest.approx(then, rel=1e-12, abs=0)), place
+        within = within or {"rel": 1e-12, "abs": 0}
+        assert now == then or (isinstance(then, float) and now == pytest.approx(then, **within)), place
 
 
 def test_every_format_is_kept():
