@@ -2,6 +2,7 @@
 
 from fewphoton_designer.poisson.inference.results import Reason
 
+MORE_MASKS = "These masks cannot show more, however long the exposure. Design with more masks."  # with no bank
 ADVICE: dict[Reason, str] = {
     "no_light": "Only dark counts arrived. Check that the laser is on, the shutter open and the sample in focus.",
     "no_sample": "The light is background alone: the blank or fluorescence. Put the sample in place and focus on it.",

@@ -32,6 +32,11 @@ from fewphoton_designer.poisson.run.policies import Policy
 from fewphoton_designer.poisson.run.recording import Recording
 
 
+def refuse_verification(criteria: Criteria) -> None:
+    if criteria.expect or criteria.max_impurity:
+        raise InputError("expect and max_impurity are for a design that identifies. Use one, or leave them out.")
+
+
 class Question(ABC):
     """Says how to learn, design, judge, go on, score and map. `registry` has one for each `Task`."""
 

@@ -3,6 +3,7 @@ import pytest
 
 from fewphoton_designer import poisson
 from fewphoton_designer.errors import InputError
+from fewphoton_designer.poisson.questions.identify.scoring import Identifying
 from fewphoton_designer.poisson.scans import scan_masks, solve_scan
 from tests.designer.poisson.made_up import DETECTOR, SPECTRA, learn
 
@@ -113,3 +114,11 @@ def test_one_dwell_a_list_is_planned_for_while_repeats_cost_more_than_they_save(
     timing, shares = poisson.Timing(shared_dwell=True, readout_time_s=0.01), np.array([3.0, 1.0])
     assert timing.shared_out(shares, 0.04) == pytest.approx([0.02, 0.02])
     assert timing.shared_out(shares, 4.0) == pytest.approx([3, 1])
+
+
+def test_a_search_over_exposures_finds_the_rates_that_fresh_counts_give(model, design):
+    samples = Identifying(model, DETECTOR, design.masks, 0)
+    for stretch in (0.3, 1, 0.1, 0.2):
+        dwell_s = design.dwell_s * stretch
+        fresh = poisson.score_masks(model, DETECTOR, design.masks, dwell_s, seed=5).identified_rate
+        assert samples.rate(dwell_s) == pytest.approx(fresh, abs=0.1)

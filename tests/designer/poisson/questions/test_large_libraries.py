@@ -6,9 +6,13 @@ import pytest
 from fewphoton_designer import poisson
 from fewphoton_designer.poisson.design import neighbours
 from fewphoton_designer.poisson.design.problem import DesignProblem
+from fewphoton_designer.poisson.design.trials import drawn_counts
 from fewphoton_designer.poisson.inference import screening, shortlist
+from fewphoton_designer.poisson.inference.blends.impurity import Impurity
 from fewphoton_designer.poisson.inference.counts import sum_by_mask
 from fewphoton_designer.poisson.inference.masked import MaskedModel
+from fewphoton_designer.poisson.inference.posterior import posterior
+from fewphoton_designer.poisson.model.strangers import Kinds
 from fewphoton_designer.poisson.questions.identify.planning import information_masks
 from tests.designer.poisson.made_up import ALIEN, DETECTOR, GLOW, TIMING, learn, spectrum
 
@@ -48,10 +52,22 @@ def test_a_search_among_neighbours_finds_masks_as_good(large, monkeypatch):
     assert among_neighbours > accuracy() - 0.02
 
 
+def test_an_impuritys_limit_is_the_least_step_that_is_ruled_out(large):
+    masks, dwell_s = np.eye(32, dtype=bool).repeat(3, axis=1), np.full(32, 0.03)
+    light = np.vstack([SPECTRA[:3], 0.9 * SPECTRA[3] + 0.1 * SPECTRA[4]])
+    counts = drawn_counts(DETECTOR, masks, dwell_s, light, np.random.default_rng(4))
+    for chemical, blends in enumerate(posterior(MaskedModel(large, counts.passed), counts, Kinds()).blends):
+        limits = [Impurity(blends, chemical).limit(confidence) for confidence in (0.9, 0.99)]
+        impurity = Impurity(blends, chemical)
+        chances = np.array([impurity.chance_within(step / 1000) for step in range(1, 1001)])
+        assert limits == [(np.argmax(chances >= confidence) + 1) / 1000 for confidence in (0.9, 0.99)]
+
+
 def test_a_misfits_covariances_are_those_of_its_features(large):
     misfit, passed = large.wide_misfit(3), np.random.default_rng(2).random((5, large.channels))
     covariance = misfit.on_channels() @ misfit.on_channels().T
     assert misfit.variance() == pytest.approx(np.diag(covariance))
+    assert misfit.covariance(passed) == pytest.approx(passed @ covariance @ passed.T)
     assert misfit.across(passed) == pytest.approx(passed @ covariance)
 
 

@@ -20,12 +20,13 @@ from fewphoton_designer.poisson.questions.identify.judging import judge
 
 CONFUSED_ABOVE = 0.02  # twice the errors that the default target allows
 MOST_CONFUSED_PAIRS = 50
+_UNNAMED = -2  # `same_in` has -1 for a chemical that the model lacks
 
 
 def _names(model: Model, counts: MaskCounts) -> Ints:
-    """For each row, the chemical that it is `identified` as by default, or -2."""
+    """For each row, the chemical that it is `identified` as by default, or `_UNNAMED`."""
     findings = (finding for batch in judge(model, counts, Criteria()) for finding in batch.findings)
-    return np.array([finding.best if finding.verdict == "identified" else -2 for finding in findings], int)
+    return np.array([finding.best if finding.verdict == "identified" else _UNNAMED for finding in findings], int)
 
 
 class Identifying:

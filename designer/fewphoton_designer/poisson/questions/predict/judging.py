@@ -8,7 +8,7 @@ import numpy as np
 
 from fewphoton_designer.arrays import Floats
 from fewphoton_designer.poisson.design.exposure import AMPLE_PHOTONS
-from fewphoton_designer.poisson.inference.advice import ADVICE
+from fewphoton_designer.poisson.inference.advice import ADVICE, MORE_MASKS
 from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.judgement import (
     Judgement,
@@ -35,7 +35,7 @@ _ADVICE: dict[Reason, str] = {
     "library_scatter": (
         "The calibration allows no better, so more light will not help. Ask for less, or improve the calibration."
     ),
-    "too_few_masks": "These masks cannot show more, however long the exposure. Design with more masks.",
+    "too_few_masks": MORE_MASKS,
 }
 _UNCHECKED = (
     "This takes it as given that the sample is like those of the calibration: these counts cannot check that. "

@@ -23,7 +23,7 @@ from fewphoton_designer.poisson.model.values import calibration_of, draw_samples
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.options import Criteria, DesignGoal, Mode, ModelOptions
 from fewphoton_designer.poisson.questions.predict import judging, planning
-from fewphoton_designer.poisson.questions.question import Question
+from fewphoton_designer.poisson.questions.question import Question, refuse_verification
 from fewphoton_designer.poisson.run.policies import CyclingPolicy, FixedPolicy, Policy
 from fewphoton_designer.poisson.run.recording import Recording
 from fewphoton_designer.poisson.timing import Exposures
@@ -62,8 +62,7 @@ class Predict(Question):
         return goal
 
     def check_criteria(self, model: Model, criteria: Criteria) -> None:
-        if criteria.expect or criteria.max_impurity:
-            raise InputError("expect and max_impurity are for a design that identifies. Use one, or leave them out.")
+        refuse_verification(criteria)
 
     def criteria_for(self, asked: Criteria, mode: Mode, goal: DesignGoal) -> Criteria:
         return asked if asked.precision or mode == "fixed" else replace(asked, precision=goal.precision)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fewphoton_designer.arrays import Floats
-from fewphoton_designer.poisson.inference.advice import ADVICE
+from fewphoton_designer.poisson.inference.advice import ADVICE, MORE_MASKS
 from fewphoton_designer.poisson.inference.counts import MaskCounts
 from fewphoton_designer.poisson.inference.doubts import floor_of
 from fewphoton_designer.poisson.inference.judgement import (
@@ -101,7 +101,7 @@ class Quantification(Judgement):
         if self._plain_reason(row) != "too_few_photons" or self._is_precise(row):
             return sentence
         if reason == "too_few_masks":
-            sentence = "These masks cannot show more, however long the exposure. Design with more masks."
+            sentence = MORE_MASKS
         return f"{reached} That is short of the {100 * self._precision:.3g}% asked for. {sentence}"
 
     def _components(self, row: int) -> tuple[Component, ...]:

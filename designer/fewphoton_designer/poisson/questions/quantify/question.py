@@ -18,7 +18,7 @@ from fewphoton_designer.poisson.model.prior import Model
 from fewphoton_designer.poisson.optics import Detector
 from fewphoton_designer.poisson.options import FRACTION_PRECISION, Criteria, DesignGoal, Mode
 from fewphoton_designer.poisson.questions.quantify import judging, planning
-from fewphoton_designer.poisson.questions.question import Question
+from fewphoton_designer.poisson.questions.question import Question, refuse_verification
 from fewphoton_designer.poisson.run.policies import CyclingPolicy, FixedPolicy, Policy
 from fewphoton_designer.poisson.run.recording import Recording
 
@@ -42,8 +42,7 @@ class Quantify(Question):
 
     def check_criteria(self, model: Model, criteria: Criteria) -> None:
         super().check_criteria(model, criteria)
-        if criteria.expect or criteria.max_impurity:
-            raise InputError("expect and max_impurity are for a design that identifies. Use one, or leave them out.")
+        refuse_verification(criteria)
 
     def criteria_for(self, asked: Criteria, mode: Mode, goal: DesignGoal) -> Criteria:
         return asked if asked.precision or mode == "fixed" else replace(asked, precision=self.completed(goal).precision)
@@ -64,9 +63,7 @@ class Quantify(Question):
         model, goal = problem.model, problem.goal
         problem.progress(0.9)
         score = self.score(model, problem.detector, masks, dwell_s, goal.seed + 1, model)
-        met = score.fraction_sd is not None and score.fraction_sd <= PRECISION_SLACK * (
-            goal.precision or FRACTION_PRECISION
-        )
+        met = (score.fraction_sd or 0) <= PRECISION_SLACK * (goal.precision or FRACTION_PRECISION)
         no_checks = np.zeros((len(model.chemicals), 0))
         return Design(masks, dwell_s, dwell_s, no_checks.astype(int), no_checks, score, met, None)
 
