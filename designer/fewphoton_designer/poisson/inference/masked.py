@@ -104,7 +104,7 @@ class MaskedModel:
 
 def masked_model(model: Model, passed: Floats) -> MaskedModel:
     """The same one again for the same masks, which a run's later trips and a fixed plan's runs often have."""
-    return _masked_model(model, passed.tobytes())
+    return _masked_model(model, passed.astype(float).tobytes())
 
 
 @lru_cache(maxsize=2)

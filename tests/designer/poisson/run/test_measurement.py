@@ -113,6 +113,10 @@ def test_the_exposure_limit_holds(model, design, mode):
     assert 0.9e-3 < exposure_s(trips) <= 1e-3
 
 
+def test_a_detector_may_be_given_in_whole_numbers(model, design):
+    assert run(model, design, A, detector=poisson.Detector(dark_rate_hz=200, leakage=0))[0].chemical == "a"
+
+
 def test_a_misspelt_mode_is_refused(model, design):
     with pytest.raises(InputError, match="not 'adaptve'"):
         run(model, design, A, mode="adaptve")
