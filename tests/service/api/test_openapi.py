@@ -12,7 +12,7 @@ from fewphoton.testing import simulated_service
 from tests.service import kept
 
 COMMITTED = Path(__file__).parents[3] / "docs" / "openapi.json"
-# For a long search: FEWPHOTON_FUZZ=40 pytest tests/service/test_openapi.py --timeout 0
+# For a long search: FEWPHOTON_FUZZ=40 pytest tests/service/api/test_openapi.py --timeout 0
 EXAMPLES = os.environ.get("FEWPHOTON_FUZZ", "2")
 PHASES = "coverage,fuzzing" if "FEWPHOTON_FUZZ" in os.environ else "fuzzing"
 

@@ -10,7 +10,6 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +19,7 @@ from fewphoton.errors import STOPPING, RefusedError, UnavailableError
 
 T = TypeVar("T")
 Progress = Callable[[float], None]
+_Pipe = Any  # a Connection, or on Windows a PipeConnection, which has no public base in common with it
 _POLL_S = 0.05
 _ALIGNMENT_BYTES = 16
 
@@ -130,7 +130,7 @@ class _Worker:
         self.pipe.close()
 
 
-def _send(pipe: "Connection[Any, Any]", message: object) -> None:
+def _send(pipe: _Pipe, message: object) -> None:
     """Arrays follow the pickle one by one, since inside it a large library would be held twice at each end."""
     arrays: list[pickle.PickleBuffer] = []
     pickled = pickle.dumps(message, protocol=5, buffer_callback=arrays.append)
@@ -139,7 +139,7 @@ def _send(pipe: "Connection[Any, Any]", message: object) -> None:
         pipe.send_bytes(array.raw())
 
 
-def _receive(pipe: "Connection[Any, Any]") -> Any:
+def _receive(pipe: _Pipe) -> Any:
     """The arrays share one block, which goes back to the system afterwards as many small ones would not."""
     pickled, sizes = pipe.recv()
     starts = np.cumsum([0, *(size + -size % _ALIGNMENT_BYTES for size in sizes)])
@@ -150,7 +150,7 @@ def _receive(pipe: "Connection[Any, Any]") -> Any:
     return pickle.loads(pickled, buffers=arrays)
 
 
-def _serve(pipe: "Connection[Any, Any]") -> None:
+def _serve(pipe: _Pipe) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process of a terminal; the service decides
     threading.Thread(target=_die_with_parent, daemon=True).start()
     try:
@@ -160,7 +160,7 @@ def _serve(pipe: "Connection[Any, Any]") -> None:
         return  # the service has gone
 
 
-def _outcome(pipe: "Connection[Any, Any]", task: Callable[..., Any], reports: bool) -> tuple[str, Any]:
+def _outcome(pipe: _Pipe, task: Callable[..., Any], reports: bool) -> tuple[str, Any]:
     reported_at = 0.0
 
     def progress(share: float) -> None:
