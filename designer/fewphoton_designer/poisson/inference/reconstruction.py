@@ -75,7 +75,7 @@ class _OfBlends:
         self._model, self._blends = model, blends = found.masked.model, found.blends[row]
         self._stranger = found.near_blend[row] / self.weights
         self._weighted = blends.weights[..., None] * blends.amounts
-        self._amounts = np.bincount(blends.members.ravel(), self._weighted.sum(1).ravel(), len(model.chemicals))
+        self._amounts = blends.summed(self._weighted.sum(1))
         self._own_hz, self._background_hz = self._amounts @ model.own_hz[:-1], blends.backgrounds @ model.backgrounds_hz
         self.mean_hz = self._own_hz + self._background_hz
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewphoton_designer.arrays import Floats, Progress, no_progress
 from fewphoton_designer.poisson.axis import Channels
-from fewphoton_designer.poisson.inference.counts import sum_by_mask
+from fewphoton_designer.poisson.design.trials import shown_once
 from fewphoton_designer.poisson.library.binning import Library, bin_library
 from fewphoton_designer.poisson.library.coverage import open_channels
 from fewphoton_designer.poisson.library.known_values import known_values
@@ -25,7 +25,6 @@ from fewphoton_designer.poisson.questions.identify.question import Identify
 from fewphoton_designer.poisson.questions.predict.validation import ValueValidation, outliers, validation_of
 from fewphoton_designer.poisson.questions.registry import question_of
 from fewphoton_designer.poisson.scans import usable_bands
-from fewphoton_designer.poisson.timing import Exposures
 
 FOLDS = 4
 MOST_HELD_OUT = 400
@@ -93,7 +92,7 @@ def _cross_validation(library: Library, options: ModelOptions, progress: Progres
         # Every band is exposed at once, which a list of exposures cannot say: hence no drift between them.
         model = replace(model, bleaching_sd=0.0, laser_drift_sd=0.0)
         counts = rng.poisson(library.rows_hz[tested] @ bands.T * photons).astype(float)
-        summed = sum_by_mask(Detector(), bands, Exposures(np.arange(len(bands)), np.full(len(bands), photons)), counts)
+        summed = shown_once(Detector(), bands, np.full(len(bands), photons), counts)
         batches = judge(model, summed, Criteria(closed_set=True))
         chances = np.vstack([batch.posterior.probabilities for batch in batches])
         right.extend(chances.argmax(1) == owner[tested])

@@ -55,6 +55,10 @@ class Blends:
         np.add.at(dense, (np.arange(len(dense))[:, None], self.members), values)
         return dense
 
+    def summed(self, values: Floats) -> Floats:
+        """(chemicals,): the same, added up over the subsets."""
+        return np.asarray(np.bincount(self.members.ravel(), values.ravel(), len(self.fractions)), float)
+
     @cached_property
     def drawn_fractions(self) -> Floats:
         shares: Floats = self.amounts / self.amounts.sum(2, keepdims=True)

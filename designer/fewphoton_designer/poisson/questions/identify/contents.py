@@ -31,8 +31,7 @@ def _pure_moments(found: Posterior, row: int) -> Floats:
 def _blend_moments(blends: Blends) -> Floats:
     amounts, fractions = blends.amounts, blends.drawn_fractions
     drawn = np.array([np.sign(amounts), amounts, amounts**2, fractions, fractions**2])
-    of_members = (blends.weights[:, None] @ drawn).reshape(len(drawn), -1)
-    return np.array([np.bincount(blends.members.ravel(), each, len(blends.fractions)) for each in of_members])
+    return np.array([blends.summed(each) for each in blends.weights[:, None] @ drawn])
 
 
 def contents_of(found: Posterior, row: int, foreign: float) -> Contents:
